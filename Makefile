@@ -1,0 +1,59 @@
+# Options for `study run` go in ARGS, for example: make all ARGS="--reps 500 --seed 7"
+STUDIES := mean-variance variance-bias outliers bayes-convergence
+BIN     := .venv/bin
+STUDY   := $(BIN)/study
+READY   := .venv/.ready
+CONDA   := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PYTHON  ?= python3
+
+.PHONY: all run html pdf check test lint env clean help $(STUDIES)
+.NOTPARALLEL:
+
+all: run  ## run every study, then render the book as HTML and PDF
+	$(STUDY) report
+
+run: $(READY)  ## run every study, computing only what is missing
+	$(STUDY) run $(ARGS)
+
+html pdf: run  ## render the book in one format
+	$(STUDY) report --format $@
+
+$(STUDIES): $(READY)
+	$(STUDY) run $@ $(ARGS)
+	$(STUDY) report $@
+	@if [ -f output/book/index.html ]; then $(STUDY) report --format html; fi
+	@if [ -f output/book.pdf ]; then $(STUDY) report --format pdf; fi
+
+check: run  ## print the verdict on every claim
+	$(STUDY) check
+
+test: $(READY)  ## run the tests
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: $(READY)  ## run ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+env: $(READY)  ## build the environment in .venv/
+
+$(READY): environment.yml pyproject.toml
+	rm -rf .venv
+ifneq ($(CONDA),)
+	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv" --file environment.yml
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+else
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dask,dev]"
+	command -v quarto || $(BIN)/python -m pip install --quiet --editable ".[quarto]" \
+	  || echo "Quarto could not be installed. Studies will run, but reports need it on PATH."
+endif
+	touch $@
+
+clean:  ## remove rendered output and caches, and keep results
+	rm -rf output .pytest_cache .mypy_cache .ruff_cache .hypothesis
+	find study analysis tests -name __pycache__ -prune -exec rm -rf {} +
+
+help:  ## show this list
+	@awk -F ':.*## ' '/^[a-z ]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+	@echo "  make NAME       rerun one study and its report: $(STUDIES)"
