@@ -1,0 +1,156 @@
+"""Claims that a simulation can contradict, and the rules that give each its verdict."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from montereport.errors import Missing, ResultsError
+from montereport.estimates import Estimate
+
+if TYPE_CHECKING:
+    from montereport.results import Results
+
+SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
+FALSE_ALARM = 0.001  # for all checks of up to STUDIES studies together, by Bonferroni's bound
+STUDIES = 10
+FEWEST_REPS = 100  # below this, an MCSE is too rough to judge by
+ROUNDING = 1e-9
+
+COLUMNS: dict[str, type] = {
+    **{"claim": str, "statement": str, "control": bool, "check": str, "relation": str},
+    **{"theory": float, "estimate": float, "mcse": float, "allowance": float, "margin": float},
+    **{"critical_z": float, "verdict": str, "figure": str},
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    estimate: Estimate
+    relation: str
+    theory: float
+    what: str
+    allowance: float = 0.0
+    margin: float = math.nan
+
+    def verdict(self, z: float) -> str:
+        """Judge by the interval of `z` MCSEs around the estimate."""
+        gap, reach = self.estimate.value - self.theory, z * self.estimate.mcse
+        if self.estimate.n < FEWEST_REPS or math.isnan(gap + reach):
+            return INCONCLUSIVE
+        reach += ROUNDING * max(abs(self.theory), 1e-3)
+        if self.relation != "=":
+            gap = gap if self.relation == ">" else -gap
+            return SUPPORTED if gap > reach else CONTRADICTED if gap < -reach else INCONCLUSIVE
+        # A wide MCSE is also a rough one, so it takes a gross miss for it to contradict.
+        is_sharp = reach < self.margin
+        if abs(gap) > self.allowance + (reach if is_sharp else 3 * reach):
+            return CONTRADICTED
+        agrees = abs(gap) <= self.allowance + reach
+        return SUPPORTED if agrees and abs(gap) + reach < self.margin else INCONCLUSIVE
+
+
+def equals(
+    estimate: Estimate, theory: float, *, margin: float, allowance: float = 0.0, what: str = ""
+) -> Check:
+    """Check that the estimate is `theory`, to within `allowance` if that is only a limit.
+
+    Support also needs the data to rule out the alternative: a value `margin` away from theory.
+    """
+    if not 0 <= allowance < margin:
+        raise ValueError(f"The margin ({margin}) must exceed the allowance ({allowance}).")
+    return Check(estimate, "=", float(theory), what, float(allowance), float(margin))
+
+
+def above(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
+    """Check an ordering. For two estimates, pass their difference."""
+    return Check(estimate, ">", float(bound), what)
+
+
+def below(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
+    return Check(estimate, "<", float(bound), what)
+
+
+Checks = Callable[["Results"], Iterable[Check]]
+
+
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    checks: Checks
+    control: bool
+    figure: str | None
+
+
+class Claims(list[Claim]):
+    """A study's claims. Each is a function that takes the results and yields checks."""
+
+    def add(self, statement: str, *, figure: str | None = None) -> Callable[[Checks], Checks]:
+        return self._decorator(statement, False, figure)
+
+    def control(self, statement: str, *, figure: str | None = None) -> Callable[[Checks], Checks]:
+        """Add a statement known to be false. It shows that the checks can fail."""
+        return self._decorator(statement, True, figure)
+
+    def _decorator(self, statement: str, control: bool, figure: str | None) -> Any:
+        def register(checks: Checks) -> Checks:
+            self.append(Claim(statement, checks, control, figure))
+            return checks
+
+        return register
+
+
+def judge(claims: Iterable[Claim], results: "Results") -> list[dict[str, Any]]:
+    """One row for each check. A claim that needs what the run lacks is inconclusive."""
+    found = [(claim, check) for claim in claims for check in _checks(claim, results)]
+    z = -NormalDist().inv_cdf(FALSE_ALARM / STUDIES / max(len(found), 1) / 2)
+    return [
+        {
+            **{"claim": claim.checks.__name__, "statement": claim.statement},
+            **{"control": claim.control, "figure": claim.figure, "critical_z": z},
+            **{"check": _describe(check, results), "relation": check.relation},
+            **{"theory": check.theory, "allowance": check.allowance, "margin": check.margin},
+            **{"estimate": check.estimate.value, "mcse": check.estimate.mcse},
+            "verdict": check.verdict(z),
+        }
+        for claim, check in found
+    ]
+
+
+def overall(verdicts: Iterable[str]) -> str:
+    """A claim stands only if every check of it does."""
+    found = set(verdicts)
+    return next(verdict for verdict in (CONTRADICTED, INCONCLUSIVE, SUPPORTED) if verdict in found)
+
+
+def _checks(claim: Claim, results: "Results") -> list[Check]:
+    checks, lack = [], ""
+    try:
+        for check in claim.checks(results):
+            errors = {"all": np.array([check.estimate.mcse])}  # frees the replicates' arrays
+            checks.append(replace(check, estimate=replace(check.estimate, errors=errors)))
+    except Missing as error:
+        lack = str(error)
+    except Exception as error:
+        raise ResultsError(
+            f"The claim '{claim.statement}' cannot be checked: {type(error).__name__}: {error}"
+        ) from error
+    if lack or not checks:
+        lack = lack or "The run has no scenario to which this applies."
+        checks.append(Check(Estimate(math.nan, n=0), "=", math.nan, f"Not checked. {lack}"))
+    return checks
+
+
+def _describe(check: Check, results: "Results") -> str:
+    """What was checked, with the levels that tell its scenarios from the others."""
+    varying = [name for name, levels in results.factors.items() if len(levels) > 1]
+    parts = []
+    for name in ("method", *varying) if check.estimate.sources else ():
+        levels = list(dict.fromkeys(source[name] for source in check.estimate.sources))
+        shown = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
+        text = " vs ".join(shown) if len(shown) < 3 else f"{shown[0]} … {shown[-1]}"
+        parts.append(text if name == "method" else f"{name}={text}")
+    return ": ".join(filter(None, [check.what, ", ".join(parts)]))

@@ -1,0 +1,55 @@
+"""Read one method in one scenario out of replicates.parquet, by its place in the row order."""
+
+import itertools
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from montereport.columns import Column
+from montereport.performance import Performance
+
+
+class Replicates:
+    """Keeps the file open, so that a later run in the same folder does not change what is read."""
+
+    def __init__(self, path: Path, manifest: Mapping[str, Any]):
+        self.manifest = manifest
+        self.scenarios: list[dict[str, Any]] = manifest["scenarios"]
+        self.methods: list[str] = sorted(manifest["methods"])
+        self._source = pa.OSFile(str(path))
+        self._file = pq.ParquetFile(self._source, read_dictionary=["status"])
+        groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
+        self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
+        sizes = (scenario["reps"] * len(self.methods) for scenario in self.scenarios)
+        self._scenario_starts = list(itertools.accumulate(sizes, initial=0))
+        self._positions = {name: k for k, name in enumerate(self._file.schema_arrow.names)}
+
+    def whole(self) -> pa.Table:
+        return pq.ParquetFile(self._source).read()
+
+    def read(self, index: int, method: str, name: str, start: int, stop: int) -> pa.ChunkedArray:
+        reps = self.scenarios[index]["reps"]
+        offset = self._scenario_starts[index] + self.methods.index(method) * reps
+        first, last = np.searchsorted(self._group_starts, [offset + start + 1, offset + stop]) - 1
+        table = self._file.reader.read_row_groups(
+            list(range(first, last + 1)), column_indices=[self._positions[name]], use_threads=False
+        )
+        return table.column(0).slice(offset + start - self._group_starts[first], stop - start)
+
+    def performance(self, index: int, method: str) -> Performance:
+        scenario = self.scenarios[index]
+        lacks = scenario.get("lacks", {}).get(method, ())
+        columns = {
+            name: Column(scenario["reps"], partial(self._floats, index, method, name))
+            for name in self.manifest["outcomes"][method]
+            if name not in lacks
+        }
+        return Performance(columns, scenario.get("truth", {}).get(method, {}), self.manifest)
+
+    def _floats(self, index: int, method: str, name: str, start: int, stop: int) -> np.ndarray:
+        return self.read(index, method, name, start, stop).to_numpy()

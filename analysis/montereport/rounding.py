@@ -1,0 +1,30 @@
+"""Numbers as a reader should see them: rounded to their Monte Carlo standard error."""
+
+import math
+
+
+def with_mcse(value: float, mcse: float) -> str:
+    """`0.1602 ± 0.0003`. The MCSE keeps one digit, or two if the first is 1 or 2."""
+    if math.isnan(value):
+        return "n/a"
+    if not 0 < mcse < math.inf or mcse < 1e-12 * abs(value):
+        return plain(value)
+    places = -math.floor(math.log10(mcse / 2.95))
+    power = math.floor(math.log10(max(abs(value), mcse)))
+    if power < -4 or power > 6:
+        digits, scale = max(places + power, 0), 10.0**power
+        return _minus(f"({value / scale:z.{digits}f} ± {mcse / scale:.{digits}f})e{power}")
+    value, mcse, places = round(value, places), round(mcse, places), max(places, 0)
+    return _minus(f"{value:z.{places}f} ± {mcse:.{places}f}")
+
+
+def plain(value: float, digits: int = 4) -> str:
+    """An exact number, to some significant digits."""
+    if math.isnan(value):
+        return "n/a"
+    whole = 10**digits <= abs(value) < 1e12
+    return _minus(f"{value:,.0f}" if whole else f"{value:z.{digits}g}".replace("e-0", "e-"))
+
+
+def _minus(text: str) -> str:
+    return text.replace("-", "−")
