@@ -1,0 +1,1 @@
+"""Distributions, learners, losses, exact risk and closed-form theory. Never imports the engine."""

@@ -1,0 +1,30 @@
+"""Compile a kernel with numba, and keep the result in the user's cache folder.
+
+numba notices edits only to a kernel's own file, so a kernel calls no kernel in another.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from platformdirs import user_cache_dir
+
+# Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    config: Any = numba.config
+    chosen = config.CACHE_DIR
+    config.CACHE_DIR = chosen or user_cache_dir("montestudy")
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder is writable, so compile in each process
+        return numba.njit(**_OPTIONS)(function)
+    finally:
+        config.CACHE_DIR = chosen
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that only kernels call. It is compiled and cached as part of them."""
+    return numba.njit(**_OPTIONS)(function)

@@ -1,0 +1,73 @@
+"""What each classifier tends to as n grows, and the best rule of its class."""
+
+import numpy as np
+from scipy import optimize, special
+
+from montestudy.models.problems import GaussianClasses
+from montestudy.models.rules import Boundary
+
+
+def limit(method: str, training: GaussianClasses) -> Boundary:
+    """The rule that `method` fits to the whole law of the training data."""
+    if method == "logistic":
+        return _logistic(training)
+    pooled, diagonal = method == "lda", method == "naive_bayes"
+    return training.moment_fit(pooled=pooled, diagonal=diagonal).boundary()
+
+
+def best_in_class(method: str, problem: GaussianClasses) -> Boundary:
+    """The rule with the least risk among those that `method` can return, in the plane.
+
+    Risk has local minima, so a search starts from the best of many spread-out rules.
+    """
+    free = {"qda": [(0, 0), (1, 1), (0, 1)], "naive_bayes": [(0, 0), (1, 1)]}.get(method, [])
+
+    def rules(parameters: np.ndarray) -> Boundary:
+        quadratic = np.zeros((len(parameters), 2, 2))
+        for k, (i, j) in enumerate(free):
+            quadratic[:, i, j] = quadratic[:, j, i] = parameters[:, 3 + k]
+        return Boundary(parameters[:, :2], parameters[:, 2], quadratic if free else None)
+
+    def risk_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        steps = 1e-4 * np.eye(len(parameters))
+        risks = problem.risk(rules(parameters + np.vstack([0 * parameters, steps, -steps])))
+        return risks[0], np.subtract(*np.split(risks[1:], 2)) / 2e-4
+
+    starts = np.random.Generator(np.random.PCG64DXSM(0)).standard_normal((500, 3 + len(free)))
+    starts *= [1, 1, 3, *[0.3] * len(free)]
+    promising = starts[np.argsort(problem.risk(rules(starts)))[:6]]
+    found = [optimize.minimize(risk_and_gradient, start, jac=True) for start in promising]
+    return rules(min(found, key=lambda result: result.fun).x[None])
+
+
+def _logistic(training: GaussianClasses) -> Boundary:
+    """Minimise the expected logistic loss.
+
+    Within a component the margin is normal, so each expectation is an integral in one variable.
+    Stein's lemma gives the gradient: E[g(m)·X] = E[g(m)]·mean + E[g'(m)]·covariance·slope.
+    """
+    spread = np.einsum("c,cjj->j", training.weights, training.covariances)
+    scale = np.append(np.sqrt(spread + training.weights @ training.means**2), 1)
+
+    def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        *slope, intercept = scaled / scale
+        loss, gradient = 0.0, np.zeros(len(scale))
+        for k in np.flatnonzero(training.weights):
+            label, mean, pull = (
+                training.labels[k],
+                training.means[k],
+                training.covariances[k] @ slope,
+            )
+            sd = np.sqrt(pull @ slope)
+            z = np.linspace(-9, 9, int(min(37 + 40 * sd, 20_001)))
+            weights = training.weights[k] * special.softmax(-(z**2) / 2)
+            margin = label * (mean @ slope + intercept) + sd * z
+            miss = special.expit(-margin)
+            loss += weights @ np.logaddexp(0, -margin)
+            gradient -= label * (weights @ miss) * np.append(mean, 1)
+            gradient[:-1] += weights @ (miss * (1 - miss)) * pull
+        return loss, gradient / scale
+
+    start = np.zeros(len(scale))
+    fit = optimize.minimize(loss_and_gradient, start, jac=True, options={"gtol": 1e-10}).x / scale
+    return Boundary(fit[None, :-1], fit[-1:])

@@ -1,0 +1,93 @@
+"""Losses. Each knows its expectation under the law of Y given x, and the action that minimises it.
+
+For classes that law is an array of probabilities, with classes on the last axis. For a response
+it is a `Conditional`.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from montestudy.errors import InputError
+
+
+class Loss(Protocol):
+    def __call__(self, y: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """The loss of each action. A class is given by its position among the classes."""
+
+    def expected(self, law: Any, action: np.ndarray) -> np.ndarray:
+        """The conditional expected loss of an action."""
+
+    def best(self, law: Any) -> np.ndarray:
+        """The Bayes rule: the action with the least conditional expected loss."""
+
+
+@dataclass(frozen=True, init=False)
+class Costs:
+    """`matrix[i][j]` is the cost of predicting class j when the truth is class i.
+
+    Classes are in increasing order, so for labels ±1 `matrix[1][0]` is the cost of a miss.
+    """
+
+    matrix: tuple[tuple[float, ...], ...] | None
+
+    def __init__(self, matrix: ArrayLike):
+        array = np.asarray(matrix, dtype=float)
+        if array.ndim != 2 or len(array) != array.shape[1] or not np.isfinite(array).all():
+            raise InputError(f"A cost matrix must be square and finite, unlike {array.tolist()}.")
+        object.__setattr__(self, "matrix", tuple(map(tuple, array.tolist())))
+
+    def table(self, classes: int) -> np.ndarray:
+        if self.matrix is not None and len(self.matrix) != classes:
+            raise InputError(f"The cost matrix has {len(self.matrix)} rows, for {classes} classes.")
+        return 1 - np.eye(classes) if self.matrix is None else np.array(self.matrix)
+
+    def __call__(self, y: np.ndarray, action: np.ndarray) -> np.ndarray:
+        return y != action if self.matrix is None else np.array(self.matrix)[y, action]
+
+    def expected(self, law: np.ndarray, action: np.ndarray) -> np.ndarray:
+        return np.sum(law * self.table(law.shape[-1]).T[action], axis=-1)
+
+    def best(self, law: np.ndarray) -> np.ndarray:
+        """A tie goes to the last class, as a score of 0 predicts +1."""
+        last = law.shape[-1] - 1
+        return last - (law @ self.table(last + 1))[..., ::-1].argmin(axis=-1)
+
+    def log_odds_threshold(self) -> float:
+        """With two classes, the log-odds of the second at which it becomes the best prediction."""
+        (right_0, false_alarm), (miss, right_1) = self.table(2)
+        if false_alarm <= right_0 or miss <= right_1:
+            raise InputError("With two classes, each mistake must cost more than being right.")
+        return float(np.log((false_alarm - right_0) / (miss - right_1)))
+
+
+class ZeroOne(Costs):
+    """Every mistake costs 1, with any number of classes."""
+
+    def __init__(self) -> None:
+        object.__setattr__(self, "matrix", None)
+
+
+@dataclass(frozen=True)
+class LogLoss:
+    """−log of the probability given to the true class, which counts as at least 1e-15."""
+
+    def __call__(self, y: np.ndarray, action: np.ndarray) -> np.ndarray:
+        return -np.log(np.maximum(np.take_along_axis(action, y[..., None], -1)[..., 0], 1e-15))
+
+    def expected(self, law: np.ndarray, action: np.ndarray) -> np.ndarray:
+        return -special.xlogy(law, np.maximum(action, 1e-15)).sum(axis=-1)
+
+    def best(self, law: np.ndarray) -> np.ndarray:
+        return law
+
+
+class Conditional(NamedTuple):
+    """The law of a response: `mean + sd × noise`, for noise with mean 0 and variance 1."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+    noise: Any
