@@ -1,0 +1,3 @@
+from montestudy.cli import main
+
+main()

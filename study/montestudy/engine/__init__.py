@@ -1,0 +1,1 @@
+"""Declaration, seeds, scheduling and the result store. No statistics and no plotting."""

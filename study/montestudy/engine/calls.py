@@ -1,0 +1,72 @@
+"""Hand a user's function the arguments that its signature names."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+from montestudy.errors import InputError, unknown
+
+Function = Callable[..., Any]
+Parameter = inspect.Parameter
+
+
+def where(function: Function) -> str:
+    """The file and line of a function's definition, as the start of a message."""
+    while isinstance(function, partial):
+        function = function.func
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
+
+
+def named(function: Function, offered: Collection[str], role: str, skip: int = 0) -> list[str]:
+    """The `offered` names that `function` asks for, after its first `skip` parameters.
+
+    `**kwargs` takes all that is offered but `rng`, which a function must name. A parameter that
+    is not on offer must have a default.
+    """
+    if not callable(function):
+        raise InputError(f"{role} must be a function, not {function!r}.")
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # a built-in without a signature, such as `max`
+        return []
+    leading = [p for p in parameters if p.kind <= Parameter.POSITIONAL_OR_KEYWORD][:skip]
+    if len(leading) < skip and all(p.kind != Parameter.VAR_POSITIONAL for p in parameters):
+        first = "the data" if role.startswith("method") else ["rng", "rng and size"][skip - 1]
+        raise InputError(f"{where(function)}{role} must take {first} first.")
+    fixed = {p.name for p in leading} | set(getattr(function, "keywords", ()))
+    names: list[str] = []
+    for parameter in parameters:
+        if parameter.name in fixed or parameter.kind == Parameter.VAR_POSITIONAL:
+            continue
+        if parameter.kind == Parameter.VAR_KEYWORD:
+            names += [name for name in offered if name not in {"rng", *fixed, *names}]
+        elif parameter.name in offered and parameter.kind != Parameter.POSITIONAL_ONLY:
+            names.append(parameter.name)
+        elif parameter.default is Parameter.empty:
+            raise InputError(
+                f"{where(function)}the parameter '{parameter.name}' of {role} names no factor. "
+                f"{unknown('factor', parameter.name, offered)}"
+            )
+    return names
+
+
+def adapt(function: Function, offered: Collection[str], role: str) -> Callable[[Mapping], Any]:
+    """Turn a function of some factors into one of a whole scenario, with errors that name it."""
+    names = named(function, offered, role)
+
+    def call(values: Mapping[str, Any]) -> Any:
+        arguments = {name: values[name] for name in names}
+        try:
+            return function(**arguments)
+        except InputError:
+            raise
+        except Exception as error:
+            at = ", ".join(f"{name}={arguments[name]}" for name in names if name in values)
+            raise InputError(
+                f"{where(function)}{role} failed{f' at {at:.200}' if at else ''}: "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    return call

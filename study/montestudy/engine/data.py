@@ -1,0 +1,56 @@
+"""Copy a data set for a method, and cut replicates out of a batch."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from montestudy.engine.outcomes import ShapeError
+
+
+def fresh(data: Any) -> Any:
+    """A copy that a method is free to alter."""
+    if type(data) is np.ndarray and not data.dtype.hasobject:
+        return data.copy("K")
+    if type(data) is tuple:
+        return tuple(map(fresh, data))
+    return copy.deepcopy(data)
+
+
+def cut(batch: Any, size: int, index: int | slice) -> Any:
+    """Some of the `size` data sets in a batch."""
+    return _map_stacks(batch, size, lambda stack: stack[index])
+
+
+def check_batch(batch: Any, size: int) -> int:
+    """Check that a batch holds `size` data sets, and return the bytes of its arrays."""
+    stacks: list[Any] = []
+    _map_stacks(batch, size, stacks.append)
+    shapes = [stack.shape for stack in stacks if len(stack) != size]
+    if shapes or not stacks:
+        found = f"an array of shape {shapes[0]}" if shapes else f"a {type(batch).__name__}"
+        raise ShapeError(
+            f"with batched=True it must return arrays with size={size} data sets on axis 0, "
+            f"but it returned {found}"
+        )
+    return sum(getattr(stack, "nbytes", 0) for stack in stacks)
+
+
+def _map_stacks(batch: Any, size: int, function: Callable[[Any], Any]) -> Any:
+    """Apply `function` to each array, or list of data sets, in nested tuples and dicts."""
+    if getattr(batch, "ndim", 0) or (isinstance(batch, list) and len(batch) == size):
+        return function(batch)
+    if isinstance(batch, dict):
+        return {key: _map_stacks(value, size, function) for key, value in batch.items()}
+    if isinstance(batch, tuple):
+        items = [_map_stacks(item, size, function) for item in batch]
+        return getattr(batch, "_make", tuple)(items)
+    if dataclasses.is_dataclass(batch):
+        result = copy.copy(batch)
+        for field in dataclasses.fields(batch):
+            value = _map_stacks(getattr(batch, field.name), size, function)
+            object.__setattr__(result, field.name, value)
+        return result
+    return batch

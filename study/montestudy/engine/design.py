@@ -1,0 +1,162 @@
+"""Scenarios: grids of factor levels, their types, their identity and their order."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from montestudy.engine.calls import Function, adapt
+from montestudy.errors import InputError, unknown
+
+Level = bool | int | float | str
+Scenario = dict[str, Any]
+
+MAX_SCENARIOS = 100_000
+# Columns of the result tables, and arguments that the engine passes.
+RESERVED = frozenset(
+    {"method", "rep", "status", "message", "rng", "outcome", "measure", "value", "mcse"}
+    | {"n_reps", "n_failed", "theory", "n_warned", "note", "versus_method", "versus_scenario"}
+)
+
+
+class Grid(list[Scenario]):
+    """A list of scenarios that remembers its filters, so that they also apply to new levels."""
+
+    def __init__(self, scenarios: Iterable[Scenario] = (), filters: Sequence[Function] = ()):
+        super().__init__(scenarios)
+        self._filters = tuple(filters)
+
+    def where(self, keep: Function) -> "Grid":
+        """The scenarios for which `keep`, a function of factors, is true."""
+        if not self:
+            return self
+        test = adapt(keep, self[0], "the filter")
+        return Grid(filter(test, self), (*self._filters, keep))
+
+
+def grid(**factors: Any) -> Grid:
+    """Every combination of the factors' levels. A single value is a factor with one level.
+
+    Filter a grid with `.where(lambda n, d: n > d)`, and join grids with `+`.
+    """
+    levels = [_listed(name, values) for name, values in factors.items()]
+    _limit(math.prod(map(len, levels)))
+    return Grid(dict(zip(factors, row, strict=True)) for row in itertools.product(*levels))
+
+
+def normalise(scenarios: Iterable[Mapping[str, Any]]) -> Grid:
+    """Check the scenarios, give each factor one type, and drop repeats."""
+    rows = list(scenarios) if isinstance(scenarios, Iterable) else [scenarios]
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise InputError("scenarios must be a grid(...) or a list of dicts of factor levels.")
+    if not rows:
+        raise InputError("The design has no scenario.")
+    _limit(len(rows))
+    for row in rows:
+        if row.keys() != rows[0].keys():
+            odd = ", ".join(sorted(map(str, row.keys() ^ rows[0].keys())))
+            raise InputError(f"Every scenario needs the same factors, but some lack: {odd}.")
+    for name in rows[0]:
+        if not isinstance(name, str) or name in RESERVED:
+            raise InputError(f"A factor cannot be called {name!r}: the result tables use it.")
+    types = {name: _common_type(name, [row[name] for row in rows]) for name in rows[0]}
+    typed = [{name: kind(row[name]) for name, kind in types.items()} for row in rows]
+    return Grid({identity(row): row for row in typed}.values(), getattr(scenarios, "_filters", ()))
+
+
+def override(scenarios: Sequence[Scenario], changes: Mapping[str, Any]) -> Grid:
+    """Cross the new levels with each combination of the other factors that the design has."""
+    levels = {name: convert(scenarios[0], name, values) for name, values in changes.items()}
+    others = {identity(row, without=levels): row for row in scenarios}
+    new = grid(**levels)
+    _limit(len(others) * len(new))
+    changed = Grid(row | change for row in others.values() for change in new)
+    for keep in getattr(scenarios, "_filters", ()):
+        changed = changed.where(keep)
+    if not changed:
+        raise InputError("The study's filter leaves no scenario with these levels.")
+    return normalise(changed)
+
+
+def convert(example: Scenario, name: str, values: Any) -> list[Level]:
+    """Levels, perhaps typed as text, in the type that the factor has in `example`."""
+    if name not in example:
+        raise unknown("factor", name, example)
+    return [_convert(name, value, type(example[name])) for value in _listed(name, values)]
+
+
+def identity(scenario: Mapping[str, Any], without: Iterable[str] = ()) -> str:
+    """Text that is equal for equal scenarios, whatever the order of factors, and for 5 and 5.0."""
+    whole = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in scenario.items()
+        if name not in without
+    }
+    return json.dumps(whole, sort_keys=True)
+
+
+def canonical(scenarios: Iterable[Scenario]) -> list[Scenario]:
+    """The order of the tables' rows: by the levels of each factor in turn."""
+    return sorted(scenarios, key=lambda scenario: tuple(scenario.values()))
+
+
+def label(scenario: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in scenario.items()) or "the only scenario"
+
+
+def _limit(count: int) -> None:
+    if count > MAX_SCENARIOS:
+        raise InputError(f"The design has {count:,} scenarios. The limit is {MAX_SCENARIOS:,}.")
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    listed = [values] if isinstance(values, str) or not np.iterable(values) else list(values)
+    if not listed:
+        raise InputError(f"The factor '{name}' has no level.")
+    return listed
+
+
+def _type(name: str, value: Any) -> type:
+    if isinstance(value, bool | np.bool_):
+        return bool
+    if isinstance(value, str):
+        return str
+    if isinstance(value, Integral):
+        return int if abs(int(value)) < 2**63 else float
+    if isinstance(value, Real) and not math.isnan(value):
+        return float
+    raise InputError(
+        f"The factor '{name}' has the level {value!r}. A level is a number, text, True or False: "
+        "give anything else a name, and look it up in a dict."
+    )
+
+
+def _common_type(name: str, values: list[Any]) -> type:
+    types = {_type(name, value) for value in values}
+    if types == {int, float}:
+        return float
+    if len(types) > 1:
+        kinds = " and ".join(sorted(kind.__name__ for kind in types))
+        raise InputError(f"The levels of the factor '{name}' mix {kinds}. Use one type.")
+    return types.pop()
+
+
+def _convert(name: str, value: Any, kind: type) -> Level:
+    text = str(value).strip()
+    if kind is str:
+        return text
+    if kind is bool:
+        if text.lower() not in ("true", "false"):
+            raise InputError(f"The factor '{name}' is true or false, not '{text}'.")
+        return text.lower() == "true"
+    try:
+        number = float(text)
+    except ValueError:
+        raise InputError(f"The factor '{name}' takes numbers, not '{text}'.") from None
+    if kind is int and number.is_integer():
+        return int(text) if text.isdigit() else int(number)
+    return number

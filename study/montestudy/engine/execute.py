@@ -1,0 +1,227 @@
+"""Draw data and apply methods, for a range of replicates of one scenario."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from montestudy.engine import streams
+from montestudy.engine.calls import Function, named
+from montestudy.engine.data import check_batch, cut, fresh
+from montestudy.engine.design import Scenario, identity
+from montestudy.engine.outcomes import ShapeError, Sheet
+from montestudy.engine.streams import Streams
+
+TRIAL = 20  # a function that fails this often in a row, from the start, is taken to be broken
+FAILURES = (Exception, SystemExit)
+
+
+@dataclass(frozen=True)
+class Program:
+    """The part of a study that a worker needs."""
+
+    name: str
+    seed: int
+    shared: Sequence[str]
+    batched: bool
+    draw: Function
+    methods: Mapping[str, Function]
+
+
+class BrokenDraw(Exception):
+    """`draw` fails every time in this scenario. The cause is the user's exception."""
+
+
+class Runner:
+    """Runs some methods in one scenario. `block` is 1 for a plain study.
+
+    A batched method always gets a whole block, also when the run ends inside it, so that its
+    results cannot depend on the number of replicates.
+    """
+
+    def __init__(self, program: Program, scenario: Scenario, methods: Sequence[str], block: int):
+        self.program, self.scenario, self.block = program, scenario, block
+        self.draw_ignores_rng = False
+        key = program.seed, program.name, identity(scenario, without=program.shared)
+        self._stream = Streams(*key, "draw")
+        self._global_stream = Streams(*key, "draw, global")
+        self._draw = self._bind(program.draw, "draw", 2 if program.batched else 1)[0]
+        self._calls = {name: self._method(name, key) for name in methods}
+        self._seed_globals = False
+        self._log: list[warnings.WarningMessage] = []
+        self._filters: list[Any] = []
+
+    def run(
+        self, start: int, stop: int, seconds: float, watch: int | None = None
+    ) -> tuple[int, dict[str, Sheet]]:
+        """Run from `start` to `stop`, or for about `seconds`. Returns where it stopped.
+
+        Seeding the global generators before every call would double the cost of a cheap study.
+        So we watch them instead, and start over with that seeding if anything has used them.
+        """
+        with self._isolated():
+            untouched = streams.global_state()
+            sheets = {name: Sheet(start, self.scenario, watch) for name in self._calls}
+            deadline = time.monotonic() + seconds
+            for rep in range(start, stop, self.block):
+                self._step(rep, sheets, first=rep == start)
+                end = rep + self.block
+                last = end >= stop or time.monotonic() > deadline
+                look = (last or rep == start) and not self._seed_globals
+                if look and streams.global_state() != untouched:
+                    self._seed_globals = True
+                    return self.run(start, stop, seconds, watch)
+                if last:
+                    break
+        return end, sheets
+
+    def data(self, rep: int, size: int | None = None) -> Any:
+        """What `draw` returns for the block that starts at `rep`, or for a smaller `size`."""
+        self._seed_globals = True
+        with self._isolated():
+            return self._data(rep, size or self.block)
+
+    def _step(self, rep: int, sheets: dict[str, Sheet], first: bool) -> None:
+        reps = range(rep, rep + self.block)
+        try:
+            data = self._data(rep, self.block, first)
+        except MemoryError:
+            raise
+        except FAILURES as error:
+            self._check_draw()
+            self._warning()
+            for sheet in sheets.values():
+                for each in reps:
+                    sheet.fail(each, error, "draw: ")
+            return
+        drawn = self._warning()
+        apply = self._apply_batch if self.program.batched else self._apply
+        for name, sheet in sheets.items():
+            apply(self._calls[name], sheet, data, rep)
+            if drawn:
+                for each in reps:
+                    sheet.warn(each, f"draw: {drawn}")
+
+    def _data(self, rep: int, size: int, watch_rng: bool = False) -> Any:
+        if self._seed_globals:
+            streams.seed_globals(self._global_stream(rep))
+        rng = self._stream(rep)
+        before = _progress(rng) if watch_rng else None
+        data = self._draw(rng, size) if self.program.batched else self._draw(rng)
+        if watch_rng:
+            self.draw_ignores_rng = _progress(rng) == before
+        if data is None:
+            raise ShapeError("it returned None")
+        if self.program.batched:
+            check_batch(data, size)
+        return data
+
+    def _check_draw(self) -> None:
+        """Raise BrokenDraw unless one of the scenario's first draws succeeds."""
+        errors = []
+        for trial in range(TRIAL):
+            try:
+                self._data(trial * self.block, self.block)
+                return
+            except FAILURES as error:
+                errors.append(error)
+        raise BrokenDraw from errors[0]
+
+    def _apply(self, call: Function, sheet: Sheet, data: Any, rep: int) -> None:
+        try:
+            sheet.add(rep, call(fresh(data), rep, 0))
+        except MemoryError:
+            raise
+        except FAILURES as error:
+            sheet.fail(rep, error)
+        if warned := self._warning():
+            sheet.warn(rep, warned)
+
+    def _apply_batch(self, call: Function, sheet: Sheet, batch: Any, rep: int) -> None:
+        """Apply a batched method. Trouble is traced to its replicates by halving the batch."""
+
+        def attempt(low: int, high: int, keep: bool) -> bool:
+            """Try rows low to high, `keep` their values, and say whether there was trouble."""
+            size = high - low
+            data = batch if size == self.block else cut(batch, self.block, slice(low, high))
+            error: BaseException | None = None
+            try:
+                columns = sheet.columns(call(fresh(data), rep + low, size), (size,))
+            except MemoryError:
+                raise
+            except FAILURES as caught:
+                error = caught
+            warned = self._warning()
+            if error is None and keep:
+                sheet.add_batch(rep + low, columns)
+            if error is None and not warned:
+                return False
+            traced = False
+            if size > 1 and not isinstance(error, ShapeError):
+                middle, again = (low + high) // 2, keep and error is not None
+                traced = attempt(low, middle, again) | attempt(middle, high, again)
+                if again:
+                    return True
+            if not traced:
+                for each in range(rep + low, rep + high):
+                    if error is not None and keep:
+                        sheet.fail(each, error)
+                    elif warned:
+                        sheet.warn(each, warned)
+            return traced or bool(warned) or keep
+
+        attempt(0, self.block, keep=True)
+
+    def _method(self, name: str, key: tuple[object, ...]) -> Callable[[Any, int, int], Any]:
+        function, wants_rng = self._bind(self.program.methods[name], f"method '{name}'", 1)
+        own, for_globals = Streams(*key, "method", name), Streams(*key, "method, global", name)
+
+        def call(data: Any, rep: int, size: int) -> Any:
+            number = rep if size in (0, self.block) else rep + (size << 40)  # part of a batch
+            if self._seed_globals:
+                streams.seed_globals(for_globals(number))
+            return function(data, rng=own(number)) if wants_rng else function(data)
+
+        return call
+
+    def _bind(self, function: Function, role: str, skip: int) -> tuple[Function, bool]:
+        names = named(function, [*self.scenario, "rng"], role, skip)
+        factors = {name: self.scenario[name] for name in names if name != "rng"}
+        return partial(function, **factors), "rng" in names
+
+    def _warning(self) -> str:
+        """The first warning since the last look. Undoes a method's change to the filters."""
+        if warnings.filters != self._filters:
+            warnings.filters[:] = self._filters  # type: ignore[index]
+            warnings.simplefilter("always", append=True)  # makes Python forget what it has shown
+        if not self._log:
+            return ""
+        first = self._log[0]
+        self._log.clear()
+        return f"{first.category.__name__}: {first.message}"
+
+    @contextmanager
+    def _isolated(self) -> Iterator[None]:
+        """The same warning filters and global generators, in a worker or a notebook."""
+        with (
+            streams.borrowed_globals(),
+            warnings.catch_warnings(record=True) as self._log,
+            np.errstate(all="warn", under="ignore"),
+        ):
+            warnings.resetwarnings()
+            warnings.simplefilter("always")
+            for quiet in (DeprecationWarning, PendingDeprecationWarning, ImportWarning):
+                warnings.simplefilter("ignore", quiet)
+            warnings.simplefilter("ignore", ResourceWarning)
+            self._filters = list(warnings.filters)
+            yield
+
+
+def _progress(rng: np.random.Generator) -> object:
+    generator: Any = rng.bit_generator
+    return generator.state, generator.seed_seq.n_children_spawned

@@ -1,0 +1,217 @@
+"""A study's folder: the stored parts, the published tables, and the lock on both."""
+
+import json
+import shutil
+import signal
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from montestudy.engine import parts
+from montestudy.engine.parts import Part
+from montestudy.errors import InputError, RunError
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+class Store:
+    """Reading needs no lock. Everything that writes happens inside `locked()`."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.damaged: list[Path] = []
+        self._work = folder / "store"
+        self._parts = self._work / "parts"
+        self._request = self._work / "request.json"
+        self._staged = self._work / "staged"
+        self._committed = self._work / "committed"
+        self._cells: dict[str, list[Part]] = {}
+        self._files: dict[str, list[Path]] | None = None
+
+    @contextmanager
+    def locked(self) -> Iterator["Store"]:
+        self.check_format()
+        lock = FileLock(self._work / "lock")
+        try:
+            self._parts.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise RunError(
+                f"Another run is using {self.folder}. Wait for it to end, or use another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from None
+        try:
+            self._install()
+            shutil.rmtree(self._staged, ignore_errors=True)
+            _write(self._work / "format.json", json.dumps({"format": FORMAT}).encode())
+            yield self
+        except OSError as error:
+            raise RunError(
+                f"Cannot write to {self.folder}: {error.strerror or error}. The last completed "
+                "tables and all finished work are kept, and the same command goes on from there."
+            ) from None
+        finally:
+            lock.release()
+
+    def check_format(self) -> None:
+        for path in (self._work / "format.json", self.folder / MANIFEST):
+            found = _read_json(path).get("format", FORMAT)
+            if found != FORMAT:
+                raise InputError(
+                    f"{self.folder} has results format {found}, and this version of montestudy "
+                    f"reads format {FORMAT}. Upgrade montestudy, or use another --out."
+                )
+
+    def recover(self) -> None:
+        """Finish a publication that was killed while it moved its files."""
+        if self._committed.exists():
+            with self.locked():
+                pass
+
+    # Parts
+
+    def parts(self, key: str) -> list[Part]:
+        """The sound parts of a cell, in order. Damaged files are listed in `damaged`."""
+        if key not in self._cells:
+            found = {path: parts.verify(path) for path in self._listing()[key]}
+            self.damaged += [path for path, part in found.items() if part is None]
+            self._cells[key] = sorted(filter(None, found.values()), key=lambda part: part.start)
+        return self._cells[key]
+
+    def missing(self, key: str, stop: int) -> list[tuple[int, int]]:
+        """The ranges of replicates below `stop` that a cell lacks."""
+        gaps, at = [], 0
+        for part in self.parts(key):
+            if at < min(part.start, stop):
+                gaps.append((at, min(part.start, stop)))
+            at = max(at, part.stop)
+        return [*gaps, (at, stop)] if at < stop else gaps
+
+    def add(self, key: str, content: bytes) -> Part:
+        part = parts.locate(self._parts, key, content)
+        cell = self.parts(key)
+        _write(part.path, content)
+        cell.append(part)
+        cell.sort(key=lambda part: part.start)
+        return part
+
+    def discard(self, key: str) -> None:
+        for part in self.parts(key):
+            part.path.unlink()
+        self._cells[key] = []
+
+    def prune(self, keep: Collection[str]) -> int:
+        """Delete the parts of every cell whose key is not in `keep`. Returns the bytes freed."""
+        freed = 0
+        for path in self._parts.iterdir():
+            if parts.key_of(path) not in keep:
+                freed += path.stat().st_size
+                path.unlink()
+        return freed
+
+    def _listing(self) -> dict[str, list[Path]]:
+        if self._files is None:
+            self._files = defaultdict(list)
+            for path in self._parts.glob("*.arrow"):
+                self._files[parts.key_of(path)].append(path)
+        return self._files
+
+    # The run that was started last, until its tables are published
+
+    def request(self) -> dict[str, Any]:
+        return _read_json(self._request)
+
+    def begin(self, request: dict[str, Any]) -> None:
+        _write(self._request, json.dumps(request).encode())
+
+    def end(self) -> None:
+        self._request.unlink(missing_ok=True)
+
+    # Tables
+
+    def manifest(self) -> dict[str, Any]:
+        return _read_json(self.folder / MANIFEST)
+
+    def damaged_tables(self) -> list[str]:
+        files = self.manifest().get("files", {})
+        return [name for name, stated in files.items() if _checksum(self.folder / name) != stated]
+
+    @contextmanager
+    def publishing(self, manifest: dict[str, Any]) -> Iterator[Path]:
+        """Yield a folder to write tables in, then publish all of them or none.
+
+        One rename commits the folder. Its files are then moved into place, the manifest last.
+        """
+        try:
+            (self._staged / "exhibits").mkdir(parents=True)
+            yield self._staged
+            tables = sorted(self._staged.rglob("*.parquet"))
+            manifest["files"] = {
+                t.relative_to(self._staged).as_posix(): _checksum(t) for t in tables
+            }
+            (self._staged / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            with _uninterrupted():
+                self._staged.rename(self._committed)
+                self._install()
+        finally:
+            shutil.rmtree(self._staged, ignore_errors=True)
+
+    def _install(self) -> None:
+        if files := _read_json(self._committed / MANIFEST).get("files"):
+            (self.folder / "exhibits").mkdir(exist_ok=True)
+            for old in self.folder.glob("exhibits/*.parquet"):
+                if f"exhibits/{old.name}" not in files:
+                    old.unlink()
+            for new in (*self._committed.rglob("*.parquet"), self._committed / MANIFEST):
+                new.replace(self.folder / new.relative_to(self._committed))
+        shutil.rmtree(self._committed, ignore_errors=True)
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all."""
+    temporary = path.with_name("writing.tmp")
+    try:
+        temporary.write_bytes(content)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    """A record of ours, or nothing if it is absent or damaged, so that it is made anew."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def _checksum(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            checksum = zlib.crc32(chunk, checksum)
+    return f"{checksum:08x}"
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ignore Ctrl-C for a moment. Only the main thread receives it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -1,0 +1,135 @@
+"""Where tasks run: in this process, in local worker processes, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+
+import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+from montestudy.engine import tasks
+from montestudy.engine.plan import Plan
+from montestudy.engine.study import whole
+from montestudy.engine.tasks import Result, Task
+from montestudy.errors import InputError, RunError
+
+CONNECT_SECONDS = 5
+WAIT_FOR_WORKERS_SECONDS = 600  # a queue such as SLURM's may take a while to start them
+
+
+class WorkerDied(Exception):
+    """A worker was killed or crashed. The tasks that had not come back are lost."""
+
+
+class Local:
+    """`jobs` processes on this machine, or this process alone if `jobs` is 1."""
+
+    is_local = True
+
+    def __init__(self, plan: Plan, jobs: int | None):
+        self.plan = plan
+        self.count = joblib.cpu_count() if jobs in (None, -1) else whole("jobs", jobs, 1)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return tasks.pack(self.plan)
+
+    def map(self, todo: Sequence[Task]) -> Generator[Result]:
+        if self.count == 1:
+            yield from (tasks.perform(self.plan.program, task) for task in todo)
+            return
+        calls = [joblib.delayed(tasks.perform)(self._packed, task) for task in todo]
+        with joblib.parallel_config("loky", inner_max_num_threads=1):
+            parallel = joblib.Parallel(
+                self.count,
+                return_as="generator_unordered",
+                batch_size=1,
+                max_nbytes=None,
+                initializer=_follow,
+                initargs=(os.getpid(),),
+            )
+        results = parallel(calls)
+        try:
+            for result in results:  # noqa: UP028 (`yield from` would close it outside the filter)
+                yield result
+        except TerminatedWorkerError as error:
+            raise WorkerDied from error
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # about tasks that were cancelled
+                results.close()
+
+    def close(self) -> None:
+        """joblib keeps the processes for the next run."""
+
+
+class Cluster:
+    """The workers of a dask.distributed scheduler."""
+
+    is_local = False
+
+    def __init__(self, plan: Plan, address: str, say: Callable[[str], None]):
+        try:
+            import distributed
+        except ImportError:
+            raise InputError('A scheduler needs Dask: pip install ".[dask]" in a clone.') from None
+        with ExitStack() as stack:
+            try:
+                self._client = stack.enter_context(
+                    distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+                )
+            except (OSError, ValueError, TypeError) as error:
+                raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+            if not self._client.nthreads():
+                say(f"Waiting for the scheduler at {address} to get a worker.")
+            try:
+                self._client.wait_for_workers(1, timeout=WAIT_FOR_WORKERS_SECONDS)
+            except TimeoutError:
+                raise RunError(f"No worker joined the scheduler at {address}.") from None
+            self._versions = tasks.required_versions(plan)
+            try:
+                self._client.run(tasks.require_versions, self._versions)
+            except ImportError as error:
+                raise RunError(f"A worker cannot import montestudy: {error}.") from None
+            self._packed = tasks.pack(plan)
+            self.close = stack.pop_all().close
+
+    @property
+    def count(self) -> int:
+        return max(len(self._client.nthreads()), 1)
+
+    def map(self, todo: Sequence[Task]) -> Generator[Result]:
+        """Keeps a few tasks for each worker in flight, since each carries the program."""
+        from distributed import KilledWorker, as_completed
+        from distributed.client import FutureCancelledError
+
+        waiting, running = list(reversed(todo)), as_completed(loop=self._client.loop)
+        try:
+            while waiting or running.count():
+                for _ in range(min(len(waiting), 3 * self.count - running.count())):
+                    arguments = self._packed, waiting.pop(), self._versions
+                    running.add(self._client.submit(tasks.perform, *arguments, pure=False))
+                yield next(running).result()
+        except KilledWorker as error:
+            raise WorkerDied from error
+        except (FutureCancelledError, OSError) as error:
+            raise RunError(
+                "The connection to the scheduler was lost. Finished work is kept, and the same "
+                "command goes on from there."
+            ) from error
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the run, and exit when it does, even if it was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

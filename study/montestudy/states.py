@@ -1,0 +1,92 @@
+"""Say whether the results in a folder are complete, partial or stale, and why."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from montestudy import catalog, manifest
+from montestudy.engine.fingerprint import version
+from montestudy.engine.plan import Plan, file_digest
+from montestudy.engine.store import Store
+from montestudy.engine.study import Study
+from montestudy.errors import InputError
+from montestudy.sources import near
+
+# Safe to import by name: they are our own dependencies, whatever a stored manifest says.
+NUMERICAL = ("python", "numpy", "scipy", "pandas", "sklearn", "numba")
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    state: str  # complete, partial, stale, damaged or not run
+    detail: str = ""
+
+
+def names_in(out: Path) -> list[str]:
+    """The studies that have results or stored work in a folder."""
+    marks = [*out.glob("*/manifest.json"), *out.glob("*/store")]
+    return sorted({mark.parent.name for mark in marks})
+
+
+def status(name: str, out: Path, study: Study | None = None) -> Status:
+    """A user's code is run only if they hand it in as `study`. Otherwise it is only read."""
+    store = Store(out / name)
+    store.check_format()
+    published, asked = store.manifest(), store.request()
+    if not (record := asked or published):
+        return Status(name, "not run")
+    if reasons := staleness(record, study):
+        return Status(name, "stale", "; ".join(reasons))
+    cells = [(key, s["reps"]) for s in record["scenarios"] for key in s["keys"].values()]
+    total = sum(reps for _, reps in cells)
+    lacking = sum(stop - start for key, reps in cells for start, stop in store.missing(key, reps))
+    if asked:
+        tables = (
+            "the tables are those of the run before" if published else "there are no tables yet"
+        )
+        done = f"{total - lacking:,} of {total:,} rows are stored"
+        return Status(name, "partial", f"a run has not finished: {done}, and {tables}")
+    if damaged := store.damaged_tables() + [f"store/parts/{path.name}" for path in store.damaged]:
+        return Status(name, "damaged", f"{', '.join(damaged)}: the next run repairs this")
+    design = "" if record["as_declared"] else ", on a changed design"
+    return Status(name, "complete", f"{total:,} rows, seed {record['seed']}{design}")
+
+
+def staleness(record: dict[str, Any], study: Study | None = None) -> list[str]:
+    """Why a stored run no longer matches its code, data and libraries."""
+    if study is None and record["built_in"] and record["name"] in catalog.TITLES:
+        study = catalog.get(record["name"])
+    return _compare(record, study) if study else _inspect(record)
+
+
+def _compare(record: dict[str, Any], study: Study) -> list[str]:
+    same_seed = study.seed == record["declared_seed"]  # then --seed was an option, not a change
+    plan = Plan(study.replace(seed=record["seed"]) if same_seed else study)
+    methods: dict[str, list[str]] = {}
+    for method, names in plan.changes(record["depends"]).items():
+        methods.setdefault(", ".join(names), []).append(method)
+    reasons = [f"{names} changed, for {', '.join(some)}" for names, some in methods.items()]
+    if manifest.design_digest(study) != record["declared_design"]:
+        reasons.append("the declared scenarios, methods, blocks or replicates changed")
+    elif "analysis" in record and not reasons:
+        kept = [name for name in record["methods"] if name in study.methods]
+        if manifest.analysis_digest(study.with_methods(*kept)) != record["analysis"]:
+            reasons.append("the analysis changed, so the summary must be made again")
+    return reasons
+
+
+def _inspect(record: dict[str, Any]) -> list[str]:
+    reasons = []
+    for file, stated in record["sources"].items():
+        if Path(file).exists() and manifest.source_digest(Path(file)) != stated:
+            reasons.append(f"the code in {near(Path(file))} changed")
+    for file, stated in record["inputs"].items():
+        try:
+            reasons += [f"{near(Path(file))} changed"] if file_digest(file) != stated else []
+        except InputError:
+            reasons.append(f"{near(Path(file))} is gone")
+    for library, stated in record["libraries"].items():
+        if library in NUMERICAL and (found := version(library)) != stated:
+            reasons.append(f"{library} was {stated} and is {found}")
+    return reasons
