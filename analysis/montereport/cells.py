@@ -66,11 +66,16 @@ class Cell:
         raise Missing(f"The run has no outcome '{outcome}' at {self}.")
 
     def mean(self, outcome: Outcome = "estimate") -> Estimate:
+        return self._mean(*self._finite(outcome))
+
+    def share_below(self, bound: float, outcome: Outcome = "estimate") -> Estimate:
         x, kept = self._finite(outcome)
-        n = len(x)
-        if n < 2:
-            return self._estimate(x[0] if n else np.nan, x * np.nan, kept)
-        return self._estimate(x.mean(), (x - x.mean()) / math.sqrt(n * (n - 1)), kept)
+        return self._mean(x <= bound, kept)
+
+    def mse(self, outcome: str = "estimate") -> Estimate:
+        """The mean squared distance from the study's truth."""
+        x, kept = self._finite(outcome)
+        return self._mean((x - self.performance.truth[outcome]) ** 2, kept)
 
     def variance(self, outcome: Outcome = "estimate") -> Estimate:
         x, kept = self._finite(outcome)
@@ -103,6 +108,11 @@ class Cell:
         values = self.values(outcome)
         kept = np.isfinite(values)
         return values[kept], kept
+
+    def _mean(self, x: np.ndarray, kept: np.ndarray) -> Estimate:
+        if (n := len(x)) < 2:
+            return self._estimate(x[0] if n else np.nan, x * np.nan, kept)
+        return self._estimate(x.mean(), (x - x.mean()) / math.sqrt(n * (n - 1)), kept)
 
     def _estimate(self, value: float, errors: np.ndarray, kept: np.ndarray) -> Estimate:
         aligned = np.zeros(len(kept))

@@ -130,7 +130,7 @@ def _checks(claim: Claim, results: "Results") -> list[Check]:
     checks, lack = [], ""
     try:
         for check in claim.checks(results):
-            errors = {"all": np.array([check.estimate.mcse])}  # frees the replicates' arrays
+            errors: Any = {"all": np.array([check.estimate.mcse])}  # frees the replicates' arrays
             checks.append(replace(check, estimate=replace(check.estimate, errors=errors)))
     except Missing as error:
         lack = str(error)

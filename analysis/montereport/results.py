@@ -39,6 +39,11 @@ class Results:
         scenarios = len(self.manifest["scenarios"])
         return f"<Results of {self.name}: {scenarios} scenarios, methods {', '.join(self.methods)}>"
 
+    @property
+    def has_chapter(self) -> bool:
+        """A chapter of the book describes one design. Any other gets the automatic report."""
+        return bool(self.manifest.get("built_in") and self.manifest["as_declared"])
+
     @cached_property
     def replicates(self) -> pd.DataFrame:
         """Read on first use, since it can be large."""

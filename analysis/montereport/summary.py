@@ -35,7 +35,8 @@ def summarise(folder: Path, manifest: Mapping[str, Any], theory: Theory | None =
     for index, scenario in enumerate(replicates.scenarios):
         methods = {name: replicates.performance(index, name) for name in replicates.methods}
         reference = methods[manifest["reference"] or replicates.methods[0]]
-        rows = {name: [] for name in COLUMNS} | {"contrasts": list(_between(methods, manifest))}
+        rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+        rows["contrasts"] += _between(methods, manifest)
         for name, method in methods.items():
             failures = list(_failures(replicates, index, name))
             warned = sum(row["n_reps"] for row in failures if row["status"] == "warning")
@@ -109,7 +110,7 @@ def _baselines(manifest: Mapping[str, Any]) -> dict[int, int]:
     levels = [scenario["levels"] for scenario in manifest["scenarios"]]
     index = {tuple(row.values()): k for k, row in enumerate(levels)}
     bases = (index.get(tuple((row | (manifest["baseline"] or {})).values())) for row in levels)
-    return {k: base for k, base in enumerate(bases) if base not in (None, k)}
+    return {k: base for k, base in enumerate(bases) if base is not None and base != k}
 
 
 def _failures(replicates: Replicates, index: int, method: str) -> Iterator[Row]:

@@ -4,18 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from montereport.claims import Claims, above, below, equals
+    from montereport.cells import Cell
+    from montereport.claims import Check, Claims, above, below, equals
     from montereport.estimates import Estimate, slope
     from montereport.results import Results
-    from montestudy.api import load, prune, replay, report, run, status
+    from montestudy.api import compare, load, prune, replay, report, run, status, summarise
     from montestudy.engine.design import grid
     from montestudy.engine.study import Study
     from montestudy.errors import InputError, RunError
 
 __version__ = "0.1.0"
 __all__ = [
-    "Claims", "Estimate", "InputError", "Results", "RunError", "Study", "above", "below", "equals",
-    "grid", "load", "prune", "replay", "report", "run", "slope", "status",
+    "Cell", "Check", "Claims", "Estimate", "InputError", "Results", "RunError", "Study", "above",
+    "below", "compare", "equals", "grid", "load", "prune", "replay", "report", "run", "slope",
+    "status", "summarise",
 ]  # fmt: skip
 
 # Searched in order, the light ones first: `study --help` and a worker import only what they use.
@@ -25,6 +27,7 @@ _HOMES = (
     "montestudy.engine.study",
     "montereport.estimates",
     "montereport.claims",
+    "montereport.results",
     "montestudy.api",
 )
 

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from montestudy.errors import InputError
 from montestudy.models import checks
@@ -29,7 +30,9 @@ def two_classes(
     if d < 2 and problem != "spherical":
         raise InputError(f"The problem '{problem}' needs d of at least 2, not {d}.")
 
-    def part(label: int, share: float, mean: list[float], plane: object = None) -> Component:
+    def part(
+        label: int, share: float, mean: list[float], plane: ArrayLike | None = None
+    ) -> Component:
         covariance = np.eye(d)
         if plane is not None:
             covariance[:2, :2] = plane

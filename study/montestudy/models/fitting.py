@@ -112,7 +112,7 @@ def class_moments(
 @kernel
 def training_errors(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) -> ndarray:
     """The share of each sample that its linear rule gets wrong."""
-    size, d, n = x.shape
+    size, _, n = x.shape
     shares, score = np.empty(size), np.empty(n)
     for b in range(size):
         _combine(x[b], slope[b], intercept[b], score)

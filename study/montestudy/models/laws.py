@@ -50,7 +50,8 @@ LAWS = {
     "cauchy": Law(
         draw=lambda rng, shape: rng.standard_cauchy(shape),
         quantile=lambda p: np.tan(np.pi * (p - 0.5)),
-        mean=math.nan, median=0, density_at_median=1 / math.pi, skewness=math.nan, kurtosis=math.nan,
+        mean=math.nan, median=0, density_at_median=1 / math.pi,
+        skewness=math.nan, kurtosis=math.nan,
     ),
 }  # fmt: skip
 FINITE_VARIANCE = ("normal", "uniform", "laplace", "exponential")
@@ -60,6 +61,13 @@ def sample(rng: np.random.Generator, size: int, law: str, n: int, sigma: float) 
     x = LAWS[law].draw(rng, (size, n))
     x *= sigma
     return x
+
+
+def moment_theory(mean: float, variance: float, truth: float) -> dict[str, float]:
+    """The measures that follow from an estimator's exact mean and variance."""
+    bias = mean - truth
+    spread = {"variance": variance, "empirical_se": math.sqrt(variance), "mse": bias**2 + variance}
+    return {"mean": mean, "bias": bias, "relative_bias": bias / (truth or math.nan), **spread}
 
 
 def variance_of_variance(law: str, n: int, divisor: float) -> float:
@@ -88,5 +96,5 @@ def median_moments(law: str, n: int) -> tuple[float, float]:
         above = (1 - u)[:, None] * special.ndtr(-z) ** (1 / (n - k))
         median = (median[:, None] + quantile(1 - np.maximum(above, 1e-15))) / 2
         weights = np.outer(weights, weights)
-    mean = float(np.sum(weights * median))
+    mean = float(np.sum(weights * median)) if LAWS[law].skewness else 0.0
     return mean, float(np.sum(weights * (median - mean) ** 2))

@@ -75,11 +75,11 @@ def from_moments(
 
 def by_feature(x: np.ndarray) -> np.ndarray:
     """The layout that the kernels take. Our problems draw in it, so for them this is a view."""
-    return np.require(x.swapaxes(1, 2), float, "CW")
+    return np.require(x.swapaxes(1, 2), float, ["C", "W"])
 
 
 def as_labels(y: ArrayLike) -> np.ndarray:
-    return np.require(y, np.int8, "CW")
+    return np.require(y, np.int8, ["C", "W"])
 
 
 def _moments(

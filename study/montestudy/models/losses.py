@@ -1,11 +1,10 @@
 """Losses. Each knows its expectation under the law of Y given x, and the action that minimises it.
 
-For classes that law is an array of probabilities, with classes on the last axis. For a response
-it is a `Conditional`.
+For classes that law is an array of probabilities, with classes on the last axis.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,11 +82,3 @@ class LogLoss:
 
     def best(self, law: np.ndarray) -> np.ndarray:
         return law
-
-
-class Conditional(NamedTuple):
-    """The law of a response: `mean + sd × noise`, for noise with mean 0 and variance 1."""
-
-    mean: np.ndarray
-    sd: np.ndarray
-    noise: Any

@@ -5,31 +5,103 @@ from typing import Any
 
 import numpy as np
 
-from montestudy.models import fitting
+from montestudy.errors import InputError
+from montestudy.models import estimators, fitting
 from montestudy.models.learners import as_labels, by_feature
+from montestudy.models.losses import Costs, LogLoss, Loss
 from montestudy.models.problems import Sample
+from montestudy.models.rules import Boundary
 
 Outcomes = dict[str, Any]
 
 
-def scored(learner: Any, *, coefficients: bool = False) -> Callable[[Sample], Outcomes]:
+def scored(
+    learner: Any, loss: Loss | None = None, *, points: int = 4096, coefficients: bool = False
+) -> Callable[[Sample], Outcomes]:
+    """A method with the outcomes `risk`, `excess_risk` and `train_loss`, plain or batched.
+
+    `learner` is one of ours, or any scikit-learn classifier, regressor or pipeline. Ours act on
+    their posterior as `loss` demands, and an estimator acts as its `predict` does. The risk of a
+    linear or quadratic rule for two classes is exact. For any other, the known conditional excess
+    loss is averaged over `points` that all methods share and that differ between replicates.
+    """
+    is_estimator = hasattr(learner, "fit")
+    if isinstance(learner, type) or not (is_estimator or callable(learner)):
+        raise InputError(f"scored takes a learner, or an estimator such as SVC(), not {learner}.")
+
     def method(sample: Sample) -> Outcomes:
-        x, y, problem = sample.x, sample.y, sample.problem
-        rule = learner(x, y).boundary()
-        risk = problem.risk(rule)
-        if rule.quadratic is None:
-            train_loss = fitting.training_errors(
-                by_feature(x), as_labels(y), rule.slope, rule.intercept
-            )
+        if not isinstance(sample, Sample):
+            raise TypeError("a scored method needs draw to return problem.draw(...)")
+        is_plain = sample.x.ndim == 2
+        if is_plain:
+            sample = Sample(sample.x[None], sample.y[None], sample.seed[None], sample.problem)
+        judged = loss or sample.problem.loss
+        if is_estimator:
+            rows = [_estimator(learner, one, judged, points) for one in _each(sample)]
+            outcomes = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
         else:
-            train_loss = np.mean(rule.predict(x) != y, axis=1)
-        outcomes = {
-            "risk": risk,
-            "excess_risk": risk - problem.bayes_loss(),
-            "train_loss": train_loss,
-        }
-        if coefficients and rule.quadratic is None:
-            outcomes |= {"intercept": rule.intercept, "slope": rule.slope}
-        return outcomes | dict(rule.flags)
+            outcomes = _learner(learner, sample, judged, points, coefficients)
+        return {name: values[0] for name, values in outcomes.items()} if is_plain else outcomes
 
     return method
+
+
+def _each(sample: Sample) -> list[Sample]:
+    """Batches of one replicate each."""
+    rows = zip(sample.x, sample.y, sample.seed, strict=True)
+    return [Sample(x[None], y[None], seed[None], sample.problem) for x, y, seed in rows]
+
+
+def _learner(learner: Any, sample: Sample, loss: Loss, points: int, coefficients: bool) -> Outcomes:
+    classes = sample.problem.classes
+    rule = learner(sample.x, sample.y, classes)
+    if len(classes) > 2 or not isinstance(loss, Costs):
+        return (
+            _integrated(lambda x: loss.best(rule.posterior(x)), sample, loss, points) | rule.flags
+        )
+    boundary = rule.boundary()
+    outcomes = _exact(boundary.shifted(-loss.log_odds_threshold()), sample, loss)
+    if coefficients and boundary.quadratic is None:
+        outcomes |= {"intercept": boundary.intercept, "slope": boundary.slope}
+    elif coefficients:
+        outcomes["curvature"] = np.einsum("bjj->b", boundary.quadratic)
+    return outcomes | rule.flags
+
+
+def _estimator(estimator: Any, sample: Sample, loss: Loss, points: int) -> Outcomes:
+    fitted = estimators.fit(estimator, sample.x[0], sample.y[0], int(sample.seed[0]))
+    classes = sample.problem.classes
+    if classes is None:
+        return _integrated(lambda x: fitted.predict(x[0])[None], sample, loss, points)
+    if isinstance(loss, LogLoss):
+        posterior = estimators.posterior
+        return _integrated(lambda x: posterior(fitted, x[0], classes)[None], sample, loss, points)
+    if len(classes) == 2 and isinstance(loss, Costs) and (line := estimators.line(fitted)):
+        return _exact(line, sample, loss)
+    predict = estimators.predicted_class
+    return _integrated(lambda x: predict(fitted, x[0], classes)[None], sample, loss, points)
+
+
+def _exact(rule: Boundary, sample: Sample, loss: Costs) -> Outcomes:
+    x, y = sample.x, sample.y
+    if rule.quadratic is None and loss.matrix is None:
+        train = fitting.training_errors(by_feature(x), as_labels(y), rule.slope, rule.intercept)
+    else:
+        train = loss((y > 0).view(np.int8), (rule.score(x) >= 0).view(np.int8)).mean(axis=1)
+    risk = sample.problem.risk(rule, loss)
+    excess = risk - sample.problem.bayes_loss(loss)
+    return {"risk": risk, "excess_risk": excess, "train_loss": train}
+
+
+def _integrated(act: Callable[..., np.ndarray], sample: Sample, loss: Loss, count: int) -> Outcomes:
+    """`act` maps points of shape (size, m, d) to actions."""
+    problem = sample.problem
+    drawn = [problem.points(count, int(seed)) for seed in sample.seed]
+    excess = np.empty(len(drawn))
+    for k, action in enumerate(act(np.array([x for x, _ in drawn]))):
+        law = problem.conditional(drawn[k][0])
+        regret = loss.expected(law, action) - loss.expected(law, loss.best(law))
+        excess[k] = np.sum(drawn[k][1] * regret)
+    y = sample.y if problem.classes is None else np.searchsorted(problem.classes, sample.y)
+    train = loss(y, act(sample.x)).mean(axis=1)
+    return {"risk": problem.bayes_loss(loss) + excess, "excess_risk": excess, "train_loss": train}

@@ -1,0 +1,1 @@
+"""The figures, tables and findings of each chapter of the book."""

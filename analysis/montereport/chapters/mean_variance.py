@@ -1,0 +1,141 @@
+"""Figures and numbers of the chapter on the sample mean."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from montereport.estimates import Estimate, slope
+from montereport.pages import style
+from montereport.pages.markdown import Markdown, table, text
+from montereport.results import Results
+
+LAWS = {
+    "normal": "Normal",
+    "uniform": "Uniform",
+    "laplace": "Laplace",
+    "exponential": "Exponential",
+}
+TICKS = [2, 10, 100, 1000]
+
+
+def finding(results: Results) -> Markdown:
+    return Markdown(
+        f"Its variance is $\\sigma^2/n$ under any law that has a variance: for normal data the "
+        f"log-log slope is {text(rate(results, 'normal'))}. At $n = 1000$ the median has "
+        f"{text(efficiency(results, 'normal'))} times the mean's efficiency for normal data, and "
+        f"{text(efficiency(results, 'laplace'))} times for Laplace data."
+    )
+
+
+def rate(results: Results, law: str) -> Estimate:
+    cells = results.cells(method="mean", law=law, sigma=1)
+    return slope([np.log(c["n"]) for c in cells], [c.measure("variance").log() for c in cells])
+
+
+def efficiency(results: Results, law: str, n: int = 1000) -> Estimate:
+    cell = results.at(method="mean", law=law, n=n, sigma=1)
+    return cell.variance() / cell.but(method="median").variance()
+
+
+def spread(results: Results, method: str, law: str, n: int) -> Estimate:
+    cell = results.at(method=method, law=law, n=n, sigma=1)
+    return cell.quantile(0.75) - cell.quantile(0.25)
+
+
+def samples(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2, sharex=True)
+    examples = results.exhibits["examples"]
+    means = examples.groupby("sample").x.mean()
+    left.scatter(examples.x, examples["sample"] + 1, s=6, color=style.FAINT, label="Observation")
+    left.scatter(means, means.index + 1, s=18, zorder=3, **style.look("mean"))
+    left.set(xlabel="Value", ylabel="Sample", title="25 samples of $n = 10$", xlim=(-3.3, 3.3))
+    left.axvline(0, color=style.THEORY, linewidth=0.8)
+    values = results.at(method="mean", law="normal", n=10, sigma=1).values()
+    style.histogram(right, values, np.arange(-3.3, 3.3, 0.075), color=style.colour("mean"))
+    x = np.linspace(-3.3, 3.3, 400)
+    right.plot(x, _normal(x, 10**-0.5), color=style.THEORY, label="Theory, $N(0, 1/n)$")
+    right.plot(x, _normal(x, 1), color=style.FAINT, linestyle="--", label="Law of the data")
+    right.set(xlabel="Sample mean", ylabel="Density", title=f"The means of {len(values):,} samples")
+    return style.legend(figure)
+
+
+def variance(results: Results) -> Figure:
+    figure, axes = style.panels(2, 4, 3.9, sharex=True, sharey="row", height_ratios=[3, 2])
+    for (top, bottom), (law, title) in zip(axes.T, LAWS.items(), strict=True):
+        cells = results.cells(method="mean", law=law, sigma=1)
+        n, found = np.array([c["n"] for c in cells]), [c.measure("variance") for c in cells]
+        top.plot(n, 1 / n, color=style.THEORY, label=r"Theory, $\sigma^2/n$")
+        style.points(top, n, found, **style.look("mean"))
+        top.set_title(title)
+        bottom.axhline(1, color=style.THEORY)
+        style.points(bottom, n, n * np.array(found), **style.look("mean"))
+        bottom.set_xlabel("Sample size $n$")
+        style.log_axis(bottom, TICKS)
+    style.log_axis(axes[0, 0], [0.001, 0.01, 0.1, 1], "y")
+    axes[0, 0].set_ylabel("Variance of the mean")
+    axes[1, 0].set_ylabel(r"$n \times$ variance")
+    return style.legend(figure)
+
+
+def shape(results: Results) -> Figure:
+    laws, sizes = ["normal", "uniform", "exponential"], [2, 5, 30, 1000]
+    figure, axes = style.panels(3, 4, 4.3, sharex=True, sharey=True)
+    z, bins = np.linspace(-4, 4, 200), np.linspace(-4, 4, 41)
+    for row, law in zip(axes, laws, strict=True):
+        for ax, n in zip(row, sizes, strict=True):
+            cell = results.at(method="mean", law=law, n=n, sigma=1)
+            standardised = np.sqrt(n) * (cell.values() - cell.theory("mean"))
+            style.histogram(ax, standardised, bins, color=style.colour("mean"), label="Simulated")
+            ax.plot(z, _normal(z, 1), color=style.THEORY, label="Standard normal")
+            ax.set(title=f"$n = {n}$" if law == laws[0] else "", ylabel=f"{LAWS[law]} data")
+    figure.supxlabel(r"Standardised mean, $\sqrt{n}\,(\bar X - \mu)/\sigma$", fontsize=9)
+    figure.supylabel("Density", fontsize=9)
+    return style.legend(figure)
+
+
+def efficiencies(results: Results) -> Figure:
+    limits = {"normal": (2 / np.pi, r"$2/\pi$"), "uniform": (1 / 3, "$1/3$"), "laplace": (2, "2")}
+    figure, axes = style.panels(1, 3, sharex=True, sharey=True)
+    for ax, (law, (limit, name)) in zip(axes, limits.items(), strict=True):
+        cells = results.cells(method="median", law=law, sigma=1)
+        n = [cell["n"] for cell in cells]
+        ax.axhline(1, color=style.colour("mean"), label="Mean")
+        exact = [1 / cell["n"] / cell.theory("variance") for cell in cells]
+        ax.plot(n, exact, color=style.THEORY, linewidth=0.8, label="Exact at each $n$")
+        ax.axhline(limit, color=style.THEORY, linestyle=":", label=r"Limit as $n \to \infty$")
+        style.points(ax, n, [efficiency(results, law, k) for k in n], **style.look("median"))
+        ax.set(title=f"{LAWS[law]} data: limit {name}", xlabel="Sample size $n$")
+        style.log_axis(ax, TICKS)
+    axes[0].set(ylabel="Efficiency relative to the mean", ylim=(0, None))
+    return style.legend(figure)
+
+
+def cauchy(results: Results) -> Figure:
+    figure, axes = style.panels(1, 2, sharex=True, sharey=True)
+    n = np.array([cell["n"] for cell in results.cells(method="mean", law="cauchy", sigma=1)])
+    theory = {
+        "normal": {"mean": 1.349 / n**0.5, "median": 1.349 * (np.pi / 2 / n) ** 0.5},
+        "cauchy": {"mean": 2 + 0 * n, "median": 1.349 * np.pi / 2 / n**0.5},
+    }
+    for ax, (law, lines) in zip(axes, theory.items(), strict=True):
+        for method, line in lines.items():
+            ax.plot(n, line, color=style.colour(method), linestyle="-" if method == "mean" else ":")
+            style.points(ax, n, [spread(results, method, law, k) for k in n], **style.look(method))
+        ax.set(title=f"{law.title()} data", xlabel="Sample size $n$")
+        style.log_axis(ax, TICKS)
+    style.log_axis(axes[0], [0.05, 0.1, 0.2, 0.5, 1, 2], "y")
+    axes[0].set_ylabel("Interquartile range of the estimate")
+    return style.legend(figure, style.key("Exact"), style.key("Large-$n$ theory", linestyle=":"))
+
+
+def grid(results: Results) -> Markdown:
+    rows = [
+        [cell["sigma"], cell["n"], f"{cell.theory('variance'):.4g}"]
+        + [cell.but(law=law).measure("variance") for law in LAWS]
+        for cell in results.cells(method="mean", law="normal")
+    ]
+    header = [Markdown(r"$\sigma$"), Markdown("$n$"), "Theory", *LAWS.values()]
+    return table(header, sorted(rows, key=lambda row: row[:2]))
+
+
+def _normal(x: np.ndarray, sd: float) -> np.ndarray:
+    return np.exp(-((x / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))

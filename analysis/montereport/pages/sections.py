@@ -1,0 +1,113 @@
+"""The start of every report, and the sections that each one ends with."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from montereport.pages import style
+from montereport.pages.markdown import Markdown, code, join, table, text
+from montereport.results import Results, load
+from montereport.rounding import plain, with_mcse
+
+
+def begin(folder: str) -> Results:
+    """Set the figure style and open the results. `study report` names them in the environment."""
+    style.use()
+    path = Path(os.environ.get("MONTESTUDY_RESULTS", folder))
+    return load(path.name, path.parent)
+
+
+def reps(results: Results) -> Markdown:
+    """The number of replicates of a scenario, or their range."""
+    counts = sorted({scenario["reps"] for scenario in results.manifest["scenarios"]})
+    return Markdown(f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1))
+
+
+def verdict(results: Results, claim: str) -> Markdown:
+    """The verdict on the claim whose function has this name."""
+    return _badge(results.verdicts.set_index("claim").verdict[claim])
+
+
+def verdicts(*studies: Results) -> Markdown:
+    """The ledger: each claim with its verdict, and the check of it that is closest to failing."""
+    rows = []
+    for results in studies:
+        for claim in results.verdicts.itertuples():
+            statement = f"{'*Control:* ' * claim.control}{text(claim.statement)}"
+            if results.has_chapter and isinstance(claim.figure, str):
+                statement += f" (@{claim.figure})"
+            where = f"{text(claim.check)}{f'; closest of {claim.n_checks}' * (claim.n_checks > 1)}"
+            described = Markdown(f"{statement} [{where}]{{.where}}")
+            estimate = with_mcse(claim.estimate, claim.mcse)
+            rows.append([described, _theory(claim), estimate, _badge(claim.verdict)])
+    ledger = table(["Claim", "Theory", "Estimate ± MCSE", "Verdict"], rows, "lrrl")
+    return join("::: {.ledger}", ledger, ":::")
+
+
+def failures(results: Results) -> Markdown:
+    """Errors and warnings, by method."""
+    if results.failures.empty:
+        return Markdown("No replicate raised an error or a warning.")
+    rows = [
+        [method, status, f"{cells.n_reps.sum():,}", len(cells), cells.message.iloc[0]]
+        for (method, status), cells in results.failures.groupby(["method", "status"])
+    ]
+    return join(
+        "A replicate with a warning counts like any other. One with an error has no outcomes: "
+        "it is left out of each measure, and counted in `n_failed`.",
+        table(["Method", "Status", "Replicates", "Scenarios", "First message"], rows, "llrrl"),
+    )
+
+
+def flagged(results: Results, most: int = 12) -> Markdown:
+    """The scenarios in which estimates most often did not exist, with the share for each flag."""
+    names = {"separated": "separated", "singular": "singular", "missing_class": "class missing"}
+    rows = results.summary.query("measure == 'mean' and value > 0")
+    rows = rows[rows.outcome.isin(list(names))].sort_values("value", ascending=False, kind="stable")
+    if rows.empty:
+        return Markdown("No sample in this run was separated or singular, or lacked a class.")
+    factors = [name for name in results.factors if rows[name].nunique() > 1]
+    listed = [
+        [
+            *(row[name] for name in factors),
+            Markdown(style.label(row["method"]))
+            if row["method"] in style.METHODS
+            else row["method"],
+            names[row["outcome"]],
+            with_mcse(row["value"], row["mcse"]),
+        ]
+        for row in rows.head(most).to_dict("records")
+    ]
+    rest = f"These are the {most} largest of {len(rows)} shares above zero in `summary.parquet`."
+    header = [*(Markdown(f"`{name}`") for name in factors), "Method", "Event", "Share ± MCSE"]
+    return join(table(header, listed, "l" * (len(factors) + 2)), rest * (len(rows) > most))
+
+
+def reproduce(results: Results) -> Markdown:
+    """The command, and the versions with which it gives the same bits."""
+    manifest = results.manifest
+    versions = {"montestudy": manifest["montestudy"], **manifest["libraries"]}
+    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+    with_what = f"seed {manifest['seed']} and {text(listed)}, on {text(manifest['machine'])}"
+    if not (command := manifest["command"]):
+        return Markdown(f"This run was started from Python, with {with_what}\\.")
+    target = command.split(" --reps")[0].removeprefix("study run ")
+    return join(
+        "To reproduce these pages:",
+        code(f"{command}\nstudy report {target}", "bash"),
+        f"This run used {with_what}\\. The same libraries on the same kind of processor give the "
+        "same numbers, bit for bit, with any number of workers.",
+    )
+
+
+def _theory(claim: Any) -> str:
+    if np.isnan(claim.theory):
+        return ""
+    relation = "→" if claim.allowance else claim.relation
+    return f"{relation} {plain(claim.theory)}".removeprefix("= ").replace(" ", "\u202f")
+
+
+def _badge(verdict: str) -> Markdown:
+    return Markdown(f"[{verdict}]{{.{verdict}}}")

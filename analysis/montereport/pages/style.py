@@ -1,0 +1,148 @@
+"""One look for every figure, and one colour and marker for each method throughout."""
+
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullLocator
+from numpy.typing import ArrayLike
+
+from montereport.estimates import Estimate
+
+# The palette of Okabe and Ito, and some of Paul Tol's: both are safe for colour-blind readers.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+)
+INDIGO, WINE, OLIVE, TEAL, PURPLE, BROWN = (
+    "#332288",
+    "#882255",
+    "#999933",
+    "#44AA99",
+    "#AA4499",
+    "#8C510A",
+)
+THEORY, FAINT = "#222222", "#9A9A9A"
+WIDTH = 7.0  # inches: the text width of a page
+
+# name: label, colour, marker
+METHODS = {
+    "mean": ("Mean", BLUE, "o"),
+    "median": ("Median", RED, "s"),
+    "mle": ("MLE, divisor $n$", BLUE, "o"),
+    "unbiased": ("Unbiased, $n-1$", RED, "s"),
+    "min_mse": ("Divisor $n+1$", GREEN, "^"),
+    "lda": ("LDA", BLUE, "o"),
+    "logistic": ("Logistic", RED, "s"),
+    "qda": ("QDA", GREEN, "^"),
+    "naive_bayes": ("Naive Bayes", PINK, "D"),
+    "robust_lda": ("Robust LDA", SKY, "v"),
+    "robust_logistic": ("Robust logistic", ORANGE, "P"),
+    "knn": ("$k$-NN", INDIGO, "v"),
+    "nadaraya_watson": ("Nadaraya–Watson", TEAL, "P"),
+    "cart": ("CART", OLIVE, "X"),
+    "svm": ("SVM", WINE, "h"),
+    "network": ("Neural network", PURPLE, "*"),
+    "perceptron": ("Perceptron", BROWN, "<"),
+    "least_squares": ("Least squares", BLUE, "o"),
+    "ridge": ("Ridge", GREEN, "^"),
+    "lasso": ("Lasso", ORANGE, "D"),
+    "monotonic": ("Monotonic", BROWN, ">"),
+}
+
+
+class Picture(Figure):
+    """A figure that shows itself as SVG when it ends a cell, with or without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        file = io.StringIO()
+        self.savefig(file, format="svg", metadata={"Date": None})
+        return file.getvalue()
+
+
+def use() -> None:
+    sns.set_theme(
+        context="paper",
+        style="ticks",
+        rc={
+            **{"font.family": "DejaVu Sans", "font.size": 9, "axes.titlesize": 9.5},
+            **{"axes.labelsize": 9, "xtick.labelsize": 8, "ytick.labelsize": 8},
+            **{"axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.8},
+            **{"axes.grid": True, "grid.color": "#ECECEC", "axes.axisbelow": True},
+            **{"legend.fontsize": 8.5, "legend.frameon": False, "savefig.dpi": 200},
+            "svg.hashsalt": "montestudy",
+        },
+    )
+
+
+def label(method: str) -> str:
+    return METHODS[method][0]
+
+
+def colour(method: str) -> str:
+    return METHODS[method][1]
+
+
+def look(method: str) -> dict[str, Any]:
+    return dict(zip(("label", "color", "marker"), METHODS[method], strict=True))
+
+
+def panels(
+    rows: int = 1, columns: int = 1, height: float = 2.9, **shared: Any
+) -> tuple[Figure, Any]:
+    """A page-wide figure and its axes. It is not known to pyplot, so nothing shows it twice."""
+    figure = Picture(figsize=(WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **shared)
+
+
+def points(ax: Axes, x: ArrayLike, y: Iterable[Estimate], **style: Any) -> None:
+    """Simulated values, as points with 95% Monte Carlo intervals."""
+    values, mcses = np.array([(each.value, each.mcse) for each in y]).reshape(-1, 2).T
+    style = {"marker": "o", "linestyle": "none", "markersize": 4, "elinewidth": 1} | style
+    ax.errorbar(x, values, 1.96 * np.nan_to_num(mcses), **{"linewidth": 0.8, "zorder": 3} | style)
+
+
+def histogram(ax: Axes, values: np.ndarray, bins: np.ndarray, **style: Any) -> None:
+    """A density histogram in which values beyond the bins still count towards the total."""
+    density = np.histogram(values, bins)[0] / len(values) / np.diff(bins)
+    ax.stairs(density, bins, **{"fill": True, "alpha": 0.45, "linewidth": 0} | style)
+
+
+def log_axis(ax: Axes, ticks: Sequence[float], axis: str = "x") -> None:
+    """A log scale with plain numbers at the given ticks."""
+    ax.set(**{f"{axis}scale": "log"})
+    scale = getattr(ax, f"{axis}axis")
+    scale.set_ticks(ticks)
+    scale.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    scale.set_minor_locator(NullLocator())
+
+
+def key(label: str, **style: Any) -> Line2D:
+    """An entry for `legend` that stands for a kind of line."""
+    return Line2D([], [], label=label, **{"color": THEORY, "linewidth": 1} | style)
+
+
+def legend(figure: Figure, *extra: Line2D, columns: int = 5) -> Figure:
+    """One legend above all panels, with each label once."""
+    entries: dict[str, Any] = {}
+    for ax in figure.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries = entries | {k: v for k, v in zip(labels, handles, strict=True) if k not in entries}
+    entries |= {str(line.get_label()): line for line in extra}
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+    return figure
+
+
+def literal(value: Any) -> str:
+    """A user's text for a figure, where `$` would start maths and a leading `_` hides a label."""
+    shown = f"{value:g}" if isinstance(value, float) else " ".join(str(value).split())
+    return "\N{ZERO WIDTH SPACE}" * shown.startswith("_") + shown.replace("$", r"\$")

@@ -1,0 +1,157 @@
+"""Should a sum of squares be divided by n, n − 1 or n + 1?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, equals, grid
+from montestudy.models import checks, laws
+from montestudy.models.laws import FINITE_VARIANCE, LAWS
+
+OFFSETS = {"mle": 0, "unbiased": -1, "min_mse": 1}  # each method divides by n + offset
+SIZES = [2, 3, 5, 10, 20, 50, 100]
+
+
+def estimator(x: np.ndarray, n: int, offset: int) -> dict[str, np.ndarray]:
+    x -= x.mean(axis=1, keepdims=True)
+    return {"estimate": np.einsum("ij,ij->i", x, x) / (n + offset)}
+
+
+def validate(law: str, n: int, sigma: float) -> None:
+    checks.one_of("law", law, FINITE_VARIANCE)
+    checks.count("n", n, 2)
+    checks.between("sigma", sigma, 1e-6, 1e6)
+
+
+def theory(method: str, law: str, n: int, sigma: float) -> dict[str, float]:
+    return divisor_theory(law, n, n + OFFSETS[method], sigma) if method in OFFSETS else {}
+
+
+def divisor_theory(law: str, n: int, divisor: float, sigma: float = 1) -> dict[str, float]:
+    variance = sigma**4 * laws.variance_of_variance(law, n, divisor)
+    return laws.moment_theory(sigma**2 * (n - 1) / divisor, variance, sigma**2)
+
+
+def example(rng: np.random.Generator) -> dict[str, np.ndarray]:
+    return {"x": rng.standard_normal(5)}
+
+
+def divisors() -> pd.DataFrame:
+    """The exact error of every divisor at n = 10."""
+    return pd.DataFrame(
+        {"law": law, "divisor": divisor, "best": laws.best_divisor(law, 10)}
+        | divisor_theory(law, 10, divisor)
+        for law in FINITE_VARIANCE
+        for divisor in np.linspace(7.5, 21, 109)
+    )
+
+
+claims = Claims()
+
+
+def margin(cell: Cell) -> float:
+    """A share of the theory. The fourth moments that heavy tails bring are hard to estimate."""
+    return 0.1 if LAWS[cell["law"]].kurtosis <= 3 else 0.5
+
+
+@claims.add("The variance MLE has mean σ²(n − 1)/n under every law.", figure="fig-vb-bias")
+def biased(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method="mle"):  # the alternative is no bias
+        yield equals(cell.measure("mean"), cell.theory("mean"), margin=abs(cell.theory("bias")))
+
+
+@claims.add("Dividing by n − 1 removes the bias.", figure="fig-vb-bias")
+def corrected(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method="unbiased"):
+        yield equals(cell.measure("bias"), 0, margin=cell["sigma"] ** 2 / cell["n"])
+
+
+def chi_squared_share(results: Results, law: str, n: int, p: float) -> Check:
+    share = results.at(method="mle", law=law, n=n, sigma=1).share_below(chdtri(n - 1, 1 - p) / n)
+    return equals(share, p, margin=0.02, what=f"share below the {p:.0%} point")
+
+
+@claims.add("For normal data nσ̂²/σ² is χ² with n − 1 degrees of freedom.", figure="fig-vb-shape")
+def chi_squared(results: Results) -> Iterator[Check]:
+    for n in (2, 5, 20):
+        yield from (chi_squared_share(results, "normal", n, p) for p in (0.1, 0.5, 0.9))
+
+
+@claims.add("For normal data the MLE has variance 2(n − 1)σ⁴/n².", figure="fig-vb-variance")
+def normal_variance(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method="mle", law="normal"):
+        expected = 2 * (cell["n"] - 1) * cell["sigma"] ** 4 / cell["n"] ** 2
+        yield equals(cell.measure("variance"), expected, margin=0.15 * expected)
+
+
+@claims.add(
+    "With divisor c the variance is ((n − 1)/c)² [μ₄ − σ⁴(n − 3)/(n − 1)]/n.",
+    figure="fig-vb-variance",
+)
+def general_variance(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method=list(OFFSETS)):
+        expected = cell.theory("variance")
+        yield equals(cell.measure("variance"), expected, margin=margin(cell) * expected)
+
+
+@claims.add("Mean squared error is squared bias plus variance.", figure="fig-vb-divisor")
+def decomposition(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method=list(OFFSETS), n=10):
+        parts = cell.theory("bias") ** 2 + cell.theory("variance")
+        yield equals(cell.measure("mse"), parts, margin=margin(cell) * parts)
+
+
+@claims.add("The biased MLE beats the unbiased estimator in MSE.", figure="fig-vb-mse")
+def mle_wins(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method="mle"):
+        yield above(cell.but(method="unbiased").mse() - cell.mse())
+
+
+def best_divisor(cell: Cell) -> Estimate:
+    """E(S/c − σ²)² is least at c = E S²/(σ² E S), where S is n times the MLE."""
+    return cell["n"] * cell.mean(lambda estimate: estimate**2) / cell.mean() / cell["sigma"] ** 2
+
+
+@claims.add("The best divisor is n + 1 + (kurtosis − 3)(n − 1)/n.", figure="fig-vb-divisor")
+def best(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method="mle", n=10):
+        yield equals(best_divisor(cell), laws.best_divisor(cell["law"], 10), margin=1)
+
+
+@claims.control("The MLE of σ² is unbiased.", figure="fig-vb-bias")
+def mle_unbiased(results: Results) -> Iterator[Check]:
+    cell = results.at(method="mle", law="normal", n=5, sigma=1)
+    yield equals(cell.measure("bias"), 0, margin=1 / 5)
+
+
+@claims.control("nσ̂²/σ² is χ² for exponential data too.", figure="fig-vb-shape")
+def always_chi_squared(results: Results) -> Iterator[Check]:
+    yield chi_squared_share(results, "exponential", 20, 0.1)
+
+
+@claims.control("n + 1 is the best divisor under every law.", figure="fig-vb-divisor")
+def always_n_plus_one(results: Results) -> Iterator[Check]:
+    cell = results.at(method="mle", law="exponential", n=10, sigma=1)
+    yield equals(best_divisor(cell), 11, margin=laws.best_divisor("exponential", 10) - 11)
+
+
+study = Study(
+    name="variance-bias",
+    aim="Should a sum of squares be divided by n, n − 1 or n + 1?",
+    scenarios=grid(law=FINITE_VARIANCE, n=SIZES, sigma=1.0)
+    + grid(law=FINITE_VARIANCE, n=10, sigma=3.0),
+    validate=validate,
+    draw=laws.sample,
+    batched=True,
+    block=lambda n: checks.block_for(n),
+    methods={name: partial(estimator, offset=offset) for name, offset in OFFSETS.items()},
+    reps=100_000,
+    truth=lambda sigma: sigma**2,
+    theory=theory,
+    reference="unbiased",
+    claims=claims,
+    exhibits={"example": example, "divisors": divisors},
+)
