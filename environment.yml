@@ -18,6 +18,8 @@ dependencies:
   - typer=0.27
   - rich=15
   - distributed=2026.8
+  - python-duckdb=1.5
+  - openpyxl=3.1
   - cloudpickle=3
   - filelock
   - platformdirs

@@ -1,18 +1,26 @@
 """The functions behind the commands. docs/api.md is their reference."""
 
-from collections.abc import Mapping, Sequence
+import math
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from montereport import results as _results
 from montereport.errors import RenderError, ResultsError
 from montereport.results import Results
-from montestudy import catalog, precision, running, sources, states
+from montestudy import catalog, precision, running, saving, sources, states
 from montestudy.engine import replay as _replay
 from montestudy.engine.plan import Plan
 from montestudy.engine.store import Store
 from montestudy.engine.study import Study, check_name, whole
 from montestudy.errors import InputError, RunError, unknown
+from montestudy.imported import estimates, reader
+from montestudy.imported import features as _features
+from montestudy.imported import results as _imported
 from montestudy.sources import Target
 
 
@@ -128,6 +136,107 @@ def report(
         raise RunError(str(error)) from None
     except OSError as error:
         raise InputError(f"Cannot write the report to {to}: {error.strerror}.") from None
+
+
+def summarise(
+    table: str | Path | pd.DataFrame,
+    *,
+    estimate: str,
+    truth: float | str,
+    se: str | None = None,
+    df: float | str | None = None,
+    lower: str | None = None,
+    upper: str | None = None,
+    p_value: str | None = None,
+    method: str | None = None,
+    rep: str | None = None,
+    by: str | Sequence[str] = (),
+    reference: str | None = None,
+    level: float = 0.95,
+    null: float = 0.0,
+    to: str | Path | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+) -> Results:
+    """Analyse estimates that another tool made. docs/own-results.md describes each argument."""
+    if estimate is None or truth is None:
+        raise InputError("A table needs --estimate COL, and --truth with a number or a column.")
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"The level lies between 0 and 1, such as 0.95, unlike {level!r}.")
+    if not (isinstance(null, Real) and math.isfinite(null)):
+        raise InputError(f"The null value must be a finite number, not {null!r}.")
+    if to is not None:
+        saving.check(Path(to), table)
+    by, layout = _listed(by), reader.Layout(separator, decimal, encoding, header_row, sheet)
+    roles = {"estimate": estimate, "truth": truth, "se": se, "df": df, "method": method}
+    roles |= {"lower": lower, "upper": upper, "p_value": p_value, "rep": rep}
+    settings = {"reference": reference, "level": float(level), "null": float(null)}
+    found = reader.read(table, _listed([estimate, se, method, rep, *by]), layout)
+    command = _command("summary", found.path, roles | {"by": by} | settings | vars(layout))
+    results = _imported.summarise(found, estimates.gather(found, roles, by), settings, command)
+    if to is not None:
+        saving.save(results, Path(to))
+    return results
+
+
+def compare(
+    table: str | Path | pd.DataFrame,
+    *,
+    target: str,
+    features: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
+    sizes: Sequence[int] = (),
+    reps: int | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    name: str = "compare",
+    out: str | Path = "data",
+    quiet: bool = False,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+) -> Results:
+    """Compare four classifiers on a table of data. docs/own-data.md describes each argument."""
+    from montestudy.imported import comparison
+
+    if name in catalog.TITLES:
+        raise InputError(f"'{name}' is a built-in study, whose results these would replace.")
+    features, categorical = _listed(features), _listed(categorical)
+    sizes = [whole("A training size", n, 1) for n in sizes]
+    layout = reader.Layout(separator, decimal, encoding, header_row, sheet)
+    found = reader.read(table, _listed([target, *features, *categorical]), layout)
+    data, exhibits = _features.prepare(found, target, features, categorical)
+    options: dict[str, Any] = {"target": target, "features": features, "categorical": categorical}
+    options |= {
+        "sizes": sizes,
+        "reps": reps,
+        "seed": seed,
+        "name": None if name == "compare" else name,
+    }
+    command = _command("compare", found.path, options | vars(layout))
+    study = comparison.declare(data, name, sizes, found, target, command, exhibits)
+    return run(study, reps=reps, seed=seed, jobs=jobs, out=out, quiet=quiet)
+
+
+def _listed(names: Any) -> list[str]:
+    names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    return [str(name) for name in names if name is not None]
+
+
+def _command(verb: str, file: Path | None, options: Mapping[str, Any]) -> str | None:
+    """The command that repeats a call, if its table is a file."""
+    if file is None:
+        return None
+    words = ["study", verb, file.name]
+    for name, value in options.items():
+        if text := ",".join(_listed(value)):
+            words += [f"--{name.replace('_', '-')}", text]
+    return shlex.join(words)
 
 
 def _name(study: Target, out: Path) -> str:

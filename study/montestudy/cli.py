@@ -1,15 +1,16 @@
 """The `study` command. Heavy imports wait until a command needs them."""
 
+import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import montestudy
 from montestudy import catalog
-from montestudy.errors import InputError, RunError
+from montestudy.errors import InputError, RunError, unknown
 
 app = typer.Typer(
     help="Run Monte Carlo simulation studies, check their claims and report them.",
@@ -30,6 +31,14 @@ Levels = Annotated[
     list[str] | None,
     Option("--set", metavar="FACTOR=V1,V2", help="Replace a factor's levels. May be repeated."),
 ]
+To = Annotated[Path, Option(metavar="DIR", help="Where the report goes.")]
+Separator = Annotated[str | None, Option(metavar="C", help="Between fields. Default: detected.")]
+Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark. Default: detected.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file. Default: utf-8.")]
+HeaderRow = Annotated[
+    int | None, Option(metavar="K", help="The row of column names, from 1. Default: detected.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: detected.")]
 DATA, OUTPUT = Path("data"), Path("output")
 
 
@@ -87,15 +96,131 @@ def run(
 
 @app.command()
 def summary(
-    target: Annotated[str | None, Argument(metavar="[NAME]", show_default=False)] = None,
+    target: Annotated[str | None, Argument(metavar="[NAME|TABLE]", show_default=False)] = None,
     out: Out = DATA,
-    to: Annotated[Path | None, Option(metavar="FILE", help="Write to a file, by suffix.")] = None,
+    to: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write the summary (.parquet, .csv, .md, .tex) or the report (.html, .pdf).",
+        ),
+    ] = None,
+    estimate: Annotated[str | None, Option(metavar="COL", help="A table's estimates.")] = None,
+    truth: Annotated[str | None, Option(metavar="X|COL", help="Their true value.")] = None,
+    se: Annotated[str | None, Option(metavar="COL", help="Their standard errors.")] = None,
+    df: Annotated[
+        str | None, Option(metavar="X|COL", help="Degrees of freedom, for t intervals.")
+    ] = None,
+    lower: Annotated[str | None, Option(metavar="COL", help="Intervals' lower bounds.")] = None,
+    upper: Annotated[str | None, Option(metavar="COL", help="Intervals' upper bounds.")] = None,
+    p_value: Annotated[str | None, Option(metavar="COL", help="P-values, for power.")] = None,
+    method: Annotated[str | None, Option(metavar="COL", help="Each row's method.")] = None,
+    rep: Annotated[
+        str | None, Option(metavar="COL", help="Each row's replicate, which pairs the methods.")
+    ] = None,
+    by: Annotated[str | None, Option(metavar="COL,COL", help="The scenarios' factors.")] = None,
+    reference: Annotated[
+        str | None, Option(metavar="METHOD", help="The method that others are set against.")
+    ] = None,
+    level: Annotated[
+        float | None, Option(metavar="P", help="Of intervals and tests. Default: 0.95.")
+    ] = None,
+    null: Annotated[
+        float | None, Option(metavar="X", help="The value that tests reject. Default: 0.")
+    ] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Print the performance measures of a run, each with its Monte Carlo standard error."""
-    from montestudy import console
+    """Print the performance measures of a run, or of a table that another tool made."""
+    options = {k: v for k, v in locals().items() if v is not None and k not in ("target", "out")}
+    from montestudy import api, console, saving, sources
 
-    for name in [target] if target else catalog.TITLES:
-        console.summary(console.load(name, out))
+    if target and not sources.is_file(target) and (Path(target).suffix or Path(target).is_file()):
+        needed: dict[str, Any] = {"estimate": estimate, "truth": truth, "by": _names(by) or ()}
+        results = api.summarise(target, **options | needed)
+        console.notes(results.manifest["imported"]["notes"])
+        print(to) if to else console.summary(results)
+    elif flags := [f"--{name.replace('_', '-')}" for name in options if name != "to"]:
+        raise InputError(f"{flags[0]} describes a table, so name one, such as results.csv.")
+    elif to:
+        if not target:
+            raise InputError("--to writes the results of one study, so name one.")
+        saving.save(console.load(target, out), to)
+        print(to)
+    else:
+        for name in [target] if target else catalog.TITLES:
+            console.summary(console.load(name, out))
+
+
+@app.command()
+def compare(
+    table: Annotated[Path, Argument(metavar="TABLE")],
+    target: Annotated[str, Option(metavar="COL", help="The class labels.")],
+    features: Annotated[
+        str | None, Option(metavar="COL,COL", help="Default: all other columns.")
+    ] = None,
+    categorical: Annotated[
+        str | None, Option(metavar="COL,COL", help="Features whose values are categories.")
+    ] = None,
+    sizes: Annotated[
+        str | None, Option(metavar="N,N", help="Training sizes. Default: five that suit the table.")
+    ] = None,
+    reps: Reps = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    name: Annotated[
+        str, Option("--name", metavar="NAME", help="Of the results and the report.")
+    ] = "compare",
+    out: Out = DATA,
+    to: To = OUTPUT,
+    format: Annotated[
+        str | None, Option(metavar="html|pdf|none", help="Of the report. Default: both.")
+    ] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
+) -> None:
+    """Compare LDA, QDA, naive Bayes and logistic regression on your own data."""
+    from montestudy import api, console
+
+    if format not in (formats := (None, "html", "pdf", "none")):
+        raise unknown("format", format, formats[1:])
+    if not all(n.isdecimal() for n in _names(sizes) or ()):
+        raise InputError(f"--sizes takes whole numbers, such as 50,100, not '{sizes}'.")
+    results = api.compare(
+        table,
+        target=target,
+        features=_names(features) or (),
+        categorical=_names(categorical) or (),
+        sizes=[int(n) for n in _names(sizes) or ()],
+        reps=reps,
+        seed=seed,
+        jobs=jobs,
+        name=name,
+        out=out,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        header_row=header_row,
+        sheet=sheet,
+    )
+    console.comparison(results)
+    for path in api.report(results, format=format, to=to) if format != "none" else ():
+        print(path)
+
+
+@app.command()
+def new(name: Annotated[str, Argument(metavar="NAME")]) -> None:
+    """Write NAME.py, a short working study to edit."""
+    from montestudy import starter
+
+    path = starter.write(name)
+    print(f"Wrote {path}. Edit it, and then:\n  study run {path}\n  study report {path}")
 
 
 @app.command()
@@ -116,7 +241,7 @@ def report(
     targets: Targets = None,
     format: Annotated[str | None, Option(metavar="html|pdf", help="Default: both.")] = None,
     out: Out = DATA,
-    to: Annotated[Path, Option(metavar="DIR", help="Where the report goes.")] = OUTPUT,
+    to: To = OUTPUT,
 ) -> None:
     """Render a report for each study or, with no name, the book of the built-in studies."""
     from montestudy import console
@@ -159,6 +284,8 @@ def prune(targets: Targets = None, out: Out = DATA) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be one that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="study")
     except (InputError, RunError) as error:

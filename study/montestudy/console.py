@@ -3,7 +3,7 @@
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,11 @@ def load(target: str, out: Path) -> Results:
     return results
 
 
+def notes(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(f"note: {line}", file=sys.stderr)
+
+
 def summary(results: Results) -> None:
     """One table for each outcome and measure, with a row a scenario and a column a method."""
     factors = [name for name, levels in results.factors.items() if len(levels) > 1]
@@ -56,6 +61,26 @@ def summary(results: Results) -> None:
     for note in results.summary.note.dropna().unique():
         print(f"\n* {note}")
     print()
+
+
+def comparison(results: Results) -> None:
+    """What was done with the table, then the learning curves and one paired difference."""
+    classes, columns = results.exhibits["classes"], results.exhibits["columns"]
+    notes(results.exhibits["notes"].note)
+    used = classes[classes.used].itertuples()
+    print(f"Classes: {', '.join(f'{row.label} ({row.rows:,} rows)' for row in used)}")
+    for (kind, use), alike in columns.groupby(["kind", "use"]):
+        text = f"{kind.capitalize()}, {use}: {', '.join(alike.column)}"
+        print(textwrap.fill(text, 100, subsequent_indent="  "))
+    for contamination in results.factors["contamination"]:
+        lines = [["n", *results.methods, "logistic - lda (paired)"]]
+        for n in results.factors["n"]:
+            cells = results.cells(contamination=contamination, n=n)
+            errors = {cell["method"]: cell.mean("test_error") for cell in cells}
+            lines.append(list(map(str, [n, *errors.values(), errors["logistic"] - errors["lda"]])))
+        print(f"\nTest error ± MCSE, contamination: {contamination}")
+        _print_table(lines)
+    print("\nThese results are conditional on this table, and its Bayes loss is unknown.")
 
 
 def check(studies: Sequence[Results], every: bool) -> bool:

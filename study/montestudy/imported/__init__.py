@@ -1,0 +1,1 @@
+"""Tables made elsewhere: a reader, results to summarise, and data to compare classifiers on."""

@@ -1,0 +1,151 @@
+"""Turn another tool's results into a results folder of ours, and analyse that."""
+
+import json
+import platform
+import re
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import montestudy
+from montereport.analyse import analyse
+from montereport.results import FORMAT, Results
+from montestudy.engine.plan import file_digest
+from montestudy.errors import unknown
+from montestudy.imported.estimates import Estimates
+from montestudy.imported.table import Table, tidy
+
+UNPAIRED = "the replicates are not matched, so this MCSE takes the methods to be independent"
+
+
+def summarise(
+    table: Table, estimates: Estimates, settings: dict[str, Any], command: str | None
+) -> Results:
+    """The folder is temporary, and lasts as long as the Results."""
+    if settings["reference"] is not None:
+        settings = settings | {"reference": _method(settings["reference"], estimates.methods)}
+    root = Path(tempfile.mkdtemp(prefix="montestudy-"))
+    try:
+        folder = root / _name(table)
+        folder.mkdir()
+        scenarios = _write_replicates(folder / "replicates.parquet", estimates)
+        manifest = _manifest(table, estimates, scenarios) | settings | {"command": command}
+        analyse(folder, manifest)
+        if not estimates.paired:
+            _unpair(Results(folder, manifest))
+        (folder / "manifest.json").write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+        results = Results(folder, manifest)
+    except BaseException:
+        shutil.rmtree(root, ignore_errors=True)
+        raise
+    weakref.finalize(results, shutil.rmtree, root, ignore_errors=True)
+    return results
+
+
+def _method(name: object, methods: list[str]) -> str:
+    found = [method for method in methods if method == tidy(name)]
+    found = found or [method for method in methods if method.casefold() == tidy(name).casefold()]
+    if len(found) != 1:
+        raise unknown("reference method", name, methods)
+    return found[0]
+
+
+def _name(table: Table) -> str:
+    stem = table.path.stem if table.path else ""
+    return re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-")[:100] or "results"
+
+
+def _write_replicates(path: Path, estimates: Estimates) -> list[dict[str, Any]]:
+    """Give every method a row for each replicate of its scenario. Returns the scenarios."""
+    outcomes, scenarios = estimates.outcomes, []
+    schema = pa.schema(
+        {name: pa.scalar(level).type for name, level in estimates.scenarios[0].items()}
+        | {"method": pa.string(), "rep": pa.int64(), "status": pa.string(), "message": pa.string()}
+        | dict.fromkeys(outcomes, pa.float64())
+    )
+    with pq.ParquetWriter(path, schema) as writer:
+        for index, rows in estimates.rows.groupby("scenario"):
+            levels, reps = estimates.scenarios[index], np.unique(rows.rep)
+            lacks, truth = {}, {}
+            for method in estimates.methods:
+                cell = rows[rows.method == method].set_index("rep").reindex(reps)
+                if absent := [name for name in outcomes[1:] if cell[name].isna().all()]:
+                    lacks[method] = absent
+                if cell.truth.notna().any():
+                    truth[method] = {"estimate": float(cell.truth.max())}
+                given = [name for name in outcomes if name not in absent]
+                columns = {"method": method, "rep": np.arange(len(reps)), **_statuses(cell, given)}
+                frame = cell[outcomes].assign(**columns)
+                for name, level in levels.items():
+                    frame[name] = level
+                batch = pa.Table.from_pandas(frame, schema, preserve_index=False)
+                writer.write_table(batch, row_group_size=2**16)
+            scenarios.append({"levels": levels, "reps": len(reps), "lacks": lacks, "truth": truth})
+    return [scenario | {"block": 1, "keys": {}} for scenario in scenarios]
+
+
+def _statuses(cell: pd.DataFrame, outcomes: list[str]) -> dict[str, np.ndarray]:
+    status, message = np.full(len(cell), "ok", object), np.full(len(cell), None, object)
+    odd = {f"{name} is missing": cell[name].isna() for name in outcomes[1:]}
+    odd |= {f"{name} is not finite": np.isinf(cell[name]) for name in outcomes[:2] if name != "df"}
+    for text, rows in odd.items():
+        status[rows], message[rows] = "warning", text
+    status[cell.estimate.isna()] = "error"
+    message[cell.estimate.isna()] = "the estimate is missing"
+    message[cell.method.isna()] = "the table has no row for this replicate"
+    return {"status": status, "message": message}
+
+
+def _manifest(table: Table, estimates: Estimates, scenarios: list[Any]) -> dict[str, Any]:
+    """The fields of a study's manifest, empty where only a run could fill them."""
+    factors = {
+        name: sorted({levels[name] for levels in estimates.scenarios})
+        for name in estimates.scenarios[0]
+    }
+    imported = {
+        "source": table.title,
+        "digest": file_digest(table.path) if table.path else None,
+        "rows": len(table.cells),
+        "columns": estimates.columns,
+        "paired": estimates.paired,
+        "notes": table.notes,
+    }
+    return {
+        **{"format": FORMAT, "name": _name(table), "imported": imported, "aim": ""},
+        **{"methods": estimates.methods, "factors": factors, "scenarios": scenarios},
+        "reps": max(scenario["reps"] for scenario in scenarios),
+        "outcomes": dict.fromkeys(estimates.methods, estimates.outcomes),
+        "main": ["estimate", "bias"],
+        **dict.fromkeys(["seed", "precision", "file", "baseline"]),
+        **{"built_in": False, "as_declared": True, "batched": False, "code": ""},
+        **{name: [] for name in ("shared", "quantiles", "vectors", "exhibits")},
+        **{name: {} for name in ("sources", "inputs", "libraries", "timing")},
+        "montestudy": montestudy.__version__,
+        "machine": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def _unpair(results: Results) -> None:
+    """Take out of the tables what rests on two methods having seen the same data."""
+    contrasts, summary = (results.folder / f"{name}.parquet" for name in ("contrasts", "summary"))
+    pq.write_table(pq.read_schema(contrasts).empty_table(), contrasts)
+    reference = results.manifest["reference"] or results.methods[0]
+    cells = {tuple(cell.levels.values()): cell for cell in results.cells()}
+    table = pq.read_table(summary)
+    rows = table.to_pylist()
+    for row in rows:
+        if row["measure"] == "relative_precision" and row["method"] != reference:
+            levels = [row[name] for name in results.factors]
+            own, other = (cells[*levels, m].measure("variance") for m in (row["method"], reference))
+            gain = 100 * (other / own - 1)
+            value, mcse = (x if np.isfinite(x) else None for x in (gain.value, gain.mcse))
+            counts = {"n_reps": own.n, "n_failed": row["n_reps"] + row["n_failed"] - own.n}
+            row |= {"value": value, "mcse": mcse, "note": UNPAIRED} | counts
+    pq.write_table(pa.Table.from_pylist(rows, table.schema), summary)
