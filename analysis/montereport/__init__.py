@@ -7,6 +7,7 @@ _HOMES = {
     "results": ["Results", "load"],
     "claims": ["Claims", "above", "below", "equals"],
     "estimates": ["Estimate", "slope"],
+    "exports": ["export"],
     "errors": ["RenderError", "ResultsError"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
