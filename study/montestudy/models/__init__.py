@@ -7,7 +7,9 @@ _HOMES = {
     "problems": ["GaussianClasses", "Sample"],
     "families": ["two_classes"],
     "learners": ["lda", "logistic", "naive_bayes", "qda"],
-    "losses": ["Costs", "LogLoss", "ZeroOne"],
+    "losses": ["Absolute", "Costs", "Huber", "LogLoss", "Squared", "ZeroOne"],
+    "regression": ["DeterministicLabels", "Regression"],
+    "smoothers": ["NadarayaWatson", "NadarayaWatsonClassifier"],
     "scoring": ["scored"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)

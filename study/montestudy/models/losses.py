@@ -1,6 +1,7 @@
 """Losses. Each knows its expectation under the law of Y given x, and the action that minimises it.
 
-For classes that law is an array of probabilities, with classes on the last axis.
+For classes that law is an array of probabilities, with classes on the last axis. For a real
+response it is a `Response`.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from montestudy.errors import InputError
+from montestudy.models.noise import Response
 
 
 class Loss(Protocol):
@@ -82,3 +84,66 @@ class LogLoss:
 
     def best(self, law: np.ndarray) -> np.ndarray:
         return law
+
+
+@dataclass(frozen=True)
+class Squared:
+    """(y − action)², with no ½. Its Bayes rule is the conditional mean."""
+
+    def __call__(self, y: np.ndarray, action: np.ndarray) -> np.ndarray:
+        return (y - action) ** 2
+
+    def expected(self, law: Response, action: np.ndarray) -> np.ndarray:
+        return law.sd**2 + (law.mean - action) ** 2
+
+    def best(self, law: Response) -> np.ndarray:
+        return law.mean
+
+
+@dataclass(frozen=True)
+class Absolute:
+    """|y − action|. Its Bayes rule is the conditional median."""
+
+    def __call__(self, y: np.ndarray, action: np.ndarray) -> np.ndarray:
+        return np.abs(y - action)
+
+    def expected(self, law: Response, action: np.ndarray) -> np.ndarray:
+        return 2 * law.beyond(action, 1) - (law.mean - action)
+
+    def best(self, law: Response) -> np.ndarray:
+        return law.median
+
+
+@dataclass(frozen=True)
+class Huber:
+    """r² for a residual r of at most c = `threshold` in size, and 2c|r| − c² beyond.
+
+    Like `Squared` it has no ½. Its Bayes rule is the Huber location: the action at which the
+    residual, clipped to ±c, has mean 0.
+    """
+
+    threshold: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < np.inf:
+            raise InputError(f"threshold must be positive and finite, not {self.threshold}.")
+
+    def __call__(self, y: np.ndarray, action: np.ndarray) -> np.ndarray:
+        size = np.abs(y - action)
+        clipped = np.minimum(size, self.threshold)
+        return clipped * (2 * size - clipped)
+
+    def expected(self, law: Response, action: np.ndarray) -> np.ndarray:
+        """The loss is (r + c)₊² − (r − c)₊² − 2cr − c², where t₊ = max(t, 0)."""
+        c = self.threshold
+        squares = law.beyond(action - c, 2) - law.beyond(action + c, 2)
+        return squares - 2 * c * (law.mean - action) - c**2
+
+    def best(self, law: Response) -> np.ndarray:
+        """By bisection. For each of our noises it lies between the median and the mean."""
+        c, low, high = self.threshold, law.median, law.mean
+        for _ in range(40 if np.any(low != high) else 0):
+            middle = (low + high) / 2
+            is_low = law.beyond(middle - c, 1) - law.beyond(middle + c, 1) > c
+            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+        return (low + high) / 2
