@@ -52,7 +52,9 @@ def capped(results: Results) -> list[dict[str, Any]]:
     if not (aim := results.manifest["precision"]):
         return []
     outcome, measure = results.manifest["main"]
-    rows = results.summary.query("outcome == @outcome and measure == @measure")
+    rows = results.summary[
+        (results.summary.outcome == outcome) & (results.summary.measure == measure)
+    ]
     wide = rows[(rows.mcse > aim["mcse"]) & (rows.n_reps + rows.n_failed >= aim["max_reps"])]
     found = ({name: row[name] for name in results.factors} for row in wide.to_dict("records"))
     return list({tuple(levels.values()): levels for levels in found}.values())

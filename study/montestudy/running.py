@@ -17,7 +17,7 @@ from montereport.summary import Theory
 from montestudy import manifest, precision
 from montestudy.engine import tables
 from montestudy.engine.calls import adapt, where
-from montestudy.engine.design import label
+from montestudy.engine.design import identity, label
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.plan import Plan
 from montestudy.engine.simulate import Simulation
@@ -46,6 +46,7 @@ def run(
     with Store(out / study.name).locked() as store, closing(Monitor(study.name, quiet)) as monitor:
         _prepare(plan, store, monitor, force)
         connect = partial(Cluster, plan, scheduler, monitor.say) if scheduler else lambda: local
+        unfinished = store.request()  # such a run may have replaced work that the tables show
         store.begin(asked)
         try:
             with closing(Simulation(plan, store, monitor, connect, replay)) as simulation:
@@ -57,11 +58,17 @@ def run(
                         break
                     reps = more
             monitor.close()
-            is_new = simulation.computed or not _is_published(described, store)
+            is_new = simulation.computed or unfinished or not _is_published(described, store)
             if is_new:
                 _publish(plan, store, described, time.perf_counter() - began)
         except InputError:  # refused, so nothing is left half done
-            store.end()
+            if not force:
+                store.begin(unfinished) if unfinished else store.end()
+            raise
+        except KeyboardInterrupt:
+            monitor.close()
+            again = "the same command without --force" if force else "the same command"
+            monitor.say(f"interrupted. Finished work is kept, and {again} goes on from there.")
             raise
         store.end()
         results = load(study.name, out)
@@ -86,8 +93,12 @@ def _prepare(plan: Plan, store: Store, monitor: Monitor, force: bool) -> None:
     for method, names in plan.changes(earlier).items():
         if any(store.missing(cell[method], plan.study.reps) for cell in plan.keys):
             reasons.setdefault(", ".join(names), []).append(method)
-    for names, methods in reasons.items():
-        monitor.say(f"recomputing {', '.join(methods)}, because of a change to {names}")
+    for cause, methods in reasons.items():
+        monitor.say(f"recomputing {', '.join(methods)}, because of a change to {cause}")
+    blocks = {identity(s["levels"]): s["block"] for s in store.manifest().get("scenarios", ())}
+    now = zip(map(identity, plan.scenarios), plan.blocks, strict=True)
+    if not reasons and any(blocks.get(scenario, block) != block for scenario, block in now):
+        monitor.say("other replicates are needed, because of a change to the block size")
     for fingerprint in plan.fingerprints.values():
         for kind in fingerprint.unreadable:
             monitor.warn(f"a {kind} cannot be checked for changes, so its results are never reused")

@@ -35,6 +35,8 @@ def status(name: str, out: Path, study: Study | None = None) -> Status:
     store.check_format()
     published, asked = store.manifest(), store.request()
     if not (record := asked or published):
+        if store.manifest_is_damaged():
+            return Status(name, "damaged", "manifest.json: the next run repairs this")
         return Status(name, "not run")
     if reasons := staleness(record, study):
         return Status(name, "stale", "; ".join(reasons))

@@ -30,7 +30,7 @@ class Truth:
         vectors = [name for name in self._vectors if f"{name}_1" in outcomes]
         scalars = [name for name in outcomes if name.rpartition("_")[0] not in vectors]
         names = scalars + vectors
-        found = {}
+        found: dict[str, float] = {}
         for name in names:
             is_main = name == "estimate" or (names == [name] and name != "p_value")
             at = levels | {"method": method, "outcome": name}

@@ -32,9 +32,12 @@ def named(function: Function, offered: Collection[str], role: str, skip: int = 0
     except ValueError:  # a built-in without a signature, such as `max`
         return []
     leading = [p for p in parameters if p.kind <= Parameter.POSITIONAL_OR_KEYWORD][:skip]
-    if len(leading) < skip and all(p.kind != Parameter.VAR_POSITIONAL for p in parameters):
-        first = "the data" if role.startswith("method") else ["rng", "rng and size"][skip - 1]
-        raise InputError(f"{where(function)}{role} must take {first} first.")
+    first = ["rng", "rng and size"][skip - 1] if role == "draw" else "the data"
+    out_of_order = InputError(f"{where(function)}{role} must take {first} first.")
+    too_few = len(leading) < skip and all(p.kind != Parameter.VAR_POSITIONAL for p in parameters)
+    misplaced = {p.name for p in leading}.intersection(offered)
+    if too_few or (role == "draw" and misplaced - {"rng"}):  # data may share a factor's name
+        raise out_of_order
     fixed = {p.name for p in leading} | set(getattr(function, "keywords", ()))
     names: list[str] = []
     for parameter in parameters:
@@ -45,6 +48,8 @@ def named(function: Function, offered: Collection[str], role: str, skip: int = 0
         elif parameter.name in offered and parameter.kind != Parameter.POSITIONAL_ONLY:
             names.append(parameter.name)
         elif parameter.default is Parameter.empty:
+            if misplaced:
+                raise out_of_order
             raise InputError(
                 f"{where(function)}the parameter '{parameter.name}' of {role} names no factor. "
                 f"{unknown('factor', parameter.name, offered)}"

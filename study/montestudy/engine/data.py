@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import psutil
 
 from montestudy.engine.outcomes import ShapeError
 
@@ -17,6 +18,15 @@ def fresh(data: Any) -> Any:
     if type(data) is tuple:
         return tuple(map(fresh, data))
     return copy.deepcopy(data)
+
+
+def check_room(data: Any) -> None:
+    """Raise MemoryError for data too large to copy, before the system kills the process for it."""
+    stacks: list[Any] = []
+    _map_stacks(data, -1, stacks.append)
+    size = sum(getattr(stack, "nbytes", 0) for stack in stacks)
+    if size > 2**20 and size > psutil.virtual_memory().available:
+        raise MemoryError(f"a method's copy of the data needs {size / 1e6:,.0f} MB")
 
 
 def cut(batch: Any, size: int, index: int | slice) -> Any:
@@ -47,7 +57,7 @@ def _map_stacks(batch: Any, size: int, function: Callable[[Any], Any]) -> Any:
     if isinstance(batch, tuple):
         items = [_map_stacks(item, size, function) for item in batch]
         return getattr(batch, "_make", tuple)(items)
-    if dataclasses.is_dataclass(batch):
+    if dataclasses.is_dataclass(batch) and not isinstance(batch, type):
         result = copy.copy(batch)
         for field in dataclasses.fields(batch):
             value = _map_stacks(getattr(batch, field.name), size, function)

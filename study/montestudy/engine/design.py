@@ -71,6 +71,8 @@ def normalise(scenarios: Iterable[Mapping[str, Any]]) -> Grid:
 def override(scenarios: Sequence[Scenario], changes: Mapping[str, Any]) -> Grid:
     """Cross the new levels with each combination of the other factors that the design has."""
     levels = {name: convert(scenarios[0], name, values) for name, values in changes.items()}
+    for name in levels:
+        levels[name] = _rejoin(levels[name], {row[name] for row in scenarios})
     others = {identity(row, without=levels): row for row in scenarios}
     new = grid(**levels)
     _limit(len(others) * len(new))
@@ -106,6 +108,16 @@ def canonical(scenarios: Iterable[Scenario]) -> list[Scenario]:
 
 def label(scenario: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in scenario.items()) or "the only scenario"
+
+
+def _rejoin(pieces: list[Level], declared: set[Level]) -> list[Level]:
+    """Mend declared levels such as "N(0, 1)", which the command line splits at their commas."""
+    for level in sorted((x for x in declared if isinstance(x, str) and "," in x), reverse=True):
+        split = [piece.strip() for piece in level.split(",")]
+        for k in range(len(pieces)):
+            if pieces[k : k + len(split)] == split and not declared.issuperset(split):
+                pieces[k : k + len(split)] = [level]
+    return pieces
 
 
 def _limit(count: int) -> None:

@@ -12,13 +12,14 @@ import numpy as np
 
 from montestudy.engine import streams
 from montestudy.engine.calls import Function, named
-from montestudy.engine.data import check_batch, cut, fresh
+from montestudy.engine.data import check_batch, check_room, cut, fresh
 from montestudy.engine.design import Scenario, identity
 from montestudy.engine.outcomes import ShapeError, Sheet
 from montestudy.engine.streams import Streams
 
 TRIAL = 20  # a function that fails this often in a row, from the start, is taken to be broken
 FAILURES = (Exception, SystemExit)
+_FLOAT_ERRORS: Any = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,8 @@ class Runner:
                 for each in reps:
                     sheet.fail(each, error, "draw: ")
             return
+        if first:
+            check_room(data)
         drawn = self._warning()
         apply = self._apply_batch if self.program.batched else self._apply
         for name, sheet in sheets.items():
@@ -195,7 +198,9 @@ class Runner:
         return partial(function, **factors), "rng" in names
 
     def _warning(self) -> str:
-        """The first warning since the last look. Undoes a method's change to the filters."""
+        """The first warning since the last look. Undoes a method's change to what warns."""
+        if np.geterr() != _FLOAT_ERRORS:
+            np.seterr(**_FLOAT_ERRORS)
         if warnings.filters != self._filters:
             warnings.filters[:] = self._filters  # type: ignore[index]
             warnings.simplefilter("always", append=True)  # makes Python forget what it has shown
@@ -211,7 +216,7 @@ class Runner:
         with (
             streams.borrowed_globals(),
             warnings.catch_warnings(record=True) as self._log,
-            np.errstate(all="warn", under="ignore"),
+            np.errstate(**_FLOAT_ERRORS),
         ):
             warnings.resetwarnings()
             warnings.simplefilter("always")

@@ -9,15 +9,18 @@ import dis
 import hashlib
 import importlib
 import importlib.metadata
+import pickle
 import random
 import site
 import sys
 import sysconfig
 import uuid
-from collections.abc import Mapping
-from functools import cache, cached_property
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, cached_property, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -56,16 +59,22 @@ class Fingerprint:
         self.libraries: dict[str, str] = {}
         self.modules: dict[str, ModuleType] = {}  # the user's, which workers may not have
         self.imported: set[str] = set()  # those of them that a function imports as it runs
+        self.names: dict[int, set[str]] = defaultdict(set)  # reached, by the id of their scope
         self.functions: list[FunctionType] = []  # the user's
+        self.open_ended: list[FunctionType] = []  # those of them that may read any global
         self.unreadable: list[str] = []
         self.has_generator = False
         self._labels: dict[tuple[int, str], str] = {}
         self._seen: dict[int, tuple[Any, str]] = {}
         for name, root in roots.items():
-            self._name(roots, name, root)
+            try:
+                self._name(roots, name, root)
+            except RecursionError:
+                self.parts[name] = self._unreadable("deeply nested object")
 
     def _name(self, scope: object, name: str, value: Any) -> str:
         """Digest a variable under a label of its own, and return the label."""
+        self.names[id(scope)].add(name)
         if isinstance(value, ModuleType) and not _followed(value):
             return self._of(value)
         if (id(scope), name) not in self._labels:
@@ -108,10 +117,13 @@ class Fingerprint:
             return self._of(value.func)
         if isinstance(value, staticmethod | classmethod):
             return kind.__name__, self._of(value.__func__)
+        if isinstance(value, MethodType):
+            return "bound", self._of(value.__self__), self._of(value.__func__)
         if any(value is generator for generator in GLOBAL_GENERATORS):
             return "a global generator, which the engine seeds"
-        if "__wrapped__" in getattr(value, "__dict__", ()) and not _followed(kind):
-            options = vars(value).get("targetoptions"), vars(value).get("otypes")
+        wraps = "__wrapped__" in getattr(value, "__dict__", ()) and not isinstance(value, partial)
+        if wraps and not _followed(kind):
+            options = map(vars(value).get, ("targetoptions", "otypes", "excluded", "signature"))
             return self._of((kind, value.__wrapped__, *options))  # cached, compiled or vectorised
         return self._instance(value)
 
@@ -151,6 +163,7 @@ class Fingerprint:
         reached += [self._import(scope, *statement) for statement in imports]
         if any(chain[0] in _SEES_ALL_GLOBALS for chain in chains):
             reached.append(digest(self._everything(scope)))
+            self.open_ended += [function] if home not in OURS else []
         extras = function.__defaults__, function.__kwdefaults__, function.__dict__
         return text, reached, [self._of(extra) for extra in extras]
 
@@ -161,20 +174,22 @@ class Fingerprint:
             if not (isinstance(value, ModuleType) and _followed(value)):
                 break
             self._note(value.__name__)
+            self.names[id(scope)].add(name)
             scope, name, value = vars(value), attribute, getattr(value, attribute, None)
         return self._name(scope, name, value)
 
     def _import(self, scope: Mapping[str, Any], name: str, members: tuple[str, ...]) -> str:
         try:
-            module = importlib.import_module(name, scope.get("__package__"))
-            __import__(module.__name__, fromlist=members)  # members may be submodules
+            with no_bytecode():
+                module = importlib.import_module(name, scope.get("__package__"))
+                bound = __import__(module.__name__, fromlist=members)  # members may be submodules
         except Exception:  # the function will meet the same failure, and that is recorded
             return f"{name} cannot be imported"
         self._note(module.__name__)
         if module.__name__ in self.modules:
             self.imported.add(module.__name__)
-        if not (members and _followed(module)):
-            return self._name(sys.modules, name, module)
+        if not (members and _followed(module)):  # `import a.b` gives the function all of `a`
+            return self._name(sys.modules, bound.__name__, bound)
         return digest([self._name(vars(module), m, getattr(module, m, None)) for m in members])
 
     def _instance(self, value: Any) -> object:
@@ -184,9 +199,10 @@ class Fingerprint:
         try:
             reducer = copyreg.dispatch_table.get(kind)
             recipe = reducer(value) if reducer else value.__reduce_ex__(4)
+            if isinstance(value, np.ufunc) and "O" in "".join(value.types):
+                pickle.dumps(value)  # fails for np.frompyfunc, which hides the function in it
         except Exception:
-            self.unreadable.append(kind.__name__)
-            return uuid.uuid4().hex
+            return self._unreadable(kind.__name__)
         if isinstance(recipe, str):  # a compiled function, known by its name
             self._note(getattr(value, "__module__", None))
             return recipe
@@ -196,15 +212,36 @@ class Fingerprint:
             state = {k: v for k, v in state.items() if type(getattr(kind, k, None)) not in cached}
         return self._of((kind, build, arguments, state, list(items or ()), list(pairs or ())))
 
+    def _unreadable(self, kind: str) -> str:
+        self.unreadable.append(kind)
+        return uuid.uuid4().hex
+
     def _note(self, name: str | None) -> None:
         """Record a module as a library with a version, or as one of the user's."""
         top = (name or "").partition(".")[0]
-        if top in OURS or top in sys.stdlib_module_names or top not in sys.modules:
+        if top in OURS or top not in sys.modules:
             return
         if not _followed(sys.modules[top]):
-            self.libraries[top] = version(top)
+            self.libraries |= {} if top in sys.stdlib_module_names else {top: version(top)}
         elif name in sys.modules:
             self.modules |= {top: sys.modules[top], name: sys.modules[name]}
+
+
+def is_users(module: str | None) -> bool:
+    """Whether the loaded module with this name is neither ours nor a library's."""
+    top = str(module).partition(".")[0]
+    found = sys.modules.get(top)
+    return top not in OURS and isinstance(found, ModuleType) and _followed(found)
+
+
+@contextmanager
+def no_bytecode() -> Iterator[None]:
+    """Import without caching bytecode: Python would miss an edit made within the same second."""
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = before
 
 
 def version(library: str) -> str:
@@ -224,7 +261,8 @@ def _hash(data: bytes) -> str:
 
 
 def _installed(filename: str) -> bool:
-    return filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))
+    """Clusters often put libraries on PYTHONPATH, each in a site-packages of its own."""
+    return filename.startswith((*_LIBRARY_FOLDERS, "<frozen")) or "site-packages" in filename
 
 
 def _followed(item: Any) -> bool:

@@ -1,19 +1,18 @@
 """Load the study that a Python file declares."""
 
+import importlib
 import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
 
+from montestudy.engine.fingerprint import no_bytecode
 from montestudy.engine.study import Study
 from montestudy.errors import InputError
 
 
 def load_file(path: Path) -> Study:
-    """Run a file as a module, with its folder on the import path, and return its study.
-
-    Nothing is cached as bytecode: Python would miss an edit made within the same second.
-    """
+    """Run a file as a module, with its folder on the import path, and return its study."""
     path = path.absolute()
     try:
         source = path.read_bytes()
@@ -24,15 +23,13 @@ def load_file(path: Path) -> Study:
     _forget_neighbours()
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.parent))
-    before, cached = set(sys.modules), sys.dont_write_bytecode
-    sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
+    _loaded.append((path.parent, set(sys.modules)))
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        with no_bytecode():
+            exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(_located(error, path)) from error
-    finally:
-        sys.dont_write_bytecode = cached
-        _loaded.append((path.parent, set(sys.modules) - before))
     studies = {id(item): item for item in vars(module).values() if isinstance(item, Study)}
     own = [study for study in studies.values() if not _is_imported(study, module)]
     if not studies:
@@ -45,26 +42,31 @@ def load_file(path: Path) -> Study:
     return by_name.popitem()[1]
 
 
-_loaded: list[tuple[Path, set[str]]] = []
+_loaded: list[tuple[Path, set[str]]] = []  # a file's folder, and the modules from before it
 
 
 def _forget_neighbours() -> None:
     """Unload the helpers of the last file: the next may have its own with the same names."""
     while _loaded:
-        folder, names = _loaded.pop()
+        folder, before = _loaded.pop()
+        for name in [name for name in sys.modules.keys() - before if _lies_in(folder, name)]:
+            del sys.modules[name]
         if str(folder) in sys.path:
             sys.path.remove(str(folder))
-        for name in names:
-            top = folder / name.partition(".")[0]
-            file = Path(getattr(sys.modules.get(name), "__file__", None) or "/")
-            if file == top.with_suffix(".py") or file.is_relative_to(top):
-                del sys.modules[name]
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    top, module = folder / name.partition(".")[0], sys.modules[name]
+    if not (top.is_dir() or top.with_suffix(".py").is_file()):
+        return False
+    places = [getattr(module, "__file__", None) or "/", *getattr(module, "__path__", ())]
+    return any(Path(at) == top.with_suffix(".py") or Path(at).is_relative_to(top) for at in places)
 
 
 def _is_imported(study: Study, importer: ModuleType) -> bool:
     """Whether another module declares the study, as with a built-in one that a file extends."""
     others = [sys.modules.get(name) for name in list(sys.modules) if "catalog" in name]
-    others += [sys.modules.get(name) for name in _loaded[-1][1]]
+    others += [sys.modules.get(name) for name in sys.modules.keys() - _loaded[-1][1]]
     scopes = [getattr(other, "__dict__", {}) for other in others if other is not importer]
     return any(item is study for scope in scopes for item in scope.values())
 

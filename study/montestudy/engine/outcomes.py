@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,9 @@ def _numbers(name: Any, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     if not isinstance(name, str):
         raise ShapeError(f"the name of an outcome must be text, not {name!r}")
     try:
-        array = np.asarray(np.nan if value is None else value)
+        array = np.asarray(
+            float(value) if isinstance(value, Real) else np.nan if value is None else value
+        )
         array = array.astype(float, casting="same_kind")
     except (TypeError, ValueError):
         raise ShapeError(f"its outcome '{name}' is {value!r:.60}, not a number") from None

@@ -110,8 +110,8 @@ class Simulation:
                         self.monitor.advance(result.seconds, partial(self._seconds, left), workers)
             except MemoryError as error:
                 raise RunError(
-                    f"The study ran out of memory: {error or 'no more is free'}. Use smaller data "
-                    "sets, a smaller block or fewer --jobs."
+                    f"The study ran out of memory: {str(error) or 'no more is free'}. Use smaller "
+                    "data sets, a smaller block or fewer --jobs."
                 ) from None
             except WorkerDied:
                 self._deaths += 1

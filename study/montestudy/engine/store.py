@@ -51,7 +51,8 @@ class Store:
         try:
             self._install()
             shutil.rmtree(self._staged, ignore_errors=True)
-            _write(self._work / "format.json", json.dumps({"format": FORMAT}).encode())
+            if not _read_json(self._work / "format.json"):  # pruning must work on a full disk
+                _write(self._work / "format.json", json.dumps({"format": FORMAT}).encode())
             yield self
         except OSError as error:
             raise RunError(
@@ -72,6 +73,7 @@ class Store:
 
     def recover(self) -> None:
         """Finish a publication that was killed while it moved its files."""
+        self.check_format()
         if self._committed.exists():
             with self.locked():
                 pass
@@ -110,6 +112,11 @@ class Store:
 
     def prune(self, keep: Collection[str]) -> int:
         """Delete the parts of every cell whose key is not in `keep`. Returns the bytes freed."""
+        if self.manifest_is_damaged():
+            raise InputError(
+                f"{self.folder / MANIFEST} is damaged, so it cannot say which work is in use. "
+                "Run the study first."
+            )
         freed = 0
         for path in self._parts.iterdir():
             if parts.key_of(path) not in keep:
@@ -139,6 +146,9 @@ class Store:
 
     def manifest(self) -> dict[str, Any]:
         return _read_json(self.folder / MANIFEST)
+
+    def manifest_is_damaged(self) -> bool:
+        return (self.folder / "replicates.parquet").exists() and not self.manifest()
 
     def damaged_tables(self) -> list[str]:
         files = self.manifest().get("files", {})

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
@@ -53,6 +53,7 @@ class Study:
         for name in ("shared", "inputs"):
             if isinstance(getattr(self, name), str | Path):
                 object.__setattr__(self, name, [getattr(self, name)])
+        self._check_containers()
         self._check_settings()
         self._check_functions()
         if self.validate is not None:
@@ -84,6 +85,26 @@ class Study:
             dropped = self.methods.keys() - methods.keys()
             truth = {key: value for key, value in truth.items() if key not in dropped}
         return self.replace(methods=methods, reference=reference, truth=truth)
+
+    def _check_containers(self) -> None:
+        for name, what, holds in (
+            ("shared", "factors", lambda item: isinstance(item, str)),
+            ("inputs", "paths", lambda item: isinstance(item, str | Path)),
+            ("quantiles", "numbers", lambda item: isinstance(item, Real)),
+            ("claims", "claims, made with Claims()", lambda item: hasattr(item, "checks")),
+        ):
+            items = getattr(self, name)
+            if not (isinstance(items, Collection) and all(map(holds, items))):
+                raise InputError(f"{name} must be a list of {what}, not {items!r:.80}.")
+        if not isinstance(self.baseline, Mapping | None):
+            raise InputError('baseline must be a dict of levels, such as {"eps": 0}.')
+        if not isinstance(self.exhibits, Mapping):
+            raise InputError('exhibits must be a dict of functions, such as {"sample": sample}.')
+        match self.main:
+            case None | str() | [str(), str()]:
+                pass
+            case _:
+                raise InputError('main must be a measure, or a pair such as ("risk", "mean").')
 
     def _check_settings(self) -> None:
         check_name(self.name)

@@ -39,9 +39,11 @@ def in_order(outcomes: set[str]) -> list[str]:
 
 def rows(parts: Sequence[Part], start: int, stop: int) -> Iterator[tuple[slice, pa.RecordBatch]]:
     """The stored rows of a cell from `start` to `stop`, with their positions in that range."""
+    done = start  # parts overlap where two stores were copied into one
     for part in parts:
-        low, high = max(start, part.start), min(stop, part.stop)
+        low, high = max(done, part.start), min(stop, part.stop)
         if low < high:
+            done = high
             yield slice(low - start, high - start), part.read().slice(low - part.start, high - low)
 
 

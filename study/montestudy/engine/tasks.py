@@ -14,6 +14,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -25,7 +26,7 @@ from montestudy.engine import parts
 from montestudy.engine.calls import Function, where
 from montestudy.engine.design import Scenario
 from montestudy.engine.execute import BrokenDraw, Program, Runner
-from montestudy.engine.fingerprint import GLOBAL_GENERATORS, digest, version
+from montestudy.engine.fingerprint import GLOBAL_GENERATORS, Fingerprint, digest, is_users, version
 from montestudy.engine.outcomes import ShapeError
 from montestudy.engine.plan import Plan
 from montestudy.errors import InputError, RunError
@@ -107,13 +108,20 @@ def pack(plan: Plan) -> bytes:
     modules = {n: m for f in plan.fingerprints.values() for n, m in f.modules.items()}
     imported = {name for f in plan.fingerprints.values() for name in f.imported}
     parents = {name.partition(".")[0] for name in imported}
+    installed = {name: modules[name] for name in sorted(imported | parents)}
+    scopes = [  # cloudpickle sends only the globals that a function names
+        (function, {k: v for k, v in function.__globals__.items() if not k.startswith("__")})
+        for found in plan.fingerprints.values()
+        for function in found.open_ended
+    ]
     registered = cloudpickle.list_registry_pickle_by_value()
-    by_value = [module for name, module in modules.items() if name not in registered]
+    loaded = [sys.modules[name] for name in list(sys.modules) if "." not in name and is_users(name)]
+    by_value = {module for module in loaded if module.__name__ in sys.modules.keys() - registered}
     for module in by_value:
         cloudpickle.register_pickle_by_value(module)
     try:
         file = io.BytesIO()
-        _Pickler(file).dump((plan.program, {name: modules[name] for name in imported | parents}))
+        _Pickler(file, list(plan.fingerprints.values())).dump((plan.program, installed, scopes))
     except Exception as error:
         raise InputError(
             f"The study cannot be sent to workers: {error}. Create that object inside the "
@@ -151,8 +159,10 @@ def _own_version() -> str:
 
 @lru_cache(maxsize=1)
 def _unpack(packed: bytes) -> Program:
-    program, modules = pickle.loads(packed)
+    program, modules, scopes = pickle.loads(packed)
     sys.modules.update(modules)
+    for function, scope in scopes:
+        function.__globals__.update(scope)
     return program
 
 
@@ -163,17 +173,33 @@ def _thread_pools(imports: int) -> ThreadpoolController:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Sends a global generator as a reference. A copy would repeat its numbers in each worker."""
+    """Sends of a user's module only what the study reaches.
+
+    A global generator goes as a reference, since a copy would repeat its numbers in each worker.
+    """
+
+    def __init__(self, file: io.BytesIO, fingerprints: list[Fingerprint]):
+        super().__init__(file)
+        self._fingerprints = fingerprints
 
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, np.random.RandomState | random.Random):
             for index, generator in enumerate(GLOBAL_GENERATORS):
                 if item is generator:
                     return _global_generator, (index,)
-        by_value = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
-        if isinstance(item, type(_unpack)) and item.__module__ in by_value:
+        if isinstance(item, ModuleType) and is_users(item.__name__):
+            names = {"__file__", "__package__"}.union(
+                *(found.names[id(vars(item))] for found in self._fingerprints)
+            )
+            state = {name: getattr(item, name) for name in sorted(names) if hasattr(item, name)}
+            return _module, (item.__name__,), state
+        if isinstance(item, type(_unpack)) and is_users(item.__module__):
             return _cached, (item.__wrapped__, item.cache_parameters())  # else sent by name
         return super().reducer_override(item)
+
+
+def _module(name: str) -> ModuleType:
+    return ModuleType(name)
 
 
 def _cached(function: Function, parameters: dict[str, Any]) -> Function:

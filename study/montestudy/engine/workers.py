@@ -90,6 +90,7 @@ class Cluster:
                 self._client.wait_for_workers(1, timeout=WAIT_FOR_WORKERS_SECONDS)
             except TimeoutError:
                 raise RunError(f"No worker joined the scheduler at {address}.") from None
+            self.count = max(len(self._client.nthreads()), 1)
             self._versions = tasks.required_versions(plan)
             try:
                 self._client.run(tasks.require_versions, self._versions)
@@ -97,10 +98,6 @@ class Cluster:
                 raise RunError(f"A worker cannot import montestudy: {error}.") from None
             self._packed = tasks.pack(plan)
             self.close = stack.pop_all().close
-
-    @property
-    def count(self) -> int:
-        return max(len(self._client.nthreads()), 1)
 
     def map(self, todo: Sequence[Task]) -> Generator[Result]:
         """Keeps a few tasks for each worker in flight, since each carries the program."""
@@ -114,6 +111,7 @@ class Cluster:
                     arguments = self._packed, waiting.pop(), self._versions
                     running.add(self._client.submit(tasks.perform, *arguments, pure=False))
                 yield next(running).result()
+                self.count = max(len(self._client.nthreads()), 1)  # workers come and go
         except KilledWorker as error:
             raise WorkerDied from error
         except (FutureCancelledError, OSError) as error:

@@ -1,0 +1,34 @@
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from engine_helpers import parts, run, state, tables, toy
+from montestudy import InputError, RunError
+
+
+def test_a_design_too_large_for_the_disk_is_refused(batched, out):
+    run(toy(batched), out)
+    before = tables(out), parts(out)
+    with pytest.raises(InputError, match="GB of disk"):
+        run(toy(batched), out, reps=10**15)
+    assert (tables(out), parts(out)) == before
+    assert state(out).state == "complete"
+
+
+def test_a_block_too_large_for_the_memory_is_refused(out):
+    with pytest.raises(InputError, match=r"at n=1000000 need about .* GB of memory"):
+        run(toy(batched=True, block=10**6), out, set={"n": [10**6]})
+    assert not parts(out)
+
+
+def test_a_data_set_that_cannot_be_allocated_stops_the_run(batched, out):
+    with pytest.raises((InputError, RunError), match="memory"):
+        run(toy(batched), out, set={"n": [10**15]})
+    assert not parts(out)
+
+
+def test_a_data_set_that_cannot_be_copied_stops_the_run(out, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=4e6))
+    with pytest.raises(RunError, match="copy of the data needs 8 MB"):
+        run(toy(), out, set={"n": [10**6]})

@@ -1,0 +1,44 @@
+import pytest
+
+from engine_helpers import edit, jitter, run, state, toy
+from montestudy import RunError
+
+
+def test_a_study_goes_from_not_run_to_complete(out):
+    assert state(out, toy()).state == "not run"
+    run(toy(), out, seed=4)
+    assert (state(out, toy()).state, state(out).detail) == ("complete", "120 rows, seed 4")
+    run(toy(), out, set={"n": 4}, methods=["mean"])
+    assert state(out, toy()).detail == "30 rows, seed 1, on a changed design"
+
+
+@pytest.mark.parametrize(
+    ("changes", "why"),
+    [
+        ({"methods": {"mean": jitter}}, "the method's code changed, for mean"),
+        ({"seed": 2}, "the seed changed"),
+        ({"reps": 31}, "replicates changed"),
+        ({"truth": 1.0}, "the analysis changed"),
+    ],
+)
+def test_status_says_why_results_are_stale(changes, why, out):
+    run(toy(), out)
+    found = state(out, toy(**changes))
+    assert found.state == "stale"
+    assert why in found.detail
+
+
+def test_status_by_name_reads_the_file_and_ignores_comments(held, out):
+    run(held.file, out, reps=5)
+    edit(held.file, "def draw(rng, n):", 'def draw(rng, n):  # note\n    """Draw."""')
+    assert state(out).state == "complete"
+    edit(held.file, "x.mean()", "x.max()")
+    assert state(out).state == "stale"
+    assert "held.py changed" in state(out).detail
+
+
+def test_a_first_run_that_stopped_is_partial(out):
+    with pytest.raises(RunError):
+        run(toy().with_methods(broken=lambda x: 1 / 0), out)
+    assert state(out).state == "partial"
+    assert "no tables yet" in state(out).detail

@@ -1,0 +1,173 @@
+"""Local worker processes, and a real Dask cluster on loopback."""
+
+import os
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import threadpoolctl
+
+from engine_helpers import computed, jitter, parts, picky, run, state, tables, toy, write
+from montestudy import InputError, RunError
+from montestudy.engine import tasks, workers
+
+
+def run_and_disturb(held, out, disturb, **options):
+    """Call `disturb` with the id of a worker that is in the middle of a task."""
+
+    def interfere():
+        try:
+            disturb(held.waiting())
+        finally:
+            held.release()
+
+    held.hold()
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(interfere)
+        run(held.file, out, **options)
+        done.result()
+
+
+def kill(pid):
+    os.kill(pid, signal.SIGKILL)
+
+
+def test_the_work_of_a_killed_worker_is_redone(held, out, fresh, capsys):
+    run_and_disturb(held, out, kill, jobs=2, quiet=False)
+    assert "A worker died" in capsys.readouterr().err
+    run(held.file, fresh)
+    assert tables(out) == tables(fresh)
+
+
+def test_a_method_that_crashes_python_ends_the_run(out, monkeypatch):
+    monkeypatch.setattr("montestudy.engine.simulate.MAX_DEATHS", 2)
+    run(toy(), out)
+    before = tables(out)
+    with pytest.raises(RunError, match="Workers died 2 times"):
+        run(toy().with_methods(crash=lambda x: os._exit(1)), out, jobs=2)
+    assert tables(out) == before
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_methods_run_on_one_thread(jobs, out):
+    def threads(x):
+        return max((pool["num_threads"] for pool in threadpoolctl.threadpool_info()), default=1)
+
+    results = run(toy(methods={"threads": threads}, reps=1), out, jobs=jobs)
+    assert set(results.replicates.estimate) == {1}
+
+
+@pytest.mark.filterwarnings("ignore:a lock cannot be checked")
+def test_a_study_that_cannot_travel_is_refused(out):
+    lock = threading.Lock()
+    with pytest.raises(InputError, match=r"cannot be sent to workers.*--jobs 1"):
+        run(toy(methods={"m": lambda x: lock.locked()}), out, jobs=2)
+
+
+def test_jobs_must_be_a_count(out):
+    with pytest.raises(InputError, match="jobs must be a whole number"):
+        run(toy(), out, jobs=0)
+
+
+def local_cluster(count, folder):
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=count,
+        threads_per_worker=2,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        local_directory=str(folder),
+        silence_logs=50,
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    tasks._own_version.cache_clear()
+    with local_cluster(2, tmp_path_factory.mktemp("dask")) as started:
+        yield started
+
+
+def test_dask_gives_the_same_bits(cluster, batched, out, fresh):
+    study = toy(batched, reps=500).with_methods(jitter=jitter, picky=picky)
+    run(study, out, scheduler=cluster.scheduler_address)
+    run(study, fresh)
+    assert tables(out) == tables(fresh)
+
+
+def test_dask_workers_need_none_of_the_users_files(cluster, tmp_path, out):
+    folder = tmp_path / "project"
+    write(folder / "kit/__init__.py", "from kit import inner\nK = 2")
+    write(folder / "kit/inner.py", "import kit, unused\ndef f(): return kit.K")
+    write(folder / "unused.py", "class Hint: ...")
+    write(folder / "late.py", "import functools\n@functools.cache\ndef g(): return 3")
+    text = """
+        import os
+        import kit, unused
+        from montestudy import Study
+
+        def m(x: unused.Hint):
+            from late import g
+            return {"estimate": kit.inner.f() * g(), "pid": os.getpid()}
+
+        study = Study(name="toy", draw=lambda rng: rng.random(), methods={"m": m}, reps=5)
+    """
+    rows = run(write(folder / "toy.py", text), out, scheduler=cluster.scheduler_address).replicates
+    assert set(rows.estimate) == {6}
+    assert os.getpid() not in set(rows.pid)
+    with cluster.get_client() as client:
+        paths = client.run(lambda: __import__("sys").path)
+    assert not any(str(folder) in path for path in paths.values())
+
+
+def test_a_dask_worker_with_another_version_is_refused(cluster, out):
+    def claim(version):
+        __import__("numpy").__version__ = version
+
+    with cluster.get_client() as client:
+        one = list(client.nthreads())[:1]
+        client.run(claim, "1.0", workers=one)
+        try:
+            with pytest.raises(RunError, match=f"A worker has numpy 1.0, .* has {np.__version__}"):
+                run(toy(), out, scheduler=cluster.scheduler_address)
+        finally:
+            client.run(claim, np.__version__, workers=one)
+    assert not parts(out)
+
+
+def test_a_failing_method_on_dask_shows_its_traceback(cluster, out):
+    with pytest.raises(RunError, match=r"(?s)test_workers\.py.*ZeroDivisionError"):
+        run(toy(methods={"m": lambda x: 1 / 0}), out, scheduler=cluster.scheduler_address)
+
+
+def test_a_dask_worker_killed_mid_run_changes_nothing(cluster, held, out, fresh):
+    run_and_disturb(held, out, kill, scheduler=cluster.scheduler_address)
+    run(held.file, fresh)
+    assert tables(out) == tables(fresh)
+
+
+def test_a_scheduler_that_goes_away_keeps_the_work(held, tmp_path, out):
+    with local_cluster(1, tmp_path / "dask") as own:
+
+        def close(pid):
+            own.sync(own.scheduler.close)
+
+        with pytest.raises(RunError, match="connection to the scheduler was lost"):
+            run_and_disturb(held, out, close, scheduler=own.scheduler_address)
+    assert state(out).state == "partial"
+    assert 0 < computed(held.file, out) < 6000
+
+
+@pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "odd://127.0.0.1:{}", "127.0.0.1:{}x"])
+def test_an_unreachable_scheduler_is_named(form, out, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = form.format(closed.getsockname()[1])
+        with pytest.raises(InputError, match=f"Cannot reach a Dask scheduler at {address}"):
+            run(toy(), out, scheduler=address)
+    assert state(out, toy()).state == "not run"
