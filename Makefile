@@ -1,5 +1,6 @@
 # Options for `study run` go in ARGS, for example: make all ARGS="--reps 500 --seed 7"
-STUDIES := mean-variance variance-bias outliers bayes-convergence
+STUDIES := mean-variance variance-bias outliers bayes-convergence \
+           losses generative-discriminative prediction-bias-variance consistency
 BIN     := .venv/bin
 STUDY   := $(BIN)/study
 READY   := .venv/.ready

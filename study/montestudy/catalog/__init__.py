@@ -15,6 +15,10 @@ TITLES = {
     "variance-bias": "The bias of the variance MLE",
     "outliers": "LDA and logistic regression under outliers",
     "bayes-convergence": "Convergence to the Bayes loss",
+    "losses": "Losses and their Bayes rules",
+    "generative-discriminative": "Generative and discriminative classifiers",
+    "prediction-bias-variance": "Bias and variance in prediction",
+    "consistency": "Three meanings of consistency",
 }
 __all__ = ["get"]
 

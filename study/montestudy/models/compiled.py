@@ -1,9 +1,12 @@
 """Compile a kernel with numba, and keep the result in the user's cache folder.
 
-numba notices edits only to a kernel's own file, so a kernel calls no kernel in another.
+numba notices edits only to a kernel's own file. So whatever kernels share lives in inner.py, and
+the cache folder is named after that file's content.
 """
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -11,12 +14,13 @@ from platformdirs import user_cache_dir
 
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_SHARED = f"{zlib.crc32(Path(__file__).with_name('inner.py').read_bytes()):08x}"
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     config: Any = numba.config
     chosen = config.CACHE_DIR
-    config.CACHE_DIR = chosen or user_cache_dir("montestudy")
+    config.CACHE_DIR = str(Path(chosen or user_cache_dir("montestudy"), _SHARED))
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable, so compile in each process

@@ -10,7 +10,8 @@ from montestudy.models import checks
 from montestudy.models.problems import Component, GaussianClasses
 
 PROBLEMS = ("spherical", "correlated", "unequal_covariance", "mixture")
-KINDS = ("correct_side", "wrong_side", "orthogonal", "inflated", "flipped")
+MOVED = ("correct_side", "wrong_side", "orthogonal", "inflated")
+KINDS = (*MOVED, "flipped")  # a flipped label has no distance
 CORRELATION = 0.8
 
 

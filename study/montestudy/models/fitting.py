@@ -10,51 +10,11 @@ import numpy as np
 from numpy import ndarray
 
 from montestudy.models.compiled import helper, kernel
+from montestudy.models.inner import cholesky, combine, dot, exp_of_minus, score_equations, solve
 
-ALIASED = 1e-13  # a feature is aliased if the earlier ones leave less of its variance than this
 DECREMENT = 1e-9  # Newton's method stops when it expects the deviance to fall by less
 MAX_STEPS = 300
 SEPARATED, SINGULAR, UNFINISHED = 1, 2, 4
-
-
-@helper
-def _dot(a: ndarray, b: ndarray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@helper
-def _cholesky(a: ndarray) -> int:
-    """Overwrite the lower triangle with its factor, skipping aliased columns. Returns the rank."""
-    rank = 0
-    for j in range(len(a)):
-        pivot = a[j, j]
-        for k in range(j):
-            pivot -= a[j, k] ** 2
-        keep = pivot > ALIASED * a[j, j]
-        rank += keep
-        a[j, j] = math.sqrt(pivot) if keep else 0.0
-        for i in range(j + 1, len(a)):
-            entry = a[i, j]
-            for k in range(j):
-                entry -= a[i, k] * a[j, k]
-            a[i, j] = entry / a[j, j] if keep else 0.0
-    return rank
-
-
-@helper
-def _solve(factor: ndarray, b: ndarray) -> None:
-    """Overwrite b with the solution of factor·factor'·x = b, with 0 for aliased columns."""
-    for j in range(len(b)):
-        for k in range(j):
-            b[j] -= factor[j, k] * b[k]
-        b[j] = b[j] / factor[j, j] if factor[j, j] else 0.0
-    for j in range(len(b) - 1, -1, -1):
-        for k in range(j + 1, len(b)):
-            b[j] -= factor[k, j] * b[k]
-        b[j] = b[j] / factor[j, j] if factor[j, j] else 0.0
 
 
 @kernel
@@ -64,10 +24,10 @@ def invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     inverses, log_dets, ranks = np.zeros((size, d, d)), np.zeros(size), np.empty(size, np.int64)
     for b in range(size):
         factor = covariances[b].copy()
-        ranks[b] = _cholesky(factor)
+        ranks[b] = cholesky(factor)
         for j in range(d):
             inverses[b, j, j] = 1.0
-            _solve(factor, inverses[b, j])
+            solve(factor, inverses[b, j])
             log_dets[b] += 2 * math.log(factor[j, j]) if factor[j, j] else 0.0
     return inverses, log_dets, ranks
 
@@ -88,7 +48,7 @@ def class_moments(
                 member[i] = labels[i] == label
             while first < n - 1 and not member[first]:
                 first += 1
-            counts[b, k] = _dot(member, member)
+            counts[b, k] = dot(member, member)
             for j in range(d):
                 # Summing about a member makes a constant feature's scatter exactly zero.
                 values, row, origin, total = x[b, j], centred[j], x[b, j, first], 0.0
@@ -105,7 +65,7 @@ def class_moments(
                 scatter = scatters[b, 0 if pooled else k]
                 for j in range(d):
                     for m in range(j + 1):
-                        scatter[j, m] = scatter[m, j] = _dot(centred[j], centred[m])
+                        scatter[j, m] = scatter[m, j] = dot(centred[j], centred[m])
     return counts, means, scatters
 
 
@@ -115,36 +75,12 @@ def training_errors(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) 
     size, _, n = x.shape
     shares, score = np.empty(size), np.empty(n)
     for b in range(size):
-        _combine(x[b], slope[b], intercept[b], score)
+        combine(x[b], slope[b], intercept[b], score)
         labels, wrong = y[b], 0
         for i in range(n):
             wrong += (score[i] >= 0) != (labels[i] > 0)
         shares[b] = wrong / n
     return shares
-
-
-@helper
-def _combine(rows: ndarray, weights: ndarray, constant: float, out: ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = constant
-    for j in range(len(weights)):
-        row, weight = rows[j], weights[j]
-        for i in range(len(out)):
-            out[i] += weight * row[i]
-
-
-_TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-
-
-@helper
-def _exp_of_minus(a: float) -> float:
-    """exp(−a) for a ≥ 0, as 2⁻ᵏ times a Taylor series. Unlike the library's, it vectorises."""
-    a = a if a < 500.0 else 500.0
-    k = np.int32(a * (1 / math.log(2)) + 0.5)
-    r, series = k * math.log(2) - a, 0.0
-    for coefficient in _TAYLOR:
-        series = series * r + coefficient
-    return series * np.int64(np.int64(1023 - k) << 52).view(np.float64)
 
 
 @helper
@@ -155,7 +91,7 @@ def _logistic_loss(margin: ndarray, miss: ndarray, weight: ndarray) -> float:
         m, p, w = margin[start : start + 512], miss[start:], weight[start:]
         product = 1.0
         for i in range(len(m)):
-            e = _exp_of_minus(abs(m[i]))
+            e = exp_of_minus(abs(m[i]))
             q = 1 / (1 + e)
             p[i], w[i] = e * q if m[i] > 0 else q, e * q * q
             loss += 0.0 if m[i] > 0 else -m[i]
@@ -174,7 +110,7 @@ def _newton(z: ndarray, theta: ndarray, work: ndarray, small: ndarray) -> int:
     p, n = z.shape
     margin, miss, weight, weighted = work[0], work[1], work[2], work[3]
     hessian, gradient, step, trial = small[:p], small[p], small[p + 1], small[p + 2]
-    _combine(z, theta, 0.0, margin)
+    combine(z, theta, 0.0, margin)
     loss = _logistic_loss(margin, miss, weight)
     if not loss < n * math.log(2):  # the start is worse than no rule at all
         theta[:] = 0.0
@@ -182,17 +118,13 @@ def _newton(z: ndarray, theta: ndarray, work: ndarray, small: ndarray) -> int:
         loss = _logistic_loss(margin, miss, weight)
     previous, best_rank = math.inf, 0
     for _ in range(MAX_STEPS):
+        score_equations(z, miss, weight, weighted, gradient, hessian)
         for j in range(p):
-            row = z[j]
-            for i in range(n):
-                weighted[i] = weight[i] * row[i]
-            gradient[j] = step[j] = _dot(miss, row)
-            for k in range(j + 1):
-                hessian[j, k] = _dot(weighted, z[k])
-        rank = _cholesky(hessian)
+            step[j] = gradient[j]
+        rank = cholesky(hessian)
         best_rank = max(rank, best_rank)
-        _solve(hessian, step)
-        decrement = _dot(gradient, step)
+        solve(hessian, step)
+        decrement = dot(gradient, step)
         if decrement < DECREMENT:
             if loss < 0.5 or decrement > 0.1 * previous or rank < best_rank:
                 return SEPARATED + SINGULAR * (best_rank < p)  # a loss below log 2 proves it
@@ -203,7 +135,7 @@ def _newton(z: ndarray, theta: ndarray, work: ndarray, small: ndarray) -> int:
         for _ in range(2000):  # halve the step until the loss falls
             for j in range(p):
                 trial[j] = theta[j] + length * step[j]
-            _combine(z, trial, 0.0, margin)
+            combine(z, trial, 0.0, margin)
             reached = _logistic_loss(margin, miss, weight)
             if reached <= loss * (1 + 1e-13) + 1e-12 - 0.1 * length * decrement:
                 break
@@ -235,9 +167,9 @@ def logistic(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) -> ndar
             for i in range(n):
                 row[i] = sign[i] * (values[i] - middle)
             theta[j + 1] = slope[b, j]
-        theta[0] = intercept[b] + _dot(slope[b], centre)
+        theta[0] = intercept[b] + dot(slope[b], centre)
         flags[b] = _newton(z, theta, work, small)
         for j in range(d):
             slope[b, j] = theta[j + 1]
-        intercept[b] = theta[0] - _dot(slope[b], centre)
+        intercept[b] = theta[0] - dot(slope[b], centre)
     return flags

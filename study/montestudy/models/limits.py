@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import optimize, special
 
+from montestudy.models.families import contaminated, two_classes
 from montestudy.models.problems import GaussianClasses
 from montestudy.models.rules import Boundary
 
@@ -13,6 +14,13 @@ def limit(method: str, training: GaussianClasses) -> Boundary:
         return _logistic(training)
     pooled, diagonal = method == "lda", method == "naive_bayes"
     return training.moment_fit(pooled=pooled, diagonal=diagonal).boundary()
+
+
+def risk_under_outliers(
+    method: str, kind: str, eps: float, distance: float, classes: str = "one"
+) -> float:
+    """The limit of the risk on clean data, in the plane with delta = 2."""
+    return float(two_classes().risk(limit(method, contaminated(kind, eps, distance, classes)))[0])
 
 
 def best_in_class(method: str, problem: GaussianClasses) -> Boundary:

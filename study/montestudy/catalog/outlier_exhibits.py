@@ -1,0 +1,70 @@
+"""The tables behind the figures of the outlier study."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from montestudy import grid
+from montestudy.models.exhibits import Rows, point_rows, rule_rows
+from montestudy.models.families import KINDS, MOVED, contaminated, two_classes
+from montestudy.models.learners import lda, logistic
+from montestudy.models.limits import risk_under_outliers
+
+PLAIN = {"lda": lda, "logistic": logistic}
+
+
+def limits() -> Rows:
+    """The risk as n → ∞, along distance and along rate."""
+    distances = np.union1d(np.geomspace(2, 100, 40), [5, 10, 37, 38, 38.9, 39.1, 40, 41, 43, 50])
+    rates = np.linspace(0, 0.2, 41).round(3)
+    curves = grid(kind=MOVED, eps=0.05, distance=distances, classes=["one", "both"])
+    curves += grid(kind=MOVED, eps=rates[rates != 0.05], distance=10.0, classes="one")
+    curves += grid(kind="flipped", eps=rates, distance=0.0, classes="one")
+    return [
+        at | {"method": method, "risk": risk_under_outliers(method, **at)}
+        for at in curves
+        for method in PLAIN
+    ]
+
+
+def example(rng: np.random.Generator) -> Rows:
+    """The same 200 points, clean and under each kind of outlier at r = 10, and their rules."""
+    state, rows = rng.bit_generator.state, []
+    clean = two_classes().draw(rng, 200)
+    for kind in ("clean", *KINDS):
+        rng.bit_generator.state = state
+        x, y, *_ = clean if kind == "clean" else contaminated(kind, 0.05, 10).draw(rng, 200)
+        changed = (x != clean.x).any(axis=1) | (y != clean.y)
+        rows += point_rows(x, y, kind=kind, outlier=changed)
+        for method, learner in PLAIN.items():
+            rows += rule_rows(learner(x[None], y[None]).boundary(), kind=kind, method=method)
+    return rows
+
+
+def toy_set() -> tuple[np.ndarray, np.ndarray]:
+    """Ten points a class, set at normal quantiles in place of a random draw, so they overlap."""
+    spread = ndtri((np.arange(10) + 0.5) / 10)
+    plus = np.column_stack([1 + spread, spread[[5, 1, 8, 3, 9, 0, 6, 2, 7, 4]]])
+    return np.vstack([plus, plus * [-1, 1]]), np.repeat([1, -1], 10)
+
+
+def toy_points() -> Rows:
+    return point_rows(*toy_set())
+
+
+def toy_fits() -> Rows:
+    """Each method's rule and risk with one more point of class +1 at (x1, x2), or without it."""
+    x, y = toy_set()
+    axis = np.linspace(-30, 30, 61)
+    places = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 1, 2)
+    spoiled = np.concatenate([np.broadcast_to(x, (len(places), *x.shape)), places], axis=1)
+    labels = np.tile(np.append(y, 1), (len(places), 1))
+    rows = []
+    for method, learner in PLAIN.items():
+        for data, at in (
+            ((x[None], y[None]), np.full((1, 2), np.nan)),
+            ((spoiled, labels), places[:, 0]),
+        ):
+            rule = learner(*data).boundary()
+            columns = {"x1": at[:, 0], "x2": at[:, 1], "risk": two_classes().risk(rule)}
+            rows += rule_rows(rule, method=method, **columns)
+    return rows

@@ -1,0 +1,220 @@
+"""Which outliers hurt LDA more, which hurt logistic regression more, and what helps?"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, below, equals, grid
+from montestudy.catalog import outlier_exhibits
+from montestudy.models import checks
+from montestudy.models.families import KINDS, MOVED, contaminated, two_classes
+from montestudy.models.learners import lda, logistic
+from montestudy.models.limits import risk_under_outliers
+from montestudy.models.problems import Sample
+from montestudy.models.robust import robust_lda, robust_logistic
+from montestudy.models.scoring import scored
+
+LEARNERS = {
+    "lda": lda,
+    "logistic": logistic,
+    "robust_lda": robust_lda,
+    "robust_logistic": robust_logistic,
+}
+PLAIN, ROBUST = ("lda", "logistic"), ("robust_lda", "robust_logistic")
+DISTANCES, RATES, SIZES = [2, 5, 10, 20, 30, 40, 50, 100], [0.01, 0.02, 0.1, 0.2], [50, 1000, 5000]
+USUAL: dict[str, Any] = {
+    **{"kind": "flipped", "eps": 0.05, "distance": 0.0, "classes": "one"},
+    **{"n": 200, "d": 2, "delta": 2.0},
+}
+
+
+def sweep(**levels: Any) -> list[dict[str, Any]]:
+    """Scenarios around the usual one. Each has a clean twin, drawn from the same numbers."""
+    scenarios = grid(**USUAL | levels)
+    return scenarios + [scenario | {"eps": 0.0} for scenario in scenarios]
+
+
+def draw(
+    rng: np.random.Generator,
+    size: int,
+    kind: str,
+    eps: float,
+    distance: float,
+    classes: str,
+    n: int,
+    d: int,
+    delta: float,
+) -> Sample:
+    """Training data with outliers. The fitted rule is judged on the clean problem."""
+    sample = contaminated(kind, eps, distance, classes, d, delta).draw(rng, n, size)
+    return sample._replace(problem=two_classes("spherical", d, delta))
+
+
+def validate(
+    kind: str, eps: float, distance: float, classes: str, n: int, d: int, delta: float
+) -> None:
+    checks.sample_size(n, d)
+    contaminated(kind, eps, distance, classes, d, delta)
+
+
+def at(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> Cell:
+    distance = 0 if kind == "flipped" else r
+    return results.at(method=method, **USUAL | {"kind": kind, "distance": distance} | levels)
+
+
+def harm(cell: Cell) -> Estimate:
+    """Risk minus the same method's risk on the same points without outliers."""
+    return cell.mean("risk") - cell.but(eps=0).mean("risk")
+
+
+def lda_harm_beyond_logistic(results: Results, kind: str, r: float = 10, n: int = 200) -> Estimate:
+    return harm(at(results, "lda", kind, r, n=n)) - harm(at(results, "logistic", kind, r, n=n))
+
+
+claims = Claims()
+
+
+@claims.add("On clean data logistic trails LDA a little (n = 200).", figure="fig-ol-robust")
+def clean(results: Results) -> Iterator[Check]:
+    cell = at(results, "logistic", "flipped", eps=0)
+    yield above(cell.mean("risk") - cell.but(method="lda").mean("risk"), what="difference in risk")
+
+
+@claims.add(
+    "Outliers on the correct side hurt LDA more than logistic (n = 200, r = 5 to 100).",
+    figure="fig-ol-distance",
+)
+def correct_side(results: Results) -> Iterator[Check]:
+    for r in DISTANCES[1:]:
+        yield above(lda_harm_beyond_logistic(results, "correct_side", r), what="difference in harm")
+
+
+@claims.add("They cost logistic less than 0.001, however far away.", figure="fig-ol-distance")
+def correct_side_logistic(results: Results) -> Iterator[Check]:
+    for r in DISTANCES:
+        yield below(harm(at(results, "logistic", "correct_side", r)), 0.001, what="harm")
+
+
+@claims.add(
+    "Outliers on the wrong side hurt both, and LDA more (n = 200, r = 5 and 10).",
+    figure="fig-ol-difference",
+)
+def wrong_side(results: Results) -> Iterator[Check]:
+    for r in (5, 10):
+        yield above(harm(at(results, "logistic", "wrong_side", r)), what="harm")
+        yield above(lda_harm_beyond_logistic(results, "wrong_side", r), what="difference in harm")
+
+
+@claims.add(
+    "Between r = 30 and 50 on the wrong side, both rules reverse (n = 5000).",
+    figure="fig-ol-distance",
+)
+def reversal(results: Results) -> Iterator[Check]:
+    for method in PLAIN:
+        yield below(at(results, method, "wrong_side", 30, n=5000).mean("risk"), 0.5, what="risk")
+        yield above(at(results, method, "wrong_side", 50, n=5000).mean("risk"), 0.5, what="risk")
+
+
+@claims.add("Orthogonal outliers hurt logistic more (n = 5000, r = 10).", figure="fig-ol-size")
+def orthogonal(results: Results) -> Iterator[Check]:
+    yield below(lda_harm_beyond_logistic(results, "orthogonal", n=5000), what="difference in harm")
+
+
+@claims.add("Far orthogonal outliers help both (n = 200, r = 50).", figure="fig-ol-distance")
+def orthogonal_helps(results: Results) -> Iterator[Check]:
+    for method in PLAIN:
+        yield below(harm(at(results, method, "orthogonal", 50)), what="harm")
+
+
+@claims.add("Inflated outliers hurt LDA more (n = 200, r = 50).", figure="fig-ol-difference")
+def inflated(results: Results) -> Iterator[Check]:
+    yield above(lda_harm_beyond_logistic(results, "inflated", 50), what="difference in harm")
+
+
+@claims.add("Flipped labels hurt logistic more (n = 5000).", figure="fig-ol-size")
+def flipped(results: Results) -> Iterator[Check]:
+    yield below(lda_harm_beyond_logistic(results, "flipped", n=5000), what="difference in harm")
+
+
+@claims.add("As n grows, each risk tends to that of the limiting rule.", figure="fig-ol-size")
+def limits(results: Results) -> Iterator[Check]:
+    for kind in KINDS:  # on clean data the gap is about 0.5/n, and we allow ten times that
+        for method in PLAIN:
+            cell = at(results, method, kind, n=5000)
+            limit = risk_under_outliers(method, kind, cell["eps"], cell["distance"])
+            yield equals(cell.mean("risk"), limit, allowance=0.001, margin=0.002, what="risk")
+
+
+@claims.add(
+    "Mirroring the outliers into both classes hides their harm to LDA (n = 5000, r = 10).",
+    figure="fig-ol-mirrored",
+)
+def mirrored(results: Results) -> Iterator[Check]:
+    for kind in ("correct_side", "wrong_side"):
+        cell = at(results, "lda", kind, n=5000, classes="both")
+        yield equals(harm(cell), 0, allowance=0.001, margin=0.005, what="harm")
+
+
+@claims.add(
+    "Both robust methods lose less than 0.001 to far outliers of any kind (n = 200, r = 50).",
+    figure="fig-ol-robust",
+)
+def robust_resists(results: Results) -> Iterator[Check]:
+    for kind in MOVED:
+        for method in ROBUST:
+            yield below(harm(at(results, method, kind, 50)), 0.001, what="harm")
+
+
+@claims.add("On clean data each robust method trails its plain one.", figure="fig-ol-robust")
+def robust_costs(results: Results) -> Iterator[Check]:
+    for plain, robust in zip(PLAIN, ROBUST, strict=True):
+        cell = at(results, robust, "flipped", eps=0, n=50)
+        cost = cell.mean("risk") - cell.but(method=plain).mean("risk")
+        yield above(cost, what="difference in risk")
+
+
+@claims.control("Logistic regression is immune to outliers.", figure="fig-ol-distance")
+def logistic_immune(results: Results) -> Iterator[Check]:
+    yield equals(harm(at(results, "logistic", "wrong_side", 30)), 0, margin=0.05, what="harm")
+
+
+@claims.control("A correctly classified point cannot hurt LDA.", figure="fig-ol-distance")
+def correct_is_harmless(results: Results) -> Iterator[Check]:
+    yield equals(harm(at(results, "lda", "correct_side", 50)), 0, margin=0.05, what="harm")
+
+
+@claims.control("What is harmless in the limit is harmless at n = 200.", figure="fig-ol-size")
+def limit_suffices(results: Results) -> Iterator[Check]:
+    yield equals(harm(at(results, "lda", "inflated", 50)), 0, margin=0.05, what="harm")
+
+
+study = Study(
+    name="outliers",
+    aim="Which outliers hurt LDA more, which hurt logistic regression more, and what helps?",
+    scenarios=[
+        *sweep(kind=MOVED, distance=DISTANCES),
+        *sweep(kind=MOVED, distance=10, eps=RATES),
+        *sweep(kind=MOVED, distance=[10, 50], n=SIZES),
+        *sweep(kind=MOVED[:2], distance=10, n=[200, *SIZES], classes="both"),
+        *sweep(kind="wrong_side", distance=30, n=5000),
+        *sweep(eps=[0.05, *RATES]),
+        *sweep(n=SIZES),
+    ],
+    validate=validate,
+    draw=draw,
+    batched=True,
+    block=lambda n, d: checks.block_for(n * d),
+    shared=("kind", "eps", "distance", "classes"),
+    methods={name: scored(learner, coefficients=True) for name, learner in LEARNERS.items()},
+    reps=2000,
+    baseline={"eps": 0},
+    main=("risk", "mean"),
+    claims=claims,
+    exhibits={
+        "limits": outlier_exhibits.limits,
+        "example": outlier_exhibits.example,
+        "toy_points": outlier_exhibits.toy_points,
+        "toy_fits": outlier_exhibits.toy_fits,
+    },
+)
