@@ -23,6 +23,8 @@ from montestudy.imported import features as _features
 from montestudy.imported import results as _imported
 from montestudy.sources import Target
 
+_COMPARISON = {"comparison", "classes", "columns", "notes"}  # the exhibits that `compare` stores
+
 
 def run(
     study: Target,
@@ -131,7 +133,11 @@ def report(
     try:
         if not studies:
             return render.book(results, formats, Path(to))
-        return [path for one in results for path in render.report(one, formats, Path(to))]
+        paths = []
+        for one in results:
+            template = "compare" if one.exhibits.keys() >= _COMPARISON else None
+            paths += render.report(one, formats, Path(to), template=template)
+        return paths
     except RenderError as error:
         raise RunError(str(error)) from None
     except OSError as error:

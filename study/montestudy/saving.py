@@ -43,5 +43,6 @@ def _write(results: Results, draft: Path) -> Path:
         from montestudy import api
 
         return api.report(results, format=draft.suffix[1:], to=draft.parent)[0]
-    results.summary.to_csv(draft, index=False)
-    return draft
+    from montereport.exports import export
+
+    return export(results, draft)

@@ -15,6 +15,7 @@ from montestudy.imported.table import Table, tidy
 OUTCOMES = ("estimate", "se", "df", "lower", "p_value", "upper")  # in the order of the tables
 MAX_METHODS = 100
 MAX_CELLS = 10_000  # scenarios × methods
+_THOUSANDS = r"[0-9]{1,3}([., ][0-9]{3})+"  # as text, these would sort wrongly
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Estimates:
     rows: pd.DataFrame
     scenarios: list[dict[str, Any]]
     methods: list[str]
-    outcomes: list[str]
+    outcomes: dict[str, list[str]]  # that each method has
     paired: bool
     columns: dict[str, Any]  # the column, or the number, that served in each role
 
@@ -54,7 +55,9 @@ def gather(table: Table, roles: Mapping[str, Any], by: Sequence[str]) -> Estimat
         rows["rep"] = rows.groupby(["scenario", "method"]).cumcount()
     if not (paired := "rep" in roles or len(methods) == 1):
         table.notes.append("No column was named with --rep, so there are no paired differences.")
-    return Estimates(rows, scenarios, methods, outcomes, paired, roles | {"by": list(by)})
+    has = rows.groupby("method")[outcomes].count()
+    returned = {m: [o for o in outcomes if has[o][m] or o == "estimate"] for m in methods}
+    return Estimates(rows, scenarios, methods, returned, paired, roles | {"by": list(by)})
 
 
 def _complete(table: Table, given: Mapping[str, Any], by: Sequence[str]) -> dict[str, Any]:
@@ -111,7 +114,11 @@ def _levels(table: Table, name: str) -> pd.Series:
     labels = _labels(table, name)
     if {text.lower() for text in labels.unique()} <= {"true", "false"}:
         return labels.str.lower() == "true"
-    if not table.is_numeric(name) or np.isnan(numbers := table.numbers(name)).any():
+    if not table.is_numeric(name) and not labels.str.fullmatch(_THOUSANDS).any():
+        if table.looks_numeric(name):
+            table.notes.append(f"Some values of '{name}' are not numbers, so all are read as text.")
+        return labels
+    if np.isnan(numbers := table.numbers(name)).any():
         return labels
     if np.abs(numbers).max() >= 2**53:  # such as seeds, which floats would run together
         return labels

@@ -13,11 +13,10 @@ import pyarrow.parquet as pq
 from montestudy.engine.study import whole
 from montestudy.errors import InputError, unknown
 from montestudy.imported import rows as split
-from montestudy.imported.rows import Rows
+from montestudy.imported.rows import TOP, Rows
 from montestudy.imported.table import TEXT, Table, tidy
 
 MEGABYTES = {".csv": 100, ".tsv": 100, ".txt": 100, ".xlsx": 20, ".parquet": 1000}
-TOP = 50  # the rows in which the header is looked for
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")  # by R and pandas
 
 
@@ -92,11 +91,12 @@ def _of_workbook(path: Path, wanted: Sequence[str], layout: Layout) -> Table:
 
 def _of_text(path: Path, wanted: Sequence[str], layout: Layout) -> Table:
     text = split.decode(path, layout.encoding or "utf-8")
+    skipped = min((layout.header_row or 1) - 1, len(text))
+    text = "\n" * skipped + "".join(text.split("\n", skipped)[skipped:])
     if not text.strip():
-        raise InputError(f"{path.name} is empty.")
-    skipped = (layout.header_row or 1) - 1
-    text = "\n" * min(skipped, len(text)) + text.split("\n", skipped)[-1]
-    separator = split.separator_of(text, layout.separator)
+        start = f" from row {layout.header_row} on" if skipped else ""
+        raise InputError(f"{path.name} is empty{start}.")
+    separator = split.separator_of(text, wanted, layout.separator)
     rows = split.of_text(text, separator, path.name)
     # With commas, an extra field may be half of a number. R quotes its row names.
     may_name_rows = separator != "," or text.rstrip().rpartition("\n")[2].startswith('"')
@@ -127,8 +127,8 @@ def _of_rows(
         if len(row) < len(names) or "".join(row[len(names) :]).strip():
             raise InputError(
                 f"Row {number} of {path.name} has {len(row)} fields, and the header in row {top} "
-                f"has {len(names)}. Complete or remove the row, and put quotation marks around a "
-                f"value that holds {separator!r}."
+                f"has {len(names)}. Complete or remove the row, put quotation marks around a "
+                f"value that holds {separator!r}, or name another --separator."
             )
     columns = {k: pd.array([row[k] for row in body.values()], TEXT) for k in range(len(names))}
     notes = [f"Row {top} was read as the header, and the rows above it were skipped."]
@@ -137,10 +137,13 @@ def _of_rows(
 
 
 def _header(rows: Rows, wanted: Sequence[str], separator: str | None) -> int:
-    """The first row that names the most wanted columns, unless an earlier one is about as full."""
+    """The row that names the most wanted columns, unless it may be data under another header."""
     hits = _hits(rows, wanted)
     filled = {number: [tidy(cell) for cell in rows[number] if cell.strip()] for number in hits}
     best = max(hits, key=lambda number: (hits[number], len(filled[number])))
+    alone = sum(count == hits[best] for count in hits.values()) == 1
+    if hits[best] and alone and not any(re.fullmatch(r"[-+0-9.,]+", c) for c in filled[best]):
+        return best
     enough = min(max(len(filled[best]) - 1, 2), len(filled[best]))
     first = next(number for number in hits if len(filled[number]) >= enough)
     if hits[first] == hits[best] > 0:

@@ -19,7 +19,7 @@ from montereport.analyse import analyse
 from montereport.results import FORMAT, Results
 from montestudy.engine.plan import file_digest
 from montestudy.errors import unknown
-from montestudy.imported.estimates import Estimates
+from montestudy.imported.estimates import OUTCOMES, Estimates
 from montestudy.imported.table import Table, tidy
 
 UNPAIRED = "the replicates are not matched, so this MCSE takes the methods to be independent"
@@ -64,7 +64,7 @@ def _name(table: Table) -> str:
 
 def _write_replicates(path: Path, estimates: Estimates) -> list[dict[str, Any]]:
     """Give every method a row for each replicate of its scenario. Returns the scenarios."""
-    outcomes, scenarios = estimates.outcomes, []
+    outcomes, scenarios = [name for name in OUTCOMES if name in estimates.rows], []
     schema = pa.schema(
         {name: pa.scalar(level).type for name, level in estimates.scenarios[0].items()}
         | {"method": pa.string(), "rep": pa.int64(), "status": pa.string(), "message": pa.string()}
@@ -76,11 +76,12 @@ def _write_replicates(path: Path, estimates: Estimates) -> list[dict[str, Any]]:
             lacks, truth = {}, {}
             for method in estimates.methods:
                 cell = rows[rows.method == method].set_index("rep").reindex(reps)
-                if absent := [name for name in outcomes[1:] if cell[name].isna().all()]:
-                    lacks[method] = absent
-                if cell.truth.notna().any():
-                    truth[method] = {"estimate": float(cell.truth.max())}
-                given = [name for name in outcomes if name not in absent]
+                given = [name for name in estimates.outcomes[method] if cell[name].notna().any()]
+                if given and given != estimates.outcomes[method]:
+                    lacks[method] = [o for o in estimates.outcomes[method] if o not in given]
+                known = (cell if cell.truth.notna().any() else rows).truth.dropna().unique()
+                if len(known) == 1:
+                    truth[method] = {"estimate": float(known[0])}
                 columns = {"method": method, "rep": np.arange(len(reps)), **_statuses(cell, given)}
                 frame = cell[outcomes].assign(**columns)
                 for name, level in levels.items():
@@ -121,7 +122,7 @@ def _manifest(table: Table, estimates: Estimates, scenarios: list[Any]) -> dict[
         **{"format": FORMAT, "name": _name(table), "imported": imported, "aim": ""},
         **{"methods": estimates.methods, "factors": factors, "scenarios": scenarios},
         "reps": max(scenario["reps"] for scenario in scenarios),
-        "outcomes": dict.fromkeys(estimates.methods, estimates.outcomes),
+        "outcomes": estimates.outcomes,
         "main": ["estimate", "bias"],
         **dict.fromkeys(["seed", "precision", "file", "baseline"]),
         **{"built_in": False, "as_declared": True, "batched": False, "code": ""},

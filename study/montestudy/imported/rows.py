@@ -3,8 +3,10 @@
 import csv
 import io
 import itertools
+import re
 import tempfile
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from montestudy.errors import InputError
 Rows = dict[int, list[str]]
 
 MAX_CELLS = 20_000_000
+TOP = 50  # the rows in which the header is looked for
 SAMPLE = 200  # the lines from which the separator is detected
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -35,7 +38,7 @@ def decode(path: Path, encoding: str) -> str:
     return text
 
 
-def separator_of(text: str, given: str | None) -> str:
+def separator_of(text: str, wanted: Sequence[str], given: str | None) -> str:
     """The separator that was given, or else the one that DuckDB's sniffer finds."""
     if given is not None:
         separator = _SPELLED.get(given.lower(), given)
@@ -44,9 +47,13 @@ def separator_of(text: str, given: str | None) -> str:
         return separator
     import duckdb
 
-    lines = itertools.islice(filter(str.strip, io.StringIO(text)), SAMPLE)
+    lines = list(itertools.islice(filter(str.strip, io.StringIO(text)), SAMPLE))
+    # The sample starts at the header, which a title or a decimal comma cannot make look split.
+    fields = [rf'(^|[,;|\t])[ "]*{re.escape(name)}[ "]*($|[,;|\t])' for name in wanted]
+    hits = [sum(bool(re.search(field, line, re.I)) for field in fields) for line in lines[:TOP]]
+    lines = lines[hits.index(max(hits)) :]
     offline: Any = {"autoinstall_known_extensions": False, "threads": 1}
-    query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true)"
+    query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, skip = 0)"
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=offline) as database:
         (sample := Path(folder) / "sample.csv").write_text("".join(lines), encoding="utf-8")
         try:

@@ -1,0 +1,232 @@
+"""Figures, tables and sentences of the report on a user's own data."""
+
+import itertools
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from montereport.estimates import Estimate
+from montereport.pages import sections, style
+from montereport.pages.markdown import Markdown, code, join, table, text
+from montereport.results import Results
+
+CLEAN = "none"
+TITLES = {CLEAN: "Clean", "outliers": "Outliers", "flipped labels": "Flipped labels"}
+NAMES = {
+    "lda": "LDA",
+    "qda": "QDA",
+    "naive_bayes": "naive Bayes",
+    "logistic": "logistic regression",
+}
+FEWEST_REPS = 30  # with fewer, an MCSE is too rough to rank methods by
+
+
+def about(results: Results) -> Any:
+    """The source, the target and the constants of the design."""
+    return results.exhibits["comparison"].iloc[0]
+
+
+def error(
+    results: Results, method: str, n: int, kind: str = CLEAN, outcome: str = "test_error"
+) -> Estimate:
+    return results.at(method=method, n=n, contamination=kind).mean(outcome)
+
+
+def finding(results: Results) -> Markdown:
+    n = max(results.factors["n"])
+    lda, logistic = error(results, "lda", n), error(results, "logistic", n)
+    gap = logistic - lda
+    verdict = "This run cannot tell them apart"
+    if _is_clear(gap):
+        verdict = "LDA does better" if gap.value > 0 else "Logistic regression does better"
+    return Markdown(
+        f"Trained on {n:,} rows of {text(about(results).source)}, LDA misclassifies "
+        f"{_percent(lda)} of the other rows, and logistic regression {_percent(logistic)}. "
+        f"{verdict}: the paired difference is {text(100 * abs(gap))} percentage points. "
+        f"Of all four methods, {_leaders(results, n)}."
+    )
+
+
+def table_noise(results: Results) -> Markdown:
+    """The binomial standard error of the best error rate, over as many rows as the table has."""
+    n, rows = max(results.factors["n"]), _class_sizes(results).sum()
+    best = max(min(error(results, method, n).value for method in results.methods), 1 / rows)
+    return Markdown(f"{100 * math.sqrt(best * (1 - best) / rows):.2g}")
+
+
+def data(results: Results) -> Markdown:
+    source, sizes = about(results), _class_sizes(results)
+    labels = results.exhibits["classes"].query("used").label
+    rows = [[k, f"{m:,}", f"{m / sizes.sum():.1%}"] for k, m in zip(labels, sizes, strict=True)]
+    return join(
+        f"The labels are in the column “{text(source.target)}”. Of the table's {source.rows:,} "
+        f"rows, {sizes.sum():,} are used. Always to predict the largest class would misclassify "
+        f"{1 - sizes.max() / sizes.sum():.1%} of them, and a useful method must beat that.",
+        table(["Class", "Rows", "Share"], rows, "lrr"),
+        "\n".join(f"- {text(note)}" for note in results.exhibits["notes"].note),
+    )
+
+
+def columns(results: Results) -> Markdown:
+    rows = [
+        [", ".join(alike.column), kind, f"{alike.missing.sum():,}", use]
+        for (kind, use), alike in results.exhibits["columns"].groupby(["kind", "use"])
+    ]
+    return table(["Columns", "Kind", "Missing cells", "Treatment"], rows, "llrl")
+
+
+def sizes(results: Results) -> Markdown:
+    return Markdown(_and([f"{n:,}" for n in results.factors["n"]]))
+
+
+def curves(results: Results, outcome: str = "test_error") -> Figure:
+    kinds = _kinds(results)
+    figure, axes = style.panels(1, len(kinds), 3.1, sharex=True, sharey=True)
+    for ax, kind in zip(axes, kinds, strict=True):
+        ax.set(title=TITLES[kind], xlabel="Training rows $n$")
+        for method in results.methods:
+            found = [error(results, method, n, kind, outcome) for n in results.factors["n"]]
+            _series(ax, results, method, found)
+    first = figure.axes[0]
+    first.set_ylabel("Test error" if outcome == "test_error" else "Balanced test error")
+    top = max(first.get_ylim()[1], 0.01)
+    # A root scale keeps the best methods apart when one is far worse, and it can show zero.
+    first.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+    first.set_yticks([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1])
+    first.set_ylim(0, 1.05 * top)
+    first.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return style.legend(figure)
+
+
+def ranking(results: Results) -> Markdown:
+    n = results.factors["n"]
+    said = [f"With {k:,} clean rows, {_leaders(results, k)}." for k in sorted({min(n), max(n)})]
+    return Markdown(" ".join(said))
+
+
+def differences(results: Results) -> Figure:
+    """A row for each rival of LDA, since QDA's differences can dwarf the others."""
+    kinds, rivals, n = _kinds(results), ["logistic", "naive_bayes", "qda"], results.factors["n"]
+    figure, axes = style.panels(3, len(kinds), 5.0, sharex=True, sharey="row", squeeze=False)
+    for row, method in zip(axes, rivals, strict=True):
+        for ax, kind in zip(row, kinds, strict=True):
+            ax.axhline(0, color=style.colour("lda"), linewidth=1)
+            _series(ax, results, method, [_versus_lda(results, method, k, kind) for k in n])
+            ax.set_title(TITLES[kind] if method == rivals[0] else "")
+        row[0].set_ylabel(f"{style.label(method)} − LDA")
+    figure.supxlabel("Training rows $n$", fontsize=9)
+    figure.supylabel("Difference in test error (percentage points)", fontsize=9)
+    return figure
+
+
+def duel(results: Results) -> Markdown:
+    """Where LDA or logistic regression is ahead, for each kind of training set."""
+    lines = []
+    for kind in _kinds(results):
+        ahead: dict[str, list[str]] = {}
+        for n in results.factors["n"]:
+            gap = _versus_lda(results, "logistic", n, kind)
+            winner = "LDA" if gap.value > 0 else "logistic regression"
+            ahead.setdefault(winner if _is_clear(gap) else "neither", []).append(f"{n:,}")
+        said = [f"{winner} is clearly ahead at $n$ = {_and(n)}" for winner, n in ahead.items()]
+        lines.append(f"- **{TITLES[kind]}:** {'; '.join(said)}.")
+    return Markdown("\n".join(lines))
+
+
+def damage(results: Results) -> Markdown:
+    n = max(results.factors["n"])
+    kinds = [kind for kind in _kinds(results) if kind != CLEAN]
+    rows = [
+        [style.label(method), 100 * (clean := error(results, method, n))]
+        + [100 * (error(results, method, n, kind) - clean) for kind in kinds]
+        for method in results.methods
+    ]
+    header = ["Method", "Clean error (%)", *(f"Change with {kind}" for kind in kinds)]
+    return table(header, rows, "l")
+
+
+def irregular(results: Results) -> Markdown:
+    """The share of fits with each flag, with a column for each training size."""
+    flags = ["singular", "separated", "unconverged"]
+    rows = []
+    for method, flag, kind in itertools.product(results.methods, flags, _kinds(results)):
+        if flag in results.manifest["outcomes"][method]:
+            shares = [100 * error(results, method, n, kind, flag) for n in results.factors["n"]]
+            if any(share.value > 0 for share in shares):
+                rows.append([f"{style.label(method)}, {flag}", TITLES[kind], *shares])
+    if not rows:
+        return Markdown("No fit in this run was singular or separated.")
+    header = ["Fits (%)", "Training set", *(Markdown(f"$n$ = {n:,}") for n in results.factors["n"])]
+    return table(header, rows, "ll")
+
+
+def grid(results: Results) -> Markdown:
+    rows = [
+        [TITLES[kind], f"{n:,}"]
+        + [100 * error(results, method, n, kind) for method in results.methods]
+        + [_versus_lda(results, "logistic", n, kind)]
+        for kind, n in itertools.product(_kinds(results), results.factors["n"])
+    ]
+    methods = map(style.label, results.methods)
+    return table(["Training set", Markdown("$n$"), *methods, "Logistic − LDA"], rows, "l")
+
+
+def reproduce(results: Results) -> Markdown:
+    command = about(results).command
+    if not isinstance(command, str):
+        return sections.reproduce(results)
+    manifest = results.manifest
+    versions = {"montestudy": manifest["montestudy"], **manifest["libraries"]}
+    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+    machine = text(manifest["machine"])
+    return join(
+        "To reproduce these pages:",
+        code(command, "bash"),
+        f"This run used seed {manifest['seed']} and {text(listed)}, on {machine}.",
+    )
+
+
+def _is_clear(gap: Estimate, comparisons: int = 1) -> bool:
+    """Whether a 95% interval, widened by Bonferroni's bound, leaves out zero."""
+    z = -NormalDist().inv_cdf(0.025 / comparisons)
+    return gap.n >= FEWEST_REPS and abs(gap.value) > z * gap.mcse
+
+
+def _leaders(results: Results, n: int) -> str:
+    errors = {method: error(results, method, n) for method in results.methods}
+    best = min(errors, key=lambda method: errors[method].value)
+    pairs = math.comb(len(errors), 2)
+    close = [m for m in errors if m != best and not _is_clear(errors[m] - errors[best], pairs)]
+    rivals = f", though not clearly below that of {_and([NAMES[m] for m in close], 'or')}"
+    return f"{NAMES[best]} has the lowest error, {_percent(errors[best])}{rivals if close else ''}"
+
+
+def _versus_lda(results: Results, method: str, n: int, kind: str) -> Estimate:
+    return 100 * (error(results, method, n, kind) - error(results, "lda", n, kind))
+
+
+def _series(ax: Any, results: Results, method: str, found: list[Estimate]) -> None:
+    n = results.factors["n"]
+    ax.plot(n, [one.value for one in found], color=style.colour(method), linewidth=0.8)
+    style.points(ax, n, found, **style.look(method))
+    style.log_axis(ax, n[:: math.ceil(len(n) / 5)])
+
+
+def _kinds(results: Results) -> list[str]:
+    return [kind for kind in TITLES if kind in results.factors["contamination"]]
+
+
+def _class_sizes(results: Results) -> np.ndarray:
+    return results.exhibits["classes"].query("used").rows.to_numpy()
+
+
+def _percent(share: Estimate) -> str:
+    return f"{text(100 * share)}%"
+
+
+def _and(words: list[str], link: str = "and") -> str:
+    return f" {link} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

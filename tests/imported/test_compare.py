@@ -1,0 +1,158 @@
+import html
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy import stats
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
+
+import montestudy
+from montereport.chapters import compare as chapter
+from montestudy import InputError, api
+from montestudy.imported import comparison, features, reader
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(1)
+    y = np.repeat([0, 1], [60, 40])
+    columns = {"x": rng.normal(y), "z": rng.normal(size=100), "city": rng.choice(list("ABC"), 100)}
+    return pd.DataFrame(columns | {"kind": np.array(["no", "yes"])[y]})
+
+
+@pytest.fixture
+def compare(tmp_path):
+    defaults = {"target": "kind", "reps": 5, "sizes": [30], "jobs": 1, "quiet": True}
+    return lambda table, **options: api.compare(table, out=tmp_path, **defaults | options)
+
+
+def prepare(frame, chosen=(), categorical=()):
+    table = reader.read(frame, ["kind"], reader.Layout())
+    return *features.prepare(table, "kind", chosen, categorical), table.notes
+
+
+def draw(data, n, contamination="none"):
+    order = comparison._class_order(data.y)
+    return comparison.draw(np.random.default_rng(1), n, contamination, data, order)
+
+
+@pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
+def test_lda_agrees_with_scikit_learn_on_splits_of_its_own(compare, load):
+    x, y = load(return_X_y=True, as_frame=True)
+    results = compare(x.assign(kind=y), reps=60, sizes=[80])
+    assert results.failures.empty
+    splits = StratifiedShuffleSplit(60, train_size=80, random_state=1)
+    theirs = 1 - cross_val_score(LinearDiscriminantAnalysis(), x.to_numpy(), y, cv=splits)
+    ours = chapter.error(results, "lda", 80)
+    assert abs(ours.value - theirs.mean()) < 4 * np.hypot(ours.mcse, stats.sem(theirs))
+    for method in results.methods:
+        gain = 1 - y.value_counts(normalize=True).max() - chapter.error(results, method, 80)
+        assert gain.value > 4 * gain.mcse, "no better than always the largest class"
+    harm = chapter.error(results, "logistic", 80, "flipped labels")
+    harm -= chapter.error(results, "logistic", 80)
+    assert harm.value > 4 * harm.mcse
+
+
+def test_two_and_many_classes_fit_the_same_logistic_model(table):
+    split = draw(prepare(table)[0], 70)
+    ours, theirs = comparison.logistic(split), comparison.multinomial(split)
+    assert ours["test_error"] == theirs["test_error"]
+
+
+def test_training_sets_are_stratified_nested_and_apart_from_the_test_rows(table):
+    data = prepare(table[["x", "kind"]])[0]
+    small, large = draw(data, 20), draw(data, 50)
+    assert list(np.bincount(small.y)) == [12, 8]
+    assert len(np.unique([*small.x, *small.x_test])) == 100
+    assert np.corrcoef(small.x[:, 0], large.x[:20, 0])[0, 1] == pytest.approx(1)
+    assert (small.x.mean(), small.x.std()) == pytest.approx((0, 1))
+
+
+def test_only_training_rows_are_spoiled(table):
+    data = prepare(table)[0]
+    clean, outliers, flipped = (draw(data, 60, k) for k in ("none", "outliers", "flipped labels"))
+    assert list(np.sum(outliers.x != clean.x, axis=0)) == [0, 0, 3, 3]  # not city's indicators
+    assert np.sum(flipped.y != clean.y) == 3
+    for spoiled in (outliers, flipped):
+        np.testing.assert_array_equal(spoiled.x_test, clean.x_test)
+        np.testing.assert_array_equal(spoiled.y_test, clean.y_test)
+
+
+def test_missing_numbers_get_the_median_of_the_training_rows(table):
+    table.loc[::4, "x"] = np.nan
+    split = draw(prepare(table[["x", "kind"]])[0], 40)
+    filled = stats.mode(split.x_test[:, 0]).mode
+    assert filled == pytest.approx(np.median(split.x))
+
+
+def test_every_column_and_dropped_row_is_accounted_for(table):
+    table = table.assign(row=range(100), one=1.0, name=[f"p{k}" for k in range(100)])
+    table = table.assign(code=[1, 2, 3, 4] * 25)
+    table.loc[0, "x"], table.loc[1, "city"] = np.nan, "NA"
+    table.loc[2, "kind"], table.loc[3, "kind"] = None, "maybe"
+    data, exhibits, notes = prepare(table, categorical=["CODE"])
+    columns = exhibits["columns"].set_index("column")
+    counts = {"city": 3, "code": 3, "name": 0, "one": 0, "row": 0, "x": 1, "z": 1}
+    assert columns.features.to_dict() == counts
+    assert columns.missing[columns.missing > 0].to_dict() == {"city": 1, "x": 1}
+    assert data.x.shape == (98, 8)
+    assert notes == [
+        "Rows without a label were left out: 1.",
+        "The class 'maybe' was left out: it has too few rows (1).",
+    ]
+    assert prepare(table, ["row"])[0].x.shape == (98, 1)
+
+
+def test_the_form_of_the_file_changes_nothing(compare, table, tmp_path):
+    messy = table.sample(frac=1, random_state=1).iloc[:, ::-1].rename(columns=str.upper)
+    messy.to_csv(tmp_path / "messy.csv", sep=";", decimal=",", encoding="utf-8-sig")
+    assert_frame_equal(compare(table).summary, compare(tmp_path / "messy.csv").summary)
+
+
+def test_a_table_of_categories_has_no_outliers(compare, table):
+    results = compare(table[["city", "kind"]].iloc[45:65], sizes=())
+    assert set(results.factors["contamination"]) == {"none", "flipped labels"}
+    assert results.failures.empty
+    assert len(chapter.curves(results).axes) == 2
+    assert "cannot tell them apart" in chapter.finding(results)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        ({}, {"target": "x"}, "not measurements"),
+        ({"kind": "no"}, {}, "two classes"),
+        ({}, {"features": ["x", "kind"]}, "cannot also be a feature"),
+        ({}, {"features": ["cty"]}, "Did you mean 'city'"),
+        ({"x": 1}, {"features": "x"}, "x: it has one value"),
+        ({"x": ["1", "2", "3", "4 or so"] * 25}, {}, "Row 4 .* --categorical"),
+        ({"x": [1, 2, 3, np.inf] * 25}, {}, "Row 4 .* holds inf"),
+        ({}, {"sizes": [99]}, "training sets of 5 to 98"),
+        ({}, {"name": "outliers"}, "built-in study"),
+    ],
+)
+def test_mistakes(compare, table, change, options, cause):
+    with pytest.raises(InputError, match=cause):
+        compare(table.assign(**change), **options)
+
+
+def test_the_report_shows_labels_as_text(compare, table, tmp_path):
+    labels = {"no": "<b>a|b</b> $x$", "yes": "`{python} 6*7` {{< meta lang >}}"}
+    table = table.assign(kind=table.kind.map(labels)).rename(columns={"x": "@fig-x *y*"})
+    table.rename(columns={"kind": "{{< env HOME >}}"}).to_csv(path := tmp_path / "$a$ <i>.csv")
+    results = compare(path, target="{{< env HOME >}}", sizes=[20, 40])
+    page, pdf = montestudy.report(results, to=tmp_path / "output")
+    body = page.read_text(encoding="utf-8").partition("<body")[2]
+    shown = [html.unescape(re.sub("<[^>]*>", "", body))]
+    if shutil.which("pdftotext"):
+        shown.append(subprocess.check_output(["pdftotext", "-raw", pdf, "-"], encoding="utf-8"))
+    wanted = *labels.values(), "@fig-x *y*", "$a$ <i>.csv", "“{{< env HOME >}}”"
+    for words in (*wanted, "conditional on this table", "The Bayes loss is unknown"):
+        for text in shown:
+            assert "".join(words.split()) in "".join(text.split())
