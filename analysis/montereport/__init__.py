@@ -5,6 +5,7 @@ from typing import Any
 
 _HOMES = {
     "results": ["Results", "load"],
+    "automatic": ["figures"],
     "claims": ["Claims", "above", "below", "equals"],
     "estimates": ["Estimate", "slope"],
     "exports": ["export"],

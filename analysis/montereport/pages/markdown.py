@@ -22,12 +22,14 @@ def text(value: Any) -> Markdown:
         return Markdown(value._repr_markdown_())
     words = f"{value:z.10g}".replace("-", "−") if isinstance(value, float) else str(value)
     line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", words).split())
-    escaped = re.sub(r"[!-$&'*+\-/:<-@\[-`{-~]|\.(?=\.| |$)|^\(|(?<=^\w)\)", r"\\\g<0>", line)
+    escaped = re.sub(r"[!-$&'*+\-:<-@\[-`{-~]|\.(?=\.| |$)|^\(", r"\\\g<0>", line)
+    escaped = re.sub(r"^(\w+)\)", r"\1\\)", escaped)  # `iv)` would start a list
     return Markdown(escaped.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"))
 
 
 def code(source: str, language: str = "") -> Markdown:
     """A block of code. An invisible joiner breaks up whatever Quarto would take as its syntax."""
+    source = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", "\n".join(source.splitlines()))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", source))])
     safe = re.sub(r"(?<=`)(?=\s*\{)|(?<=\{)(?=\{<)|(?<=^:)(?=::)", "\u2060", source, flags=re.M)
     return Markdown(f"{fence}{language}\n{safe.rstrip()}\n{fence}")
