@@ -45,6 +45,7 @@ def request(plan: Plan, source: Source, precision: dict[str, float] | None) -> d
         "inputs": plan.inputs,
         "libraries": plan.libraries,
         "depends": plan.depends,
+        "analysis": analysis_digest(study),  # taken now, since a run may fill the user's caches
         "scenarios": [
             {"levels": levels, "reps": reps, "block": block, "keys": keys}
             for levels, block, keys in zip(plan.scenarios, plan.blocks, plan.keys, strict=True)
@@ -89,7 +90,6 @@ def describe(
         "outcomes": outcomes,
         "vectors": vectors,
         "exhibits": list(study.exhibits),
-        "analysis": analysis_digest(study),
         "montestudy": montestudy.__version__,
         "machine": f"{platform.system()} {platform.machine()}",
         "scenarios": scenarios,

@@ -71,9 +71,9 @@ def _compare(record: dict[str, Any], study: Study) -> list[str]:
     reasons = [f"{names} changed, for {', '.join(some)}" for names, some in methods.items()]
     if manifest.design_digest(study) != record["declared_design"]:
         reasons.append("the declared scenarios, methods, blocks or replicates changed")
-    elif "analysis" in record and not reasons:
+    elif not reasons:
         kept = [name for name in record["methods"] if name in study.methods]
-        if manifest.analysis_digest(study.with_methods(*kept)) != record["analysis"]:
+        if manifest.analysis_digest(study.with_methods(*kept)) != record.get("analysis"):
             reasons.append("the analysis changed, so the summary must be made again")
     return reasons
 

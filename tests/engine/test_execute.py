@@ -59,6 +59,18 @@ def test_a_method_that_exits_is_an_error(out):
     assert set(rows.message.dropna()) == {"SystemExit: 1"}
 
 
+def test_an_exception_that_cannot_be_printed_is_recorded(out):
+    class Mute(Exception):
+        __str__ = None
+
+    def method(x):
+        if x[0] > 1:
+            raise Mute
+        return 0
+
+    assert set(run(toy(methods={"m": method}), out).replicates.message.dropna()) == {"Mute"}
+
+
 def test_a_failed_draw_fails_every_method_of_that_replicate(out):
     def draw(rng, n):
         x = rng.standard_normal(n)

@@ -37,6 +37,14 @@ def test_status_by_name_reads_the_file_and_ignores_comments(held, out):
     assert "held.py changed" in state(out).detail
 
 
+def test_a_memo_that_the_run_fills_does_not_make_it_stale(held, out):
+    memo = "MEMO = {}\ndef truth(n): return MEMO.setdefault(n, 0)\nstudy = Study(truth=truth,"
+    edit(held.file, "study = Study(", memo)
+    edit(held.file, "x.mean()", "x.mean() + truth(n)")
+    run(held.file, out, reps=5)
+    assert state(out, held.file).state == "complete"
+
+
 def test_a_first_run_that_stopped_is_partial(out):
     with pytest.raises(RunError):
         run(toy().with_methods(broken=lambda x: 1 / 0), out)

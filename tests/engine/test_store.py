@@ -153,7 +153,9 @@ def test_a_full_disk_keeps_the_tables_and_the_work(size, disk, out, fresh):
         disk(size, run, study, out)
     assert tables(out) == before
     assert not [*out.rglob("*.tmp"), *out.rglob("staged")]
-    assert computed(study, out) == (0 if size == 60_000 else 8000)
+    stored = rows_in(parts(out))
+    assert (stored == 12_000) == (size == 60_000)
+    assert computed(study, out) == 12_000 - stored
     run(study, fresh)
     assert tables(out) == tables(fresh)
 
@@ -251,7 +253,7 @@ def test_opening_results_runs_no_code(tmp_path, out, monkeypatch):
 def test_a_part_is_the_documented_arrow_file(out):
     manifest = run(toy(), out).manifest
     key = manifest["scenarios"][0]["keys"]["mean"]
-    (path,) = out.glob(f"toy/store/parts/{key}-1-30-*.arrow")
+    (path,) = out.glob(f"toy/store/parts/{key}-*-30-*.arrow")
     table = pa.ipc.open_file(path).read_all()
     assert table.column_names == ["estimate", "se"]
     header = json.loads(table.schema.metadata[b"part"])

@@ -1,16 +1,30 @@
 """Local worker processes, and a real Dask cluster on loopback."""
 
+import json
 import os
 import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import threadpoolctl
 
-from engine_helpers import computed, jitter, parts, picky, run, state, tables, toy, write
+from engine_helpers import (
+    computed,
+    jitter,
+    parts,
+    picky,
+    python,
+    run,
+    state,
+    tables,
+    toy,
+    wait_for,
+    write,
+)
 from montestudy import InputError, RunError
 from montestudy.engine import tasks, workers
 
@@ -149,16 +163,41 @@ def test_a_dask_worker_killed_mid_run_changes_nothing(cluster, held, out, fresh)
     assert tables(out) == tables(fresh)
 
 
-def test_a_scheduler_that_goes_away_keeps_the_work(held, tmp_path, out):
-    with local_cluster(1, tmp_path / "dask") as own:
+@contextmanager
+def separate_cluster(folder, worker_env=None):
+    """A scheduler and one worker, started by command. Yields its process and address."""
+    pytest.importorskip("distributed")
+    tasks._own_version.cache_clear()
+    file = folder / "scheduler.json"
+    common = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file"
+    scheduler = python("-m", "dask", "scheduler", "--port", 0, *common.split(), file)
+    worker = python("-m", "dask", "worker", "--no-nanny", *common.split(), file, env=worker_env)
+    try:
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        yield scheduler, json.loads(file.read_text())["address"]
+    finally:
+        for process in (scheduler, worker):
+            process.kill()
+            process.communicate()
 
-        def close(pid):
-            own.sync(own.scheduler.close)
 
-        with pytest.raises(RunError, match="connection to the scheduler was lost"):
-            run_and_disturb(held, out, close, scheduler=own.scheduler_address)
+def test_a_scheduler_that_is_killed_keeps_the_work(held, tmp_path, out):
+    with (
+        separate_cluster(tmp_path) as (scheduler, address),
+        pytest.raises(RunError, match="connection to the scheduler was lost"),
+    ):
+        run_and_disturb(held, out, lambda _: scheduler.kill(), scheduler=address)
     assert state(out).state == "partial"
     assert 0 < computed(held.file, out) < 6000
+
+
+def test_a_dask_worker_without_the_package_is_refused(tmp_path, out):
+    shadow = write(tmp_path / "shadow/montestudy.py", "raise ModuleNotFoundError('absent')")
+    with (
+        separate_cluster(tmp_path, os.environ | {"PYTHONPATH": str(shadow.parent)}) as (_, address),
+        pytest.raises(RunError, match="must be able to import montestudy"),
+    ):
+        run(toy(), out, scheduler=address)
 
 
 @pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "odd://127.0.0.1:{}", "127.0.0.1:{}x"])

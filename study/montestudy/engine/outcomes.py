@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -48,7 +49,10 @@ class Sheet:
         self.notes.setdefault(rep, (WARNING, message[:MAX_MESSAGE]))
 
     def fail(self, rep: int, error: BaseException, source: str = "") -> None:
-        self.notes[rep] = (ERROR, f"{source}{type(error).__name__}: {error}"[:MAX_MESSAGE])
+        message = f"{source}{type(error).__name__}"
+        with suppress(Exception):  # the user's own class may fail to print
+            message += f": {error}"
+        self.notes[rep] = (ERROR, message[:MAX_MESSAGE])
         if self.exception is None and self._watch in (None, rep):
             self.exception = error
 

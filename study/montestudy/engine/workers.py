@@ -1,12 +1,13 @@
 """Where tasks run: in this process, in local worker processes, or on a Dask cluster."""
 
+import logging
 import os
 import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 import joblib
@@ -20,6 +21,7 @@ from montestudy.errors import InputError, RunError
 
 CONNECT_SECONDS = 5
 WAIT_FOR_WORKERS_SECONDS = 600  # a queue such as SLURM's may take a while to start them
+_NEEDS_PACKAGE = "The scheduler and every worker must be able to import montestudy:"
 
 
 class WorkerDied(Exception):
@@ -78,6 +80,8 @@ class Cluster:
         except ImportError:
             raise InputError('A scheduler needs Dask: pip install ".[dask]" in a clone.') from None
         with ExitStack() as stack:
+            stack.enter_context(_silenced("distributed.client"))
+            stack.enter_context(_silenced("distributed.core"))
             try:
                 self._client = stack.enter_context(
                     distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -93,9 +97,12 @@ class Cluster:
             self.count = max(len(self._client.nthreads()), 1)
             self._versions = tasks.required_versions(plan)
             try:
+                self._client.run_on_scheduler(tasks.require_versions, {})  # it unpickles tasks
                 self._client.run(tasks.require_versions, self._versions)
-            except ImportError as error:
-                raise RunError(f"A worker cannot import montestudy: {error}.") from None
+            except RunError:
+                raise
+            except Exception as error:  # Dask reports a failed import as a bare Exception
+                raise RunError(f"{_NEEDS_PACKAGE} {error}") from None
             self._packed = tasks.pack(plan)
             self.close = stack.pop_all().close
 
@@ -114,11 +121,24 @@ class Cluster:
                 self.count = max(len(self._client.nthreads()), 1)  # workers come and go
         except KilledWorker as error:
             raise WorkerDied from error
+        except ImportError as error:  # on a worker that joined later
+            raise RunError(f"{_NEEDS_PACKAGE} {error}") from None
         except (FutureCancelledError, OSError) as error:
             raise RunError(
                 "The connection to the scheduler was lost. Finished work is kept, and the same "
                 "command goes on from there."
             ) from error
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    """Dask's client logs tracebacks for what we report in a line."""
+    logger = logging.getLogger(name)
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
 
 
 def _follow(parent: int) -> None:
