@@ -1,0 +1,19 @@
+import pytest
+
+from montestudy import InputError
+from montestudy.models import two_classes
+from montestudy.models.neighbours import limiting_risk
+
+
+@pytest.mark.parametrize("d", [1, 3])
+@pytest.mark.parametrize(
+    ("k", "risk"), [(1, 0.22479975), (3, 0.19153871), (5, 0.18018495), (15, 0.16643901)]
+)
+def test_limits_match_the_reference(k, risk, d):
+    assert limiting_risk(two_classes("spherical", d), k) == pytest.approx(risk, abs=1e-6)
+
+
+@pytest.mark.parametrize("k", [-1, 0, 2])
+def test_k_must_be_odd_and_positive(k):
+    with pytest.raises(InputError, match="odd k"):
+        limiting_risk(two_classes(), k)
