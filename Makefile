@@ -7,7 +7,7 @@ READY   := .venv/.ready
 CONDA   := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 PYTHON  ?= python3
 
-.PHONY: all run html pdf check test lint env clean help $(STUDIES)
+.PHONY: all run html pdf check test lint bench env clean help $(STUDIES)
 .NOTPARALLEL:
 
 all: run  ## run every study, then render the book as HTML and PDF
@@ -35,6 +35,9 @@ lint: $(READY)  ## run ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(READY)  ## measure speed and memory against peers (about six minutes, on an idle machine)
+	$(BIN)/python benchmarks/speed.py
 
 env: $(READY)  ## build the environment in .venv/
 

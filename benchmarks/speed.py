@@ -1,0 +1,168 @@
+"""`make bench`: our speed and memory as ratios to peers, all measured in this one run.
+
+Name parts to run only those, as in: python benchmarks/speed.py small scaling
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # for us and for every peer
+
+import numpy as np
+import pandas as pd
+import peers
+
+from montestudy.models import lda, logistic, scored, two_classes
+
+HERE = Path(__file__).parent
+CLASSIFIERS, PLAIN = (str(HERE / "studies" / name) for name in ("classifiers.py", "plain.py"))
+STUDY = [sys.executable, "-m", "montestudy"]
+MEAN = ["mean-variance", "--methods", "mean", "--set", "law=normal", "--set", "sigma=1"]
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    means: np.ndarray  # the value and MCSE of each method's main outcome
+
+
+def ours(*arguments, reps, jobs=1, **levels):
+    """Time the whole command, from an empty folder to parquet and summary."""
+    sets = [word for name, value in levels.items() for word in ("--set", f"{name}={value}")]
+    with tempfile.TemporaryDirectory() as out:
+        options = ["--reps", str(reps), "--jobs", str(jobs), "--out", out]
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [*STUDY, "run", *arguments, *sets, *options], stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        if status:
+            sys.exit(f"This failed: {' '.join(process.args)}")
+        summary = pd.read_parquet(next(Path(out).glob("*/summary.parquet")))
+    means = summary.query("measure == 'mean' and outcome in ['risk', 'estimate']")
+    kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+    return Run(seconds, kilobytes / 1024, means[["value", "mcse"]].to_numpy())
+
+
+def row(work, what, ratio, target, detail):
+    at_least = target.startswith("≥")
+    bound = float(target[1:]) if target else np.nan
+    met = "" if not target else "yes" if (ratio >= bound if at_least else ratio <= bound) else "NO"
+    print(f"| {work} | {what} | {ratio:,.3g} | {target} | {met} | {detail} |", flush=True)
+
+
+def against(work, name, mine, peer, target, means=None):
+    """One row. A peer's time counts only if its answers agree with ours within their MCSEs."""
+    if peer is None:
+        print(f"| {work} | {name} ÷ ours | | {target} | skipped | R with SimDesign is absent |")
+        return
+    seconds, theirs = peer if means is not None else (peer, None)
+    if means is not None:
+        z = (means[:, 0] - theirs[:, 0]) / np.hypot(means[:, 1], theirs[:, 1])
+        if np.abs(z).max() > 4:
+            sys.exit(f"{name} disagrees with us at {work}: {theirs[:, 0]} against {means[:, 0]}")
+    detail = f"{mine * 1e6:,.3g} µs against {seconds * 1e6:,.4g} µs"
+    if target.startswith("≤"):
+        row(work, f"ours ÷ {name}", mine / seconds, target, detail)
+    else:
+        row(work, f"{name} ÷ ours", seconds / mine, target, detail)
+
+
+def classifiers(n, d, reps, targets):
+    sample = two_classes(d=d).draw(np.random.default_rng(0), n, 50)
+    mine = np.column_stack([scored(learner)(sample)["risk"] for learner in (lda, logistic)])
+    theirs = [peers.risks(x, y, "newton-cholesky", 1e-12) for x, y in zip(*sample[:2], strict=True)]
+    np.testing.assert_allclose(mine, theirs, atol=1e-6, err_msg="scikit-learn, on the same data")
+    run, work = ours(CLASSIFIERS, reps=reps, n=n, d=d), f"n = {n:,}, d = {d}"
+    each = run.seconds / reps
+    against(work, "scikit-learn", each, peers.scikit_learn(n, d, 1000), targets[0], run.means)
+    in_r = peers.simdesign("classifiers", n, d, 1000)
+    against(work, "SimDesign", each, in_r, targets[1], run.means)
+    against(work, "floor", each, peers.floor(n * d, n, reps // 5), targets[2])
+
+
+def small():
+    classifiers(200, 2, 2_000_000, ["≥ 150", "≥ 80", "≤ 4"])
+
+
+def large():
+    classifiers(1000, 10, 100_000, ["≥ 15", "", "≤ 2.5"])
+
+
+def mean():
+    each = ours(*MEAN, reps=15_000_000, n=100).seconds / 15_000_000
+    against("Mean at n = 100", "floor", each, peers.floor(100, 0, 3_000_000), "≤ 2")
+
+
+def plain():
+    run, work = ours(PLAIN, reps=600_000), "Plain study"
+    each = run.seconds / 600_000
+    against(work, "SimDesign", each, peers.simdesign("plain", 20, 1, 20_000), "≥ 5", run.means)
+    against(work, "bare loop", each, peers.bare_loop(200_000), "≤ 2")
+
+
+def workers():
+    grids = {"n = 200": (200, 4_000_000), "n = 100 and 10,000": ("100,10000", 100_000)}
+    for work, (n, reps) in grids.items():
+        one, two = (ours(CLASSIFIERS, reps=reps, jobs=jobs, n=n) for jobs in (1, 2))
+        np.testing.assert_array_equal(one.means, two.means)
+        detail = f"{one.seconds:.1f} s against {two.seconds:.1f} s"
+        row(work, "one worker ÷ two", one.seconds / two.seconds, "≥ 1.8", detail)
+
+
+def scaling():
+    deltas = [",".join(map(str, np.linspace(1, 3, count))) for count in (20, 200)]
+    pairs = {
+        "Replicates × 10": [ours(CLASSIFIERS, reps=reps, n=50) for reps in (300_000, 3_000_000)],
+        "Scenarios × 10": [ours(CLASSIFIERS, reps=10_000, n=50, delta=some) for some in deltas],
+    }
+    for work, (a, b) in pairs.items():
+        row(
+            work,
+            "time",
+            b.seconds / a.seconds,
+            "≤ 11",
+            f"{b.seconds:.1f} s against {a.seconds:.1f} s",
+        )
+        detail = f"{b.megabytes:.0f} MB against {a.megabytes:.0f} MB"
+        row(work, "peak memory", b.megabytes / a.megabytes, "≤ 1.2", detail)
+
+
+def exact_risk():
+    """Precision for a CPU second is 1/(variance × seconds) of a replicate. Both fit LDA."""
+    problem, rng = two_classes(), np.random.default_rng(0)
+
+    def replicates(blocks, size, test_points):
+        found = []
+        for _ in range(blocks):
+            rule = lda(*problem.draw(rng, 200, size)[:2]).boundary()
+            if test_points:
+                x, y, *_ = problem.draw(rng, test_points, size)
+                score = np.einsum("bnj,bj->bn", x, rule.slope) + rule.intercept[:, None]
+            found.append(np.mean((score >= 0) != (y > 0), 1) if test_points else problem.risk(rule))
+        return np.concatenate(found)
+
+    (a, exact), (b, tested) = (
+        peers.timed(replicates, 200, 500, 0),
+        peers.timed(replicates, 500, 10, 10_000),
+    )
+    variance, cost = tested.var() / exact.var(), b / len(tested) / (a / len(exact))
+    detail = f"the test set has {variance:.1f} times the variance at {cost:.0f} times the cost"
+    row("Exact risk, n = 200", "precision ÷ a test set's", variance * cost, "", detail)
+
+
+PARTS = {part.__name__: part for part in (small, large, mean, plain, workers, scaling, exact_risk)}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"Unknown part {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")
+    ours(CLASSIFIERS, reps=1)  # compile, if this is the first run
+    print("| Work | Ratio | Value | Target | Met | Measured |\n|---|---|--:|--:|---|---|")
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()
