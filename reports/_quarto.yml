@@ -23,6 +23,7 @@ format:
     theme: [default, assets/style.scss]
     html-math-method: mathml  # MathJax would load from a CDN
     toc: true
+    format-links: false
     code-overflow: wrap
     grid:
       body-width: 860px

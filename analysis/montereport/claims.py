@@ -145,11 +145,15 @@ def _checks(claim: Claim, results: "Results") -> list[Check]:
 
 
 def _describe(check: Check, results: "Results") -> str:
-    """What was checked, with the levels that tell its scenarios from the others."""
-    varying = [name for name, levels in results.factors.items() if len(levels) > 1]
+    """What was checked, and where. A level that most scenarios have goes without saying."""
+    scenarios = [scenario["levels"] for scenario in results.manifest["scenarios"]]
     parts = []
-    for name in ("method", *varying) if check.estimate.sources else ():
+    for name in ("method", *results.factors) if check.estimate.sources else ():
         levels = list(dict.fromkeys(source[name] for source in check.estimate.sources))
+        if len(levels) == 1 and sum(s.get(name) == levels[0] for s in scenarios) > 0.6 * len(
+            scenarios
+        ):
+            continue
         shown = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
         text = " vs ".join(shown) if len(shown) < 3 else f"{shown[0]} … {shown[-1]}"
         parts.append(text if name == "method" else f"{name}={text}")

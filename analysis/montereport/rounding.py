@@ -26,5 +26,15 @@ def plain(value: float, digits: int = 4) -> str:
     return _minus(f"{value:,.0f}" if whole else f"{value:z.{digits}g}".replace("e-0", "e-"))
 
 
+def beside(exact: float, mcse: float) -> str:
+    """An exact number, with enough digits to compare it with an estimate that has this MCSE."""
+    needed = (
+        math.ceil(math.log10(abs(exact) / mcse * 2.95))
+        if abs(exact) > 0 and 0 < mcse < math.inf
+        else 4
+    )
+    return plain(exact, min(max(needed, 4), 8))
+
+
 def _minus(text: str) -> str:
     return text.replace("-", "−")

@@ -9,7 +9,7 @@ import numpy as np
 from montereport.pages import style
 from montereport.pages.markdown import Markdown, code, join, table, text
 from montereport.results import Results, load
-from montereport.rounding import plain, with_mcse
+from montereport.rounding import beside, with_mcse
 
 
 def begin(folder: str) -> Results:
@@ -105,8 +105,10 @@ def reproduce(results: Results) -> Markdown:
 def _theory(claim: Any) -> str:
     if np.isnan(claim.theory):
         return ""
-    relation = "→" if claim.allowance else claim.relation
-    return f"{relation} {plain(claim.theory)}".removeprefix("= ").replace(" ", "\u202f")
+    relation = "≈" if claim.allowance else claim.relation
+    return f"{relation} {beside(claim.theory, claim.mcse)}".removeprefix("= ").replace(
+        " ", "\u202f"
+    )
 
 
 def _badge(verdict: str) -> Markdown:

@@ -65,7 +65,7 @@ class Picture(Figure):
 
     def _repr_svg_(self) -> str:
         file = io.StringIO()
-        self.savefig(file, format="svg", metadata={"Date": None})
+        self.savefig(file, format="svg", metadata={"Date": None}, bbox_inches="tight")
         return file.getvalue()
 
 
@@ -78,7 +78,12 @@ def use() -> None:
             **{"axes.labelsize": 9, "xtick.labelsize": 8, "ytick.labelsize": 8},
             **{"axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.8},
             **{"axes.grid": True, "grid.color": "#ECECEC", "axes.axisbelow": True},
-            **{"legend.fontsize": 8.5, "legend.frameon": False, "savefig.dpi": 200},
+            **{
+                "legend.fontsize": 8.5,
+                "legend.frameon": False,
+                "legend.columnspacing": 1.3,
+                "savefig.dpi": 200,
+            },
             "svg.hashsalt": "montestudy",
         },
     )
@@ -107,7 +112,8 @@ def panels(
 def points(ax: Axes, x: ArrayLike, y: Iterable[Estimate], **style: Any) -> None:
     """Simulated values, as points with 95% Monte Carlo intervals."""
     values, mcses = np.array([(each.value, each.mcse) for each in y]).reshape(-1, 2).T
-    style = {"marker": "o", "linestyle": "none", "markersize": 4, "elinewidth": 1} | style
+    size = {"o": 5, "s": 3.2}.get(style.get("marker", ""), 4)  # a square must not hide a circle
+    style = {"marker": "o", "linestyle": "none", "markersize": size, "elinewidth": 1} | style
     ax.errorbar(x, values, 1.96 * np.nan_to_num(mcses), **{"linewidth": 0.8, "zorder": 3} | style)
 
 
@@ -138,7 +144,11 @@ def legend(figure: Figure, *extra: Line2D, columns: int = 5) -> Figure:
         handles, labels = ax.get_legend_handles_labels()
         entries = entries | {k: v for k, v in zip(labels, handles, strict=True) if k not in entries}
     entries |= {str(line.get_label()): line for line in extra}
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+    for count in range(min(columns, max(len(entries), 1)), 0, -1):  # as many columns as fit
+        drawn = figure.legend(entries.values(), entries, loc="outside upper center", ncols=count)
+        if count == 1 or drawn.get_window_extent().width < 0.99 * figure.bbox.width:
+            break
+        drawn.remove()
     return figure
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from montestudy.errors import unknown
 
 if TYPE_CHECKING:
-    from montestudy.engine.study import Study
+    from montestudy import Study
 
 # In the order of the book. Listing them imports none.
 TITLES = {

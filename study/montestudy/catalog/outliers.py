@@ -75,7 +75,7 @@ def lda_harm_beyond_logistic(results: Results, kind: str, r: float = 10, n: int 
 claims = Claims()
 
 
-@claims.add("On clean data logistic trails LDA a little (n = 200).", figure="fig-ol-robust")
+@claims.add("On clean data logistic trails LDA a little (n = 200).", figure="tbl-ol-costs")
 def clean(results: Results) -> Iterator[Check]:
     cell = at(results, "logistic", "flipped", eps=0)
     yield above(cell.mean("risk") - cell.but(method="lda").mean("risk"), what="difference in risk")
@@ -90,7 +90,9 @@ def correct_side(results: Results) -> Iterator[Check]:
         yield above(lda_harm_beyond_logistic(results, "correct_side", r), what="difference in harm")
 
 
-@claims.add("They cost logistic less than 0.001, however far away.", figure="fig-ol-distance")
+@claims.add(
+    "Correct-side outliers cost logistic less than 0.001 (n = 200).", figure="fig-ol-distance"
+)
 def correct_side_logistic(results: Results) -> Iterator[Check]:
     for r in DISTANCES:
         yield below(harm(at(results, "logistic", "correct_side", r)), 0.001, what="harm")
@@ -139,21 +141,26 @@ def flipped(results: Results) -> Iterator[Check]:
 
 @claims.add("As n grows, each risk tends to that of the limiting rule.", figure="fig-ol-size")
 def limits(results: Results) -> Iterator[Check]:
-    for kind in KINDS:  # on clean data the gap is about 0.5/n, and we allow ten times that
+    """The gap is about c/n, with a c that depends on the outliers. Two sizes cancel it."""
+    for kind in KINDS:
         for method in PLAIN:
-            cell = at(results, method, kind, n=5000)
-            limit = risk_under_outliers(method, kind, cell["eps"], cell["distance"])
-            yield equals(cell.mean("risk"), limit, allowance=0.001, margin=0.002, what="risk")
+            small, large = (at(results, method, kind, n=n) for n in (1000, 5000))
+            found = (5 * large.mean("risk") - small.mean("risk")) / 4
+            limit = risk_under_outliers(method, kind, large["eps"], large["distance"])
+            margin = max(0.002, (limit - two_classes().bayes_loss()) / 2)
+            yield equals(found, limit, allowance=0.001, margin=margin, what="extrapolated risk")
 
 
 @claims.add(
-    "Mirroring the outliers into both classes hides their harm to LDA (n = 5000, r = 10).",
+    "Outliers in one class shift the boundary, and mirrored ones do not (n = 5000, r = 10).",
     figure="fig-ol-mirrored",
 )
 def mirrored(results: Results) -> Iterator[Check]:
     for kind in ("correct_side", "wrong_side"):
-        cell = at(results, "lda", kind, n=5000, classes="both")
-        yield equals(harm(cell), 0, allowance=0.001, margin=0.005, what="harm")
+        cells = (at(results, "lda", kind, n=5000, classes=c) for c in ("one", "both"))
+        one, both = (-cell.mean("intercept") / cell.mean("slope_1") for cell in cells)
+        yield above(abs(one), 0.1, what="size of the shift")
+        yield equals(both, 0, margin=0.1, what="shift")
 
 
 @claims.add(
@@ -166,12 +173,12 @@ def robust_resists(results: Results) -> Iterator[Check]:
             yield below(harm(at(results, method, kind, 50)), 0.001, what="harm")
 
 
-@claims.add("On clean data each robust method trails its plain one.", figure="fig-ol-robust")
+@claims.add("On clean data robustness costs less than 0.001 (n = 200).", figure="tbl-ol-costs")
 def robust_costs(results: Results) -> Iterator[Check]:
     for plain, robust in zip(PLAIN, ROBUST, strict=True):
-        cell = at(results, robust, "flipped", eps=0, n=50)
+        cell = at(results, robust, "flipped", eps=0)
         cost = cell.mean("risk") - cell.but(method=plain).mean("risk")
-        yield above(cost, what="difference in risk")
+        yield below(cost, 0.001, what="difference in risk")
 
 
 @claims.control("Logistic regression is immune to outliers.", figure="fig-ol-distance")

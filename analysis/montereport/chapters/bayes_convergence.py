@@ -1,0 +1,249 @@
+"""Figures and numbers of the chapter on convergence to the Bayes loss."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from montereport.cells import Cell
+from montereport.estimates import Estimate, slope
+from montereport.pages import plane, style
+from montereport.pages.markdown import Markdown, table, text
+from montereport.results import Results
+
+PROBLEMS = {
+    "spherical": "Spherical",
+    "correlated": "Correlated",
+    "unequal_covariance": "Unequal covariance",
+    "mixture": "Mixture",
+}
+SIZES, DELTAS = [10, 20, 50, 100, 200, 500, 1000, 5000], [1, 1.5, 2, 2.5, 3, 3.5]
+TICKS = [10, 100, 1000]
+
+
+def finding(results: Results) -> Markdown:
+    stuck = at(results, "naive_bayes", problem="correlated").mean("excess_risk")
+    return Markdown(
+        "With the right model, yes: the excess risk falls as $1/n$ (LDA's log-log slope is "
+        f"{text(rate(results, 'lda'))}). With a wrong model it may stop at a plateau. On "
+        f"correlated features naive Bayes is still {text(stuck)} above the Bayes loss at "
+        "$n = 5000$."
+    )
+
+
+def at(results: Results, method: str, **levels: Any) -> Cell:
+    usual = {"problem": "spherical", "n": 5000, "d": 2, "delta": 2, "prior": 0.5}
+    return results.at(method=method, **usual | {"sampling": "random"} | levels)
+
+
+def excess(results: Results, method: str, **levels: Any) -> Estimate:
+    return at(results, method, **levels).mean("excess_risk")
+
+
+def rate(results: Results, method: str) -> Estimate:
+    sizes = SIZES[-4:]
+    return slope(np.log(sizes).tolist(), [excess(results, method, n=n).log() for n in sizes])
+
+
+def efficiency(results: Results, delta: float) -> Estimate:
+    return excess(results, "lda", delta=delta) / excess(results, "logistic", delta=delta)
+
+
+def exact(results: Results, problem: str, method: str, what: str) -> float:
+    """`bayes_loss`, the `best` risk of the method's class of rules, or its `limit`."""
+    return (
+        results.exhibits["plateaus"].set_index(["problem", "method"]).loc[(problem, method), what]
+    )
+
+
+def problems(results: Results) -> Figure:
+    figure, axes = style.panels(1, 4, 2.75, sharex=True, sharey=True)
+    for ax, (problem, title) in zip(axes, PROBLEMS.items(), strict=True):
+        _bayes_boundary(ax, results, problem, linestyle="-")
+        plane.classes(ax, results.exhibits["examples"].query("problem == @problem"), 5, zorder=1)
+        ax.set_title(f"{title}\n$L^* = {exact(results, problem, 'lda', 'bayes_loss'):.4f}$")
+    plane.name_features(axes[None])
+    return style.legend(figure)
+
+
+def settling(results: Results) -> Figure:
+    figure, axes = style.panels(1, 3, 3.1, sharex=True, sharey=True)
+    for ax, n in zip(axes, (20, 200, 2000), strict=True):
+        _bayes_boundary(ax, results, "spherical")
+        _fits(ax, results, "spherical", "lda", n)
+        ax.set_title(f"$n = {n}$")
+    plane.name_features(axes[None])
+    return style.legend(figure, style.key("LDA, 20 samples", color=style.colour("lda")))
+
+
+def fits(results: Results) -> Figure:
+    shown = list(PROBLEMS)[1:]
+    figure, axes = style.panels(3, 4, 5.6, sharex=True, sharey=True)
+    for row, problem in zip(axes, shown, strict=True):
+        for ax, method in zip(row, results.methods, strict=True):
+            _bayes_boundary(ax, results, problem)
+            _fits(ax, results, problem, method, 200)
+            _fits(ax, results, problem, method, 0, alpha=1, linewidth=1.8)
+            ax.set_title(style.label(method) if problem == shown[0] else "")
+    plane.name_features(axes)
+    for ax, problem in zip(axes[:, 0], shown, strict=True):
+        ax.set_ylabel(f"{PROBLEMS[problem]}\n$x_2$")
+    faint = style.key("Fits at $n = 200$", color=style.FAINT, linewidth=0.6)
+    return style.legend(figure, faint, style.key("Their limit", color=style.FAINT, linewidth=1.8))
+
+
+def curves(results: Results) -> Figure:
+    figure, axes = style.panels(2, 2, 5.0, sharex=True, sharey=True)
+    for ax, (problem, title) in zip(axes.flat, PROBLEMS.items(), strict=True):
+        bayes = exact(results, problem, "lda", "bayes_loss")
+        ax.axhline(bayes, color=style.THEORY, label="Bayes loss")
+        for method in results.methods:
+            if (plateau := exact(results, problem, method, "limit")) > bayes + 1e-6:
+                ax.axhline(plateau, color=style.colour(method), linestyle="--", linewidth=0.9)
+            found = [at(results, method, problem=problem, n=n).mean("risk") for n in SIZES]
+            style.points(ax, SIZES, found, **style.look(method))
+        ax.set(title=title, xlabel="Sample size $n$", ylabel="Expected risk", ylim=(0, None))
+        style.log_axis(ax, TICKS)
+        ax.label_outer()
+    axes[0, 0].set_ylim(0, 0.52)
+    return style.legend(figure, style.key("Plateau", linestyle="--"), columns=6)
+
+
+def split(results: Results) -> Figure:
+    figure, axes = style.panels(1, 3, 2.5, sharex=True, sharey=True)
+    for ax, problem in zip(axes, list(PROBLEMS)[1:], strict=True):
+        for k, method in enumerate(results.methods):
+            bayes, best, limit = (
+                exact(results, problem, method, w) for w in ("bayes_loss", "best", "limit")
+            )
+            ax.barh(k, max(best - bayes, 0), 0.6, color="#555555", label="Approximation")
+            ax.barh(
+                k, max(limit - best, 0), 0.6, left=best - bayes, color="#C4C4C4", label="Misfit"
+            )
+            found = excess(results, method, problem=problem, n=20)
+            look = style.look(method) | {"label": None, "markersize": 5}
+            ax.errorbar(found.value, k, xerr=1.96 * np.nan_to_num(found.mcse), **look)
+        ax.set(title=PROBLEMS[problem], xlabel="Excess risk", xlim=(0, None))
+    axes[0].set_yticks(range(len(results.methods)), map(style.label, results.methods))
+    axes[0].set(xlim=(0, 0.45), ylim=(3.6, -0.6))
+    return style.legend(figure, style.key("Simulated at $n = 20$", marker="o", linestyle="none"))
+
+
+def speed(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2, 3.1, sharex=True)
+    constant, n = results.exhibits["constants"].set_index("delta").loc[2], np.array(SIZES)
+    for method in results.methods:
+        found = np.array([excess(results, method, n=size) for size in SIZES])
+        style.points(left, n, found, **style.look(method))
+        style.points(right, n, n * found, **style.look(method))
+        if method in constant:
+            left.plot(n, constant[method] / n, color=style.colour(method), linewidth=0.9)
+            right.axhline(constant[method], color=style.colour(method), linewidth=0.9)
+    sizes = [20, 50, 200, 1000, 5000]
+    fixed = [size * excess(results, "lda", n=size, sampling="fixed") for size in sizes]
+    look = style.look("lda") | {"label": "LDA, fixed class sizes", "markerfacecolor": "white"}
+    style.points(right, sizes, fixed, **look)
+    for ax, label in ((left, "Excess risk"), (right, r"$n \times$ excess risk")):
+        ax.set(xlabel="Sample size $n$", ylabel=label)
+        style.log_axis(ax, TICKS)
+    style.log_axis(left, [0.0001, 0.001, 0.01, 0.1], "y")
+    right.set_ylim(0, None)
+    return style.legend(figure, style.key("Large-$n$ theory"), columns=3)
+
+
+def efron(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2, sharex=True)
+    constants = results.exhibits["constants"].query("delta >= 0.8")
+    for method in ("lda", "logistic"):
+        left.plot(constants.delta, constants[method], color=style.colour(method), linewidth=0.9)
+        found = [5000 * excess(results, method, delta=delta) for delta in DELTAS]
+        style.points(left, DELTAS, found, **style.look(method))
+    right.plot(
+        constants.delta, constants.lda / constants.logistic, color=style.THEORY, label="Theory"
+    )
+    style.points(right, DELTAS, [efficiency(results, d) for d in DELTAS], **style.look("logistic"))
+    for ax, label in ((left, r"$n \times$ excess risk"), (right, "Efficiency relative to LDA")):
+        ax.set(xlabel=r"Distance between the classes, $\Delta$", ylabel=label, ylim=(0, None))
+    return style.legend(figure)
+
+
+def finite(results: Results) -> Figure:
+    figure, axes = style.panels(1, 4, 2.6, sharex=True, sharey=True)
+    sizes = [20, 50, 200]
+    for ax, d in zip(axes, (1, 2, 5, 10), strict=True):
+        cells = [at(results, "lda", sampling="fixed", n=n, d=d) for n in sizes]
+        known = [cell.theory("mean", "excess_risk") for cell in cells]
+        ax.plot(sizes, known, color=style.THEORY, label="Exact")
+        style.points(ax, sizes, [cell.mean("excess_risk") for cell in cells], **style.look("lda"))
+        ax.set(title=f"$d = {d}$", xlabel="Sample size $n$")
+        style.log_axis(ax, sizes)
+    style.log_axis(axes[0], [0.001, 0.01, 0.1], "y")
+    axes[0].set_ylabel("Excess risk")
+    return style.legend(figure)
+
+
+def training(results: Results) -> Figure:
+    figure, axes = style.panels(1, 4, 2.7, sharex=True, sharey=True)
+    for ax, method in zip(axes, results.methods, strict=True):
+        ax.axhline(
+            exact(results, "spherical", method, "bayes_loss"),
+            color=style.THEORY,
+            label="Bayes loss",
+        )
+        for outcome, face in (("risk", style.colour(method)), ("train_loss", "white")):
+            found = [at(results, method, n=n).mean(outcome) for n in SIZES]
+            style.points(
+                ax, SIZES, found, **style.look(method) | {"label": None, "markerfacecolor": face}
+            )
+        ax.set(title=style.label(method), xlabel="Sample size $n$")
+        style.log_axis(ax, TICKS)
+    axes[0].set_ylabel("Error rate")
+    dot: dict[str, Any] = {"marker": "o", "linestyle": "none"}
+    keys = style.key("Risk", **dot), style.key("Training loss", markerfacecolor="white", **dot)
+    return style.legend(figure, *keys)
+
+
+def coefficients(results: Results) -> Markdown:
+    checks = results.claims.query("claim == 'coefficients'")
+    names = {"slope_1": "Slope on $x_1$", "slope_2": "Slope on $x_2$", "intercept": "Intercept"}
+    rows = [
+        [Markdown(name), round(checks.theory[checks.check.str.startswith(outcome)].iloc[0], 4)]
+        + [
+            at(results, m, problem="correlated", prior=0.75).mean(outcome)
+            for m in ("lda", "logistic")
+        ]
+        for outcome, name in names.items()
+    ]
+    return table(["Coefficient", "Limit", "LDA", "Logistic"], rows, "l")
+
+
+def grid(results: Results) -> Markdown:
+    rows = [
+        [
+            title,
+            n,
+            *(at(results, method, problem=problem, n=n).mean("risk") for method in results.methods),
+        ]
+        for problem, title in PROBLEMS.items()
+        for n in SIZES
+    ]
+    return table(["Problem", Markdown("$n$"), *map(style.label, results.methods)], rows, "l")
+
+
+def _bayes_boundary(ax: Axes, results: Results, problem: str, linestyle: str = "--") -> None:
+    plane.frame(ax, (-7, 7), (-7, 7))
+    surface = results.exhibits["posteriors"].query("problem == @problem")
+    surface = surface.pivot(index="x2", columns="x1", values="y")
+    look = {"color": style.THEORY, "linestyle": linestyle, "linewidth": 1, "zorder": 4}
+    x1, x2 = surface.columns.to_numpy(), surface.index.to_numpy()
+    plane.level(ax, x1, x2, surface.to_numpy() - 0.5, label="Bayes boundary", **look)
+
+
+def _fits(ax: Axes, results: Results, problem: str, method: str, n: int, **look: Any) -> None:
+    fits = results.exhibits["fits"]
+    chosen = fits[(fits.problem == problem) & (fits.method == method) & (fits.n == n)]
+    for rule in chosen.to_dict("records"):
+        plane.boundary(
+            ax, rule, **{"color": style.colour(method), "alpha": 0.3, "linewidth": 0.6} | look
+        )

@@ -1,0 +1,154 @@
+"""Figures and numbers of the chapter on estimating a variance."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from montereport.cells import Cell
+from montereport.estimates import Estimate
+from montereport.pages import style
+from montereport.pages.markdown import Markdown, table, text
+from montereport.results import Results
+
+LAWS = {
+    "uniform": "Uniform",
+    "normal": "Normal",
+    "laplace": "Laplace",
+    "exponential": "Exponential",
+}
+KURTOSIS = {"uniform": 1.8, "normal": 3, "laplace": 6, "exponential": 9}
+TICKS = [2, 5, 20, 100]
+
+
+def finding(results: Results) -> Markdown:
+    cell = at(results, "mle")
+    return Markdown(
+        "Dividing by $n$ gives $(n-1)/n$ of the truth on average: we find "
+        f"{text(cell.measure('mean'))} at $n = 5$. Dividing by $n-1$ removes that bias, but for "
+        f"normal data its mean squared error is {text(mse_ratio(cell.but(method='unbiased')))} "
+        "times as large."
+    )
+
+
+def at(results: Results, method: str, law: str = "normal", n: int = 5) -> Cell:
+    return results.at(method=method, law=law, n=n, sigma=1)
+
+
+def mse_ratio(cell: Cell) -> Estimate:
+    return cell.mse() / cell.but(method="mle").mse()
+
+
+def best_divisor(results: Results, law: str) -> Estimate:
+    cell = at(results, "mle", law, 10)
+    return 10 * cell.mean(lambda estimate: estimate**2) / cell.mean()
+
+
+def one_sample(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2)
+    x = results.exhibits["example"].x.to_numpy()
+    centre, spread = np.linspace(-2, 2, 200), x.var()
+    left.plot(centre, spread + (centre - x.mean()) ** 2, color=style.FAINT)
+    left.scatter(x, 0 * x, marker="|", s=90, color=style.THEORY, clip_on=False, label="Observation")
+    left.scatter(0, np.mean(x**2), color=style.THEORY, zorder=3, label=r"About $\mu$")
+    left.scatter(
+        x.mean(), spread, color=style.colour("mle"), zorder=3, label=r"About $\bar X$: MLE"
+    )
+    left.set(xlabel="Centre $c$", ylabel="Mean squared distance from $c$", ylim=(0, None))
+    left.set_title("One sample of $n = 5$")
+    cell = at(results, "mle")
+    style.histogram(right, cell.values(), np.linspace(0, 3.5, 50), color=style.colour("mle"))
+    right.axvline(1, color=style.THEORY, label=r"True $\sigma^2$")
+    right.axvline(cell.mean().value, color=style.colour("mle"), linestyle="--", label="Mean MLE")
+    right.set(xlabel=r"MLE of $\sigma^2$", ylabel="Density", title=f"{cell.reps:,} such samples")
+    return style.legend(figure)
+
+
+def bias(results: Results) -> Figure:
+    figure, axes = style.panels(1, 4, sharex=True, sharey=True)
+    for ax, law in zip(axes, LAWS, strict=True):
+        for method in results.methods:
+            cells = results.cells(method=method, law=law, sigma=1)
+            n = [cell["n"] for cell in cells]
+            ax.plot(n, [cell.theory("mean") for cell in cells], color=style.colour(method))
+            style.points(ax, n, [cell.measure("mean") for cell in cells], **style.look(method))
+        ax.set(title=LAWS[law], xlabel="Sample size $n$")
+        style.log_axis(ax, TICKS)
+    axes[0].set_ylabel(r"Mean estimate / $\sigma^2$")
+    return style.legend(figure, style.key("Theory"))
+
+
+def shape(results: Results) -> Figure:
+    figure, axes = style.panels(2, 4, 3.7, sharex="row", sharey="row")
+    for row, (n, top) in zip(axes, {5: 16, 20: 50}.items(), strict=True):
+        s, half = np.linspace(0, top, 300), (n - 1) / 2
+        density = s ** (half - 1) * np.exp(-s / 2) / 2**half / math.gamma(half)
+        for ax, law in zip(row, LAWS, strict=True):
+            values, bins = n * at(results, "mle", law, n).values(), np.linspace(0, top, 41)
+            style.histogram(ax, values, bins, color=style.colour("mle"), label="Simulated")
+            ax.plot(s, density, color=style.THEORY, label=r"$\chi^2$ with $n-1$ degrees of freedom")
+            ax.set_title(LAWS[law] if n == 5 else "")
+        row[0].set_ylabel(f"Density, $n = {n}$")
+    figure.supxlabel(r"$n\hat\sigma^2/\sigma^2$", fontsize=9)
+    return style.legend(figure)
+
+
+def variance(results: Results) -> Figure:
+    figure, axes = style.panels(1, 4, sharex=True, sharey=True)
+    for ax, law in zip(axes, LAWS, strict=True):
+        cells = results.cells(method="mle", law=law, sigma=1)
+        n = np.array([cell["n"] for cell in cells])
+        ax.plot(n, [c.theory("variance") for c in cells], color=style.THEORY, label="Theory")
+        ax.plot(n, 2 * (n - 1) / n**2, "--", color=style.FAINT, label="Theory for normal data")
+        style.points(ax, n, [cell.measure("variance") for cell in cells], **style.look("mle"))
+        ax.set(title=f"{LAWS[law]}\nkurtosis {KURTOSIS[law]}", xlabel="Sample size $n$")
+        style.log_axis(ax, TICKS)
+    style.log_axis(axes[0], [0.01, 0.03, 0.1, 0.3, 1], "y")
+    axes[0].set_ylabel(r"Variance of the MLE / $\sigma^4$")
+    return style.legend(figure)
+
+
+def mse(results: Results) -> Figure:
+    figure, axes = style.panels(1, 4, sharex=True, sharey=True)
+    for ax, law in zip(axes, LAWS, strict=True):
+        ax.axhline(1, color=style.colour("mle"), label=style.label("mle"))
+        for method in ("unbiased", "min_mse"):
+            cells = results.cells(method=method, law=law, sigma=1)
+            n = [cell["n"] for cell in cells]
+            exact = [cell.theory("mse") / cell.but(method="mle").theory("mse") for cell in cells]
+            ax.plot(n, exact, color=style.colour(method))
+            style.points(ax, n, map(mse_ratio, cells), **style.look(method))
+        ax.set(title=LAWS[law], xlabel="Sample size $n$")
+        style.log_axis(ax, TICKS)
+    style.log_axis(axes[0], [0.7, 1, 1.5, 2, 3], "y")
+    axes[0].set_ylabel("MSE relative to the MLE's")
+    return style.legend(figure, style.key("Theory"))
+
+
+def divisors(results: Results) -> Figure:
+    figure, axes = style.panels(1, 4, 3.1, sharex=True, sharey=True)
+    for ax, law in zip(axes, LAWS, strict=True):
+        exact = results.exhibits["divisors"].query("law == @law")
+        ax.plot(exact.divisor, exact.mse, color=style.THEORY, label="MSE")
+        ax.plot(exact.divisor, exact.variance, "--", color=style.FAINT, label="Variance")
+        ax.plot(exact.divisor, exact.bias**2, ":", color=style.FAINT, label="Squared bias")
+        best = exact.best.iloc[0]
+        ax.vlines(best, 0, exact.mse.min(), color=style.THEORY, linewidth=0.7)
+        for method, divisor in {"mle": 10, "unbiased": 9, "min_mse": 11}.items():
+            found = at(results, method, law, 10).measure("mse")
+            style.points(ax, [divisor], [found], **style.look(method))
+        ax.set(title=f"{LAWS[law]}\nbest divisor {best:.1f}", xlabel="Divisor $c$", ylim=(0, 1))
+    axes[0].set_ylabel(r"Error at $n = 10$, in units of $\sigma^4$")
+    return style.legend(figure, columns=6)
+
+
+def grid(results: Results) -> Markdown:
+    methods = results.methods
+    rows = [
+        [LAWS[law], cell["n"], cell.measure("mean")]
+        + [cell.but(method=method).measure("mse") for method in methods]
+        for law in LAWS
+        for cell in results.cells(method="mle", law=law, sigma=1)
+    ]
+    header = ["Law", "$n$", "Mean of the MLE", "MSE, $c = n$", "MSE, $c = n-1$", "MSE, $c = n+1$"]
+    return table([Markdown(name) for name in header], rows, "l")

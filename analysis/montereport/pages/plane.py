@@ -1,0 +1,45 @@
+"""Draw labelled points and decision boundaries in the plane."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from contourpy import contour_generator
+from matplotlib.axes import Axes
+
+
+def frame(ax: Axes, x: tuple[float, float], y: tuple[float, float]) -> None:
+    """Fix the window first: a boundary is drawn across it."""
+    ax.set(xlim=x, ylim=y, aspect="equal")
+    ax.grid(False)
+
+
+def classes(ax: Axes, points: pd.DataFrame, size: float = 9, **style: Any) -> None:
+    """Class +1 filled and class −1 open, in grey, so that colour is left for methods."""
+    for y, face, name in ((1, "#555555", "Class +1"), (-1, "white", "Class −1")):
+        own = points[points.y == y]
+        usual = {"facecolor": face, "edgecolor": "#555555", "linewidth": 0.5, "label": name}
+        ax.scatter(own.x1, own.x2, s=size, **usual | style)
+
+
+def boundary(ax: Axes, rule: Mapping[str, Any], **style: Any) -> None:
+    """The curve on which a linear or quadratic score is zero."""
+    x1, x2 = np.meshgrid(np.linspace(*ax.get_xlim(), 61), np.linspace(*ax.get_ylim(), 61))
+    q11, q12, q22 = np.nan_to_num([rule.get(name, 0) for name in ("q11", "q12", "q22")])
+    score = rule["intercept"] + rule["slope_1"] * x1 + rule["slope_2"] * x2
+    level(ax, x1, x2, score + q11 * x1**2 + 2 * q12 * x1 * x2 + q22 * x2**2, **style)
+
+
+def level(ax: Axes, x1: np.ndarray, x2: np.ndarray, score: np.ndarray, **style: Any) -> None:
+    """The zero contour as an ordinary line, which a legend can show."""
+    lines: Any = contour_generator(x1, x2, score).lines(0)
+    joined = np.vstack([np.vstack([line, [np.nan] * 2]) for line in lines] or [np.empty((0, 2))])
+    ax.plot(*joined.T, **style)
+
+
+def name_features(axes: np.ndarray) -> None:
+    for ax in axes[-1]:
+        ax.set_xlabel("$x_1$")
+    for ax in axes[:, 0]:
+        ax.set_ylabel("$x_2$")
