@@ -1,7 +1,7 @@
 """Turn a learner into a method of a study: fit it, and report its true risk."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -52,10 +52,14 @@ def _each(sample: Sample) -> list[Sample]:
     return [Sample(x[None], y[None], seed[None], sample.problem) for x, y, seed in rows]
 
 
+def _has_exact_risk(loss: Loss, problem: Any) -> TypeGuard[Costs]:
+    return hasattr(problem, "risk") and len(problem.classes) == 2 and isinstance(loss, Costs)
+
+
 def _learner(learner: Any, sample: Sample, loss: Loss, points: int, coefficients: bool) -> Outcomes:
     classes = sample.problem.classes
     rule = learner(sample.x, sample.y, classes)
-    if len(classes) > 2 or not isinstance(loss, Costs):
+    if not _has_exact_risk(loss, sample.problem):
         return (
             _integrated(lambda x: loss.best(rule.posterior(x)), sample, loss, points) | rule.flags
         )
@@ -76,7 +80,7 @@ def _estimator(estimator: Any, sample: Sample, loss: Loss, points: int) -> Outco
     if isinstance(loss, LogLoss):
         posterior = estimators.posterior
         return _integrated(lambda x: posterior(fitted, x[0], classes)[None], sample, loss, points)
-    if len(classes) == 2 and isinstance(loss, Costs) and (line := estimators.line(fitted)):
+    if _has_exact_risk(loss, sample.problem) and (line := estimators.line(fitted)):
         return _exact(line, sample, loss)
     predict = estimators.predicted_class
     return _integrated(lambda x: predict(fitted, x[0], classes)[None], sample, loss, points)
