@@ -4,6 +4,7 @@ For classes that law is an array of probabilities, with classes on the last axis
 response it is a `Response`.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -15,7 +16,7 @@ from montestudy.errors import InputError
 from montestudy.models.noise import Response
 
 
-class Loss(Protocol):
+class Loss(Hashable, Protocol):
     def __call__(self, y: np.ndarray, action: np.ndarray) -> np.ndarray:
         """The loss of each action. A class is given by its position among the classes."""
 
@@ -141,9 +142,11 @@ class Huber:
 
     def best(self, law: Response) -> np.ndarray:
         """By bisection. For each of our noises it lies between the median and the mean."""
-        c, low, high = self.threshold, law.median, law.mean
-        for _ in range(40 if np.any(low != high) else 0):
+        sds, which = np.unique(law.sd, return_inverse=True)
+        centred = Response(np.zeros(len(sds)), sds, law.noise)
+        c, low, high = self.threshold, centred.median, centred.mean
+        for _ in range(30 if np.any(low != high) else 0):
             middle = (low + high) / 2
-            is_low = law.beyond(middle - c, 1) - law.beyond(middle + c, 1) > c
+            is_low = centred.beyond(middle - c, 1) - centred.beyond(middle + c, 1) > c
             low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
-        return (low + high) / 2
+        return law.mean + ((low + high) / 2)[which]

@@ -1,0 +1,250 @@
+"""Figures and numbers of the chapter on losses."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import logit
+
+from montereport.cells import Cell
+from montereport.estimates import Estimate
+from montereport.pages import style
+from montereport.pages.markdown import Markdown, table, text
+from montereport.results import Results
+from montereport.rounding import plain
+
+PROBLEMS = {
+    "balanced": "Balanced classes",
+    "rare": "A rare class",
+    "three_classes": "Three classes",
+    "deterministic": "Deterministic labels",
+    "equal_noise": "Equal noise",
+    "unequal_noise": "Unequal noise",
+    "skewed_noise": "Skewed noise",
+}
+LOSSES = {
+    **{"zero_one": "0-1 loss", "costs": "Unequal costs", "log": "Log loss"},
+    **{"squared": "Squared loss", "absolute": "Absolute loss", "huber": "Huber loss"},
+}
+# loss: what minimises it, and that summary's colour
+LOCATIONS = {
+    "squared": ("Mean", style.colour("mean")),
+    "huber": ("Huber location", style.GREEN),
+    "absolute": ("Median", style.colour("median")),
+}
+CLASSES = (style.SKY, style.ORANGE, style.WINE)
+POSTERIORS = {"0.0001": 1e-4, "0.001": 1e-3, "1/101": 1 / 101, "0.1": 0.1, "1/2": 0.5}
+POSTERIORS |= {"0.9": 0.9, "0.99": 0.99}
+
+
+def finding(results: Results) -> Markdown:
+    return Markdown(
+        "It is the action with the least expected loss given $x$: the most probable class, the "
+        "mean or the median, as the loss demands. When a miss costs 100 false alarms, predicting "
+        f"the most probable class costs {text(regret(results, 'balanced', 'costs'))} times as much "
+        "as the best rule does."
+    )
+
+
+def at(results: Results, method: str, problem: str, loss: str, n: int = 500) -> Cell:
+    return results.at(method=method, problem=problem, loss=loss, n=n)
+
+
+def bayes(results: Results, problem: str, loss: str, outcome: str = "test_loss") -> Estimate:
+    return at(results, "bayes", problem, loss).mean(outcome)
+
+
+def least(results: Results, problem: str, loss: str) -> str:
+    return plain(at(results, "bayes", problem, loss).theory("mean", "test_loss"))
+
+
+def rival(results: Results, problem: str, loss: str, outcome: str = "blind") -> Estimate:
+    return at(results, "rivals", problem, loss).mean(outcome)
+
+
+def regret(results: Results, problem: str, loss: str) -> Estimate:
+    """The risk of the rule that ignores the loss, as a multiple of the Bayes loss."""
+    return rival(results, problem, loss) / bayes(results, problem, loss)
+
+
+def fitted(results: Results, problem: str, loss: str, outcome: str, n: int = 500) -> Estimate:
+    return at(results, "fitted", problem, loss, n).mean(outcome)
+
+
+def location(results: Results, loss: str) -> float:
+    """The Bayes rule under skewed noise, less the conditional mean."""
+    return _curve(results, "skewed_noise", loss).setting[0]
+
+
+def decision(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2)
+    sample = _example(results, "balanced").sort_values("x1")
+    left.plot(sample.x1, sample.chance, color=style.THEORY)
+    for label, colour in zip((-1, 1), CLASSES, strict=False):
+        x = sample.x1[sample.y == label]
+        name = f"Class ${label:+}$"
+        left.scatter(x, 0 * x + 0.5 + 0.58 * label, marker="|", color=colour, label=name)
+    left.set(xlabel="Feature $x$", ylabel=r"Posterior $\eta(x)$", title="One sample")
+    eta = np.geomspace(1e-3, 0.999, 400)
+    right.plot(eta, 1 - eta, color=CLASSES[1])
+    right.text(0.03, 1.1, "Predict $+1$", fontsize=8)
+    for miss, line, name in ((1, "--", "a miss costs 1"), (100, ":", "a miss costs 100")):
+        threshold = 1 / (1 + miss)
+        look: dict[str, Any] = {"color": style.THEORY, "linestyle": line, "linewidth": 1}
+        left.axvline(logit(threshold) / 2, label=f"Threshold if {name}", **look)
+        right.axvline(threshold, **look)
+        right.plot(eta, miss * eta, color=CLASSES[0])
+        right.text(0.42, 0.03 * miss**1.06, f"Predict $-1$ if\n{name}", fontsize=8, ha="right")
+    style.log_axis(right, [0.001, 0.01, 0.1, 1])
+    style.log_axis(right, [0.01, 0.1, 1, 10, 100], "y")
+    right.set(xlabel=r"Posterior $\eta$", ylabel="Expected loss given $x$", ylim=(0.005, 150))
+    right.set_title("The cost of each prediction")
+    return style.legend(figure, columns=4)
+
+
+def thresholds(results: Results) -> Figure:
+    figure, axes = style.panels(2, 2, 4.6, sharex="col")
+    for row, problem in zip(axes, ("balanced", "rare"), strict=True):
+        for ax, loss in zip(row, ("zero_one", "costs"), strict=True):
+            ax.set_xticks(logit(list(POSTERIORS.values())), POSTERIORS)
+            settings = _sweep(ax, results, problem, loss).setting
+            ax.set(xlim=(settings.min() - 0.4, settings.max() + 0.4), ylabel="Risk")
+            ax.set_title(f"{PROBLEMS[problem]}, {LOSSES[loss].lower()}")
+        row[0].set_ylim(0, None)
+        style.log_axis(row[1], [0.5, 1, 2, 5, 10, 20], "y")
+        row[1].set_ylim(0.4, 20)
+    figure.supxlabel("Posterior from which the rule predicts $+1$ (log-odds scale)", fontsize=9)
+    return style.legend(figure)
+
+
+def regions(results: Results) -> Figure:
+    figure, axes = style.panels(1, 3, 2.7, width_ratios=[1, 1, 1.05])
+    sample = _example(results, "three_classes")
+    for ax, loss in zip(axes, ("zero_one", "costs"), strict=False):
+        rule = results.exhibits["regions"].pivot(index="x2", columns="x1", values=loss)
+        for k, colour in enumerate(CLASSES):
+            ax.contourf(rule.columns, rule.index, rule == k, [0.5, 1], colors=[colour], alpha=0.25)
+            members = sample[sample.y == k]
+            look: dict[str, Any] = {"color": colour, "marker": "os^"[k], "linewidth": 0}
+            ax.scatter(members.x1, members.x2, s=7, label=f"Class {k}", **look)
+        ax.set(title=LOSSES[loss], xlabel="$x_1$", ylabel="$x_2$", xlim=(-4, 4), ylim=(-4, 4))
+        ax.grid(False)
+    _sweep(axes[2], results, "three_classes", "costs")
+    axes[2].set_xticks(np.log([0.01, 1, 100]), ["0.01", "1", "100"])
+    axes[2].set(title="Rivals, under the costs", xlabel="Divisor of class 2's odds")
+    axes[2].set(ylabel="Risk", ylim=(0, None))
+    return style.legend(figure, columns=6)
+
+
+def log_loss(results: Results) -> Figure:
+    figure, axes = style.panels(1, 2, 2.6)
+    for ax, problem in zip(axes, ("balanced", "three_classes"), strict=True):
+        _sweep(ax, results, problem, "log")
+        style.log_axis(ax, [0.33, 0.5, 1, 2, 3])
+        ax.set(
+            title=PROBLEMS[problem], xlabel=r"Power $\gamma$: timid below 1, overconfident above"
+        )
+    axes[0].set_ylabel("Risk under log loss")
+    return style.legend(figure)
+
+
+def locations(results: Results) -> Figure:
+    figure, axes = style.panels(2, 3, 4.2, sharey=False, height_ratios=[2, 3])
+    size = np.abs(residual := np.linspace(-2.5, 2.5, 201))
+    shapes = {"squared": size**2, "huber": size**2 - np.maximum(size - 1, 0) ** 2, "absolute": size}
+    for (top, bottom), (loss, (name, colour)) in zip(axes.T, LOCATIONS.items(), strict=True):
+        top.plot(residual, shapes[loss], color=colour)
+        top.set(title=LOSSES[loss], xlabel="Residual $y - a$", ylim=(0, 6.3))
+        _sweep(bottom, results, "skewed_noise", loss, mark=False)
+        for ax in axes[1]:
+            ax.axvline(location(results, loss), color=colour, linewidth=1, label=name)
+        bottom.set_xlabel("Prediction $-$ conditional mean")
+    axes[0, 0].set_ylabel("Loss")
+    axes[1, 0].set_ylabel("Risk")
+    return style.legend(figure)
+
+
+def lines(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2)
+    sample, ends = _example(results, "skewed_noise"), np.array([-1.5, 1.5])
+    left.scatter(sample.x1, sample.y, s=5, color=style.FAINT, linewidth=0)
+    for loss, (name, colour) in LOCATIONS.items():
+        best = location(results, loss)
+        left.plot(ends, best + ends, color=colour, linewidth=1, label=name)
+        intercepts = at(results, "fitted", "skewed_noise", loss).values("intercept")
+        style.histogram(right, intercepts, np.linspace(-0.5, 0.2, 57), color=colour)
+        right.axvline(best, color=colour, linewidth=1)
+    left.set(xlabel="Feature $x$", ylabel="Response $y$", title="Data, and three Bayes rules")
+    left.set(xlim=ends, ylim=(-2.7, 4.5))
+    right.set(xlabel="Fitted intercept", ylabel="Density", title="Lines trained with each loss")
+    return style.legend(figure)
+
+
+def floors(results: Results) -> Figure:
+    figure, axes = style.panels(2, 3, 4.6)
+    tasks = {"equal_noise": "squared", "unequal_noise": "squared", "deterministic": "zero_one"}
+    for (top, bottom), (problem, loss) in zip(axes.T, tasks.items(), strict=True):
+        _show_sample(top, _example(results, problem).sort_values("x1"), loss == "zero_one")
+        top.set_title(PROBLEMS[problem])
+        cells = results.cells(method="fitted", problem=problem, loss=loss)
+        n, learner = [cell["n"] for cell in cells], "least_squares" if loss == "squared" else "cart"
+        floor = at(results, "bayes", problem, loss).theory("mean", "test_loss")
+        bottom.axhline(floor, color=style.THEORY, linestyle="--", label="Bayes loss $L^*$")
+        style.points(bottom, n, [cell.mean("risk") for cell in cells], **style.look(learner))
+        if problem == "equal_noise":
+            exact = [cell.theory("mean", "risk") for cell in cells]
+            bottom.plot(n, exact, color=style.THEORY, linewidth=0.8, label="Exact at each $n$")
+        style.log_axis(bottom, n)
+        bottom.set(xlabel="Sample size $n$", ylabel=f"Risk under {LOSSES[loss].lower()}")
+    return style.legend(figure)
+
+
+def grid(results: Results) -> Markdown:
+    rows = [
+        [
+            *(name, LOSSES[loss], least(results, problem, loss), bayes(results, problem, loss)),
+            fitted(results, problem, loss, "risk"),
+        ]
+        for problem, name in PROBLEMS.items()
+        for loss in LOSSES
+        if results.cells(problem=problem, loss=loss)
+    ]
+    header = ["Problem", "Loss", Markdown("$L^*$"), "Bayes rule", "Fitted rule"]
+    return table(header, rows, "ll")
+
+
+def _example(results: Results, problem: str) -> pd.DataFrame:
+    examples = results.exhibits["examples"]
+    return examples[examples.problem == problem]
+
+
+def _curve(results: Results, problem: str, loss: str) -> pd.DataFrame:
+    sweeps = results.exhibits["sweeps"]
+    return sweeps[(sweeps.problem == problem) & (sweeps.loss == loss)].set_index("step")
+
+
+def _sweep(ax: Axes, results: Results, problem: str, loss: str, mark: bool = True) -> pd.DataFrame:
+    """Draw the risks of the rival rules against their setting."""
+    curve = _curve(results, problem, loss)
+    ax.plot(curve.setting, curve.risk, color=style.THEORY, linewidth=1, label="Theory")
+    simulated = curve.setting[curve.index % 1 == 0]
+    risks = [rival(results, problem, loss, f"sweep_{k + 1}") for k in range(len(simulated))]
+    style.points(ax, simulated, risks, color=style.THEORY, markersize=3.5, label="Simulated")
+    if mark:
+        ax.axvline(curve.setting[0], color=style.RED, linewidth=1, label="Bayes rule")
+    return curve
+
+
+def _show_sample(ax: Axes, sample: pd.DataFrame, has_classes: bool) -> None:
+    if has_classes:
+        colours = [CLASSES[int(label > 0)] for label in sample.y]
+        ax.scatter(sample.x1, sample.x2, s=6, color=colours, linewidth=0)
+        ax.set(xlabel="$x_1$", ylabel="$x_2$", xlim=(-3, 3), ylim=(-3, 3))
+        return
+    band = sample["mean"] - 2 * sample.sd, sample["mean"] + 2 * sample.sd
+    ax.fill_between(sample.x1, *band, color=style.FAINT, alpha=0.25, linewidth=0)
+    ax.scatter(sample.x1, sample.y, s=4, color=style.FAINT, linewidth=0)
+    ax.plot(sample.x1, sample["mean"], color=style.THEORY, linewidth=1)
+    ax.set(xlabel="Feature $x$", ylabel="Response $y$", xlim=(-3, 3), ylim=(-4.5, 6))

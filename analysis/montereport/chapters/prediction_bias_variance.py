@@ -1,0 +1,284 @@
+"""Figures and numbers of the chapter on bias and variance in prediction."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from montereport.cells import Cell
+from montereport.estimates import Estimate
+from montereport.pages import style
+from montereport.pages.markdown import Markdown, table, text
+from montereport.results import Results
+
+SETTINGS = {
+    "least_squares": "Degree",
+    "ridge": r"Penalty $\lambda$",
+    "knn": "Neighbours $k$",
+    "nadaraya_watson": "Bandwidth $h$",
+    "lasso": r"Penalty $\lambda$",
+    "cart": "Leaves",
+    "monotonic": "Bins",
+    "network": "Hidden units",
+}
+STEPS = range(1, 7)
+SHOWN = (1, 3, 6)  # the complexities of k-NN that the first figures follow
+NOISE, BIAS, VARIANCE = "#DDDDDD", style.RED, style.SKY
+
+
+def finding(results: Results) -> Markdown:
+    rigid, flexible = at(results, "knn", 1), at(results, "knn", 6)
+    return Markdown(
+        "Under squared loss the three add up, and flexibility trades bias for variance. From 25 "
+        f"nearest neighbours to one, the squared bias falls from {text(bias(rigid))} to "
+        f"{text(bias(flexible))}, while the variance rises from {text(variance(rigid))} to "
+        f"{text(variance(flexible))}. Under 0-1 loss the parts do not simply add."
+    )
+
+
+def at(results: Results, method: str, complexity: int, curve: str = "wave") -> Cell:
+    return results.at(method=method, complexity=complexity, curve=curve)
+
+
+def bias(cell: Cell) -> Estimate:
+    return cell.measure("squared_bias", "fit")
+
+
+def variance(cell: Cell) -> Estimate:
+    return cell.measure("variance", "fit")
+
+
+def risk(cell: Cell) -> Estimate:
+    return cell.mean("test_loss")
+
+
+def setting(results: Results, cell: Cell) -> str:
+    settings = results.exhibits["settings"].set_index("complexity")
+    return f"{settings[cell['method']][cell['complexity']]:g}"
+
+
+def best(results: Results, method: str, outcome: str = "test_loss") -> Cell:
+    """The complexity with the least simulated risk."""
+    cells = results.cells(method=method, curve="wave")
+    return min(cells, key=lambda cell: cell.mean(outcome).value)
+
+
+def zero_one(results: Results, cell: Cell) -> dict[str, np.ndarray]:
+    """Domingos's parts at each point. `strays` and the sums have a row for each replicate."""
+    design = _design(results)
+    chance, says_plus = design.chance.to_numpy(), cell.values("fit") >= design.cut.to_numpy()
+    main = says_plus.mean(axis=0) >= 0.5
+    noise, biased, strays = (
+        np.minimum(chance, 1 - chance),
+        main != (chance >= 0.5),
+        main != says_plus,
+    )
+    return {
+        "noise": noise,
+        "biased": biased,
+        "strays": strays,
+        "added": noise + biased + strays,
+        "weighted": noise + (1 - 2 * noise) * (biased + (1 - 2 * biased) * strays),
+    }
+
+
+def zero_one_sum(results: Results, cell: Cell, how: str) -> Estimate:
+    return cell.mean(lambda: zero_one(results, cell)[how].mean(axis=1))
+
+
+def fits(results: Results) -> Figure:
+    figure, axes = style.panels(2, 3, 4.2, sharex=True, sharey=True)
+    example, design = results.exhibits["example"], _design(results)
+    for (top, bottom), step in zip(axes.T, SHOWN, strict=True):
+        cell = at(results, "knn", step)
+        top.scatter(example.x, example.y, s=8, color=style.FAINT, label="One sample")
+        top.plot(design.x, design.f, color=style.THEORY, linestyle="--", label="Truth $f$")
+        top.plot(example.x, example[f"fit_{step}"], color=style.colour("knn"), linewidth=1)
+        top.set_title(f"$k = {setting(results, cell)}$")
+        _many_fits(bottom, results, cell)
+    axes[0, 0].set_ylabel("One fit")
+    axes[1, 0].set_ylabel("Many fits and their mean")
+    return style.legend(figure, style.key("$k$-NN", color=style.colour("knn")))
+
+
+def pointwise(results: Results) -> Figure:
+    figure, axes = style.panels(1, 3, sharex=True, sharey=True)
+    design = _design(results)
+    for ax, step in zip(axes, SHOWN, strict=True):
+        cell = at(results, "knn", step)
+        names = [f"fit_{j + 1}" for j in range(len(design))]
+        layers = {
+            r"Noise $\sigma^2$": np.full(len(design), cell["sigma"] ** 2),
+            "Variance": [cell.theory("variance", name) for name in names],
+            "Squared bias": [cell.theory("bias", name) ** 2 for name in names],
+        }
+        ax.stackplot(
+            design.x, *layers.values(), labels=layers, colors=[NOISE, VARIANCE, BIAS], linewidth=0
+        )
+        x = design.x[design.probe]
+        found = [cell.mean(f"point_loss_{k + 1}") for k in range(len(x))]
+        style.points(ax, x, found, **style.look("knn") | {"label": "Loss on new responses"})
+        ax.set(title=f"$k = {setting(results, cell)}$", xlabel="$x$")
+    axes[0].set_ylabel("Squared risk at $x$")
+    return style.legend(figure)
+
+
+def complexity(results: Results) -> Figure:
+    figure, axes = style.panels(2, 4, 4.9, sharey=True)
+    for ax, (method, name) in zip(axes.flat, SETTINGS.items(), strict=True):
+        cells = [at(results, method, step) for step in STEPS]
+        total = [risk(cell) - cell["sigma"] ** 2 for cell in cells]
+        series = {
+            "squared_bias": (map(bias, cells), BIAS, "s"),
+            "variance": (map(variance, cells), VARIANCE, "o"),
+            "mse": (total, *style.METHODS[method][1:]),
+        }
+        for measure, (estimates, colour, marker) in series.items():
+            exact, found = [cell.theory(measure, "fit") for cell in cells], list(estimates)
+            line = style.THEORY if measure == "mse" else colour
+            if np.isfinite(exact).all():
+                ax.plot(STEPS, exact, color=line, linewidth=1)
+            else:
+                ax.plot(STEPS, [each.value for each in found], ":", color=line, linewidth=1)
+            hollow = {} if measure == "mse" else {"markerfacecolor": "white", "markersize": 3.5}
+            style.points(ax, STEPS, found, color=colour, marker=marker, **hollow)
+        ax.set_xticks(
+            STEPS, [setting(results, cell).replace("0.", ".") for cell in cells], size=7.5
+        )
+        ax.set(title=style.label(method), xlabel=name)
+    figure.supylabel("Contribution to the squared risk", fontsize=9)
+    keys = [
+        style.key("Squared bias", color=BIAS, marker="s", markerfacecolor="white", markersize=4),
+        style.key("Variance", color=VARIANCE, marker="o", markerfacecolor="white", markersize=4),
+        style.key(r"Risk $-\ \sigma^2$ (filled points)"),
+    ]
+    return style.legend(figure, *keys)
+
+
+def gallery(results: Results) -> Figure:
+    figure, axes = style.panels(2, 4, 4.0, sharex=True, sharey=True)
+    for ax, (method, name) in zip(axes.flat, SETTINGS.items(), strict=True):
+        cell = best(results, method)
+        _many_fits(ax, results, cell)
+        ax.set(title=f"{style.label(method)}\n{name}: {setting(results, cell)}", ylim=(-1.7, 1.7))
+        ax.label_outer()
+    figure.supylabel("Many fits and their mean", fontsize=9)
+    return style.legend(figure)
+
+
+def sparsity(results: Results) -> Figure:
+    figure, (*axes, right) = style.panels(1, 3)
+    for ax, method, step in zip(axes, ("ridge", "lasso"), (2, 3), strict=True):
+        cell = at(results, method, step)
+        beta = cell.values("beta", limit=40)
+        place = np.arange(1, 6) + np.linspace(-0.3, 0.3, len(beta))[:, None]
+        ax.scatter(place[beta != 0], beta[beta != 0], s=5, color=style.colour(method), linewidth=0)
+        look: dict[str, Any] = {"color": style.THEORY, "marker": "|", "linewidth": 0.6}
+        ax.scatter(place[beta == 0], beta[beta == 0], s=14, label="Exactly 0", **look)
+        ax.set(title=rf"{style.label(method)}, $\lambda = {setting(results, cell)}$")
+        ax.set(xlabel="Power of $t$", xticks=range(1, 6), ylim=(-2.6, 2.6))
+        cells = [at(results, method, step) for step in STEPS]
+        penalties = [float(setting(results, cell)) for cell in cells]
+        style.points(right, penalties, [c.mean("zeros") for c in cells], **style.look(method))
+    axes[0].set_ylabel("Coefficient")
+    style.log_axis(right, [0.001, 0.1, 10])
+    right.set(
+        xlabel=r"Penalty $\lambda$", ylabel="Mean number of zeros", title="Of five coefficients"
+    )
+    return style.legend(figure)
+
+
+def monotonic(results: Results) -> Figure:
+    figure, axes = style.panels(1, 2, 2.7, sharey=True)
+    titles = {
+        "ramp": "The ramp: the constraint is true",
+        "wave": "The wave: the constraint is false",
+    }
+    for ax, (curve, title) in zip(axes, titles.items(), strict=True):
+        _many_fits(ax, results, at(results, "monotonic", 6, curve))
+        ax.set_title(title)
+    axes[0].set_ylabel("Many fits and their mean")
+    return style.legend(figure, style.key("Monotonic", color=style.colour("monotonic")))
+
+
+def correction(results: Results) -> Figure:
+    figure, axes = style.panels(1, 2, 2.6, sharex=True)
+    f = _design(results).f.to_numpy()
+    for ax, step in zip(axes, (4, 6), strict=True):
+        cell = at(results, "knn", step)
+        fit, sizes = cell.values("fit"), [m for m in (2, 4, 10, 25) if m <= cell.reps]
+        exact, m = cell.theory("squared_bias", "fit"), np.geomspace(2, 25)
+        ax.plot(m, exact + cell.theory("variance", "fit") / m, color=style.THEORY, linestyle=":")
+        ax.axhline(exact, color=style.THEORY, label="True squared bias")
+        for corrected, look in enumerate([{"markerfacecolor": "white"}, {}]):
+            found = [_in_groups(cell, fit - f, size, bool(corrected)) for size in sizes]
+            label = "Corrected" if corrected else "Uncorrected"
+            style.points(ax, sizes, found, **style.look("knn") | look | {"label": label})
+        style.log_axis(ax, [2, 4, 10, 25])
+        ax.set(title=f"$k = {setting(results, cell)}$", xlabel="Replicates $m$ behind an estimate")
+    axes[0].set_ylabel("Estimated squared bias")
+    return style.legend(figure, style.key("True, plus variance$/m$", linestyle=":"))
+
+
+def zero_one_risk(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2, 3.1)
+    cell, x = at(results, "knn", 1), _design(results).x
+    parts = zero_one(results, cell)
+    layers = {"Noise": parts["noise"], "Variance": parts["strays"].mean(0), "Bias": parts["biased"]}
+    left.stackplot(
+        x, *layers.values(), labels=layers, colors=[NOISE, VARIANCE, BIAS], step="mid", linewidth=0
+    )
+    left.step(x, parts["weighted"].mean(axis=0), where="mid", color=style.THEORY, label="Risk")
+    left.set(xlabel="$x$", ylabel="0-1 risk at $x$", title=f"$k = {setting(results, cell)}$")
+    cells = [at(results, "knn", step) for step in STEPS]
+    right.axhspan(0, parts["noise"].mean(), color=NOISE, linewidth=0)
+    right.plot(STEPS, [c.theory("mean", "test_error") for c in cells], color=style.THEORY)
+    found = [c.mean("test_error") for c in cells]
+    style.points(right, STEPS, found, **style.look("knn") | {"label": "Errors on new responses"})
+    sums = {"added": ("Parts, added", "s", 4), "weighted": ("Parts, weighted", "o", 9)}
+    for how, (label, marker, size) in sums.items():
+        look: dict[str, Any] = {"marker": marker, "markersize": size, "markerfacecolor": "none"}
+        found = [zero_one_sum(results, c, how) for c in cells]
+        style.points(right, STEPS, found, color=style.THEORY, label=label, **look)
+    right.set_xticks(STEPS, [setting(results, c) for c in cells])
+    right.set(xlabel=SETTINGS["knn"], ylabel="0-1 risk", title="Averaged over $x$", ylim=(0, None))
+    return style.legend(figure, columns=4)
+
+
+def grid(results: Results) -> Markdown:
+    rows = [
+        [
+            Markdown(style.label(method)),
+            Markdown(f"{name}: {setting(results, cell)}"),
+            *(bias(cell), variance(cell), risk(cell)),
+        ]
+        for method, name in SETTINGS.items()
+        for cell in results.cells(method=method, curve="wave")
+    ]
+    return table(["Method", "Setting", "Squared bias", "Variance", "Risk"], rows, "ll")
+
+
+def _design(results: Results, curve: str = "wave") -> pd.DataFrame:
+    points = results.exhibits["points"]
+    return points[points.curve == curve]
+
+
+def _many_fits(ax: Axes, results: Results, cell: Cell) -> None:
+    design, fit, colour = (
+        _design(results, cell["curve"]),
+        cell.values("fit"),
+        style.colour(cell["method"]),
+    )
+    ax.plot(design.x, fit[:30].T, color=colour, alpha=0.16, linewidth=0.6)
+    ax.plot(design.x, fit.mean(axis=0), color=colour, linewidth=1.8)
+    ax.plot(design.x, design.f, color=style.THEORY, linestyle="--", linewidth=1, label="Truth $f$")
+    ax.set_xlabel("$x$")
+
+
+def _in_groups(cell: Cell, errors: np.ndarray, size: int, corrected: bool) -> Estimate:
+    """The mean of the squared biases that separate groups of replicates give."""
+    groups = errors[: len(errors) // size * size].reshape(-1, size, errors.shape[1])
+    squares = groups.mean(axis=1) ** 2 - corrected * groups.var(axis=1, ddof=1) / size
+    return cell.mean(lambda: squares.mean(axis=1))
