@@ -49,6 +49,14 @@ def fit(words: str, width: int, lines: int = 1) -> str:
     return "\n".join(style.literal(line.replace("\0", " ")) for line in wrapped)
 
 
+def names(labels: Sequence[str], width: int, lines: int = 1) -> list[str]:
+    """Labels that fit. If cutting makes two of them alike, all are numbered."""
+    short = [fit(label, width, lines) for label in labels]
+    if len(set(short)) == len(short):
+        return short
+    return [fit(f"{k}. {label}", width, lines) for k, label in enumerate(labels, 1)]
+
+
 def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
     """`count` panels, each `height` inches tall."""
     rows = math.ceil(count / columns)
@@ -61,7 +69,8 @@ def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figu
 
 
 def legend(figure: Figure, methods: dict[str, dict[str, Any]], *extra: Line2D) -> None:
-    keys = [style.key(fit(name, 44), markersize=4, **look) for name, look in methods.items()]
+    labelled = zip(names(list(methods), 60), methods.values(), strict=True)
+    keys = [style.key(name, markersize=4, **look) for name, look in labelled]
     if keys := [*keys, *extra]:
         most = max(1, 92 // (max(len(str(key.get_label())) for key in keys) + 8))
         columns = math.ceil(len(keys) / math.ceil(len(keys) / most))
@@ -75,7 +84,8 @@ def scale(ax: Axes, rows: pd.DataFrame, axis: str = "y", allow_log: bool = True)
     ruler, typical = getattr(ax, f"{axis}axis"), sizes[sizes > 0].median()
     if allow_log and values.min() > 0 and values.max() > 30 * values.min():
         getattr(ax, f"set_{axis}scale")("log")
-        ruler.set_major_locator(LogLocator(numticks=7))
+        is_short = values.max() < 300 * values.min()
+        ruler.set_major_locator(LogLocator(subs=(1, 3) if is_short else (1,), numticks=7))
         ax.set(**{f"{axis}lim": (values.min() / 1.6, sizes.max() * 1.3)})
     elif sizes.max() > 50 * typical:
         linear = 10 ** np.ceil(np.log10(typical))

@@ -34,7 +34,8 @@ def about(outline: Outline, quantity: Quantity) -> str:
             f"{_share(rows.value - target, mcse)}, and farthest from it at "
             f"{_value(outline, farthest)}."
         )
-    return " ".join(filter(None, [found, _lowest(rows) if target is None else "", _theory(rows)]))
+    lowest = _lowest(rows) if target is None and quantity[1] != "power" else ""
+    return " ".join(filter(None, [found, lowest, _theory(rows)]))
 
 
 def _value(outline: Outline, row: Any) -> str:

@@ -18,6 +18,7 @@ from montereport.automatic.outline import Outline, listed, shown
 from montereport.pages import style
 
 MOST_PANELS = 12
+MOST_CURVES = 72  # in all panels together
 MOST_LOLLIPOPS = 60
 MOST_POINTS = 20  # on one curve; more become a line in a band
 MOST_OVERLAID = 3  # methods in one nested-loop panel
@@ -56,8 +57,9 @@ class Chart:
     def _along(self) -> str | None:
         """The numeric factor with the most levels, if the others leave few and full panels."""
         numeric = [f for f in self.varying if type(self._levels(f)[0]) in (int, float)]
+        most = min(MOST_PANELS, MOST_CURVES / len(self.looks), len(self.scenarios) / 2)
         for name in sorted(numeric, key=lambda name: -len(self._levels(name))):
-            if len(self._panels(name)) <= min(MOST_PANELS, len(self.scenarios) / 2):
+            if len(self._panels(name)) <= most:
                 return name
         return None
 
@@ -96,9 +98,11 @@ class Chart:
     def _lollipop(self) -> Figure:
         alone, count = len(self.scenarios) == 1, len(self.looks)
         if alone:
-            names = [fit(method, 36, 2) for method in self.looks]
+            names = drawing.names(list(self.looks), 36, 2)
         else:
-            names = [fit(self.outline.label(k, self.varying), 44, 2) for k in self.scenarios]
+            names = drawing.names(
+                [self.outline.label(k, self.varying) for k in self.scenarios], 44, 2
+            )
         each = max(0.3 if any("\n" in name for name in names) else 0.22, 0.12 * count * (not alone))
         figure, (ax,) = drawing.panels(1, 1, min(0.2 + each * len(names), 7.5))
         drawing.scale(ax, self.rows, "x", allow_log=self.target is None)
@@ -121,13 +125,14 @@ class Chart:
     def _nested_loop(self) -> Figure:
         apart = len(self.looks) > MOST_OVERLAID
         groups = [[method] for method in self.looks] if apart else [list(self.looks)]
-        heights = [min(1.1, 5.6 / len(groups)) if apart else 2.6] * len(groups)
-        heights.append(min(0.3 * len(self.varying), 2.2))
+        heights = [min(1.1, 5.2 / len(groups)) if apart else 2.6] * len(groups)
+        heights.append(min(0.36 * len(self.varying), 2.4))
         figure, (*axes, below) = style.panels(
             len(heights), 1, sum(heights) + 0.7, sharex=True, height_ratios=heights
         )
         x = np.repeat(np.arange(len(self.scenarios) + 1), 2)[1:-1]
-        for ax, methods in zip(axes, groups, strict=True):
+        names = drawing.names([methods[0] for methods in groups], 22, 3)
+        for ax, methods, name in zip(axes, groups, names, strict=True):
             if ax is not axes[0]:
                 ax.sharey(axes[0])
             for method in methods:
@@ -138,14 +143,13 @@ class Chart:
             ax.tick_params(bottom=False, labelsize=7)
             ax.yaxis.set_major_locator(MaxNLocator(3 if apart else 6, min_n_ticks=2))
             if apart:
-                name = fit(methods[0], 18, 3)
                 ax.text(1.01, 0.5, name, transform=ax.transAxes, va="center", fontsize=8)
         for depth, name in enumerate(self.varying):
             levels = self._levels(name)
             steps = [levels.index(self.outline.scenarios[k][name]) for k in self.scenarios]
             y = np.repeat(steps, 2) * 0.4 / (len(levels) - 1) - depth
             below.plot(x, y, color="#666666", linewidth=0.6)
-            below.text(0, 0.5 - depth, fit(f"{name}: {listed(levels, 8)}", 85), fontsize=7.5)
+            below.text(0, 0.55 - depth, fit(f"{name}: {listed(levels, 8)}", 85), fontsize=7.5)
         below.set(xlim=(0, x[-1]), ylim=(0.9 - len(self.varying), 0.9), xticks=[])
         below.set_axis_off()
         figure.supylabel(fit(self.label, 42, 2), fontsize=9)

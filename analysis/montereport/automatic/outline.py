@@ -44,8 +44,10 @@ class Outline:
         outcomes.sort(key=lambda o: (o != main, self._is_element(o), self._is_companion(o)))
         place = {outcome: k for k, outcome in enumerate(outcomes)}
         order = sorted(found, key=lambda key: (place[key[0]], glossary.rank(key[1])))
-        alone = len(self.methods) == 1
-        return {key: found[key] for key in order if not (alone and key[1] == "relative_precision")}
+        idle = {(outcome, "variance") for outcome in outcomes[1:] if self._is_companion(outcome)}
+        if len(self.methods) == 1:
+            idle |= {(outcome, "relative_precision") for outcome in outcomes}
+        return {key: found[key] for key in order if key not in idle}
 
     @cached_property
     def outcomes(self) -> list[str]:

@@ -32,7 +32,7 @@ def distribution(outline: Outline, outcome: str) -> tuple[Figure, str]:
         cells = [outline.cell(scenario, m) for m in rows.method[rows.scenario == scenario]]
         samples = [cell.values(outcome, MOST_VALUES) for cell in cells]
         samples = [x[np.isfinite(x)] for x in samples]
-        bins = _bins(np.concatenate(samples))
+        bins = _bins(np.concatenate(samples), max(map(len, samples)))
         for cell, x in zip(cells, samples, strict=True):
             base, counts = -methods.index(cell["method"]), np.histogram(x, bins)[0]
             colour, top = looks[cell["method"]]["color"], base + 0.8 * counts / max(counts.max(), 1)
@@ -40,11 +40,11 @@ def distribution(outline: Outline, outcome: str) -> tuple[Figure, str]:
             if (truth := cell.performance.truth.get(outcome)) is not None:
                 ax.plot([truth, truth], [base, base + 0.9], color=style.THEORY, linewidth=1)
                 has_truth = True
-        ax.set_title(fit(outline.label(scenario), 72 // columns, 4), fontsize=8.5)
+        ax.set_title(fit(outline.label(scenario), 66 // columns, 4), fontsize=8.5)
         ax.xaxis.set_major_locator(MaxNLocator(9 // columns))
         ax.tick_params(left=False)
         ax.grid(False, axis="y")
-    axes[0].set_yticks(0.3 - np.arange(len(methods)), [fit(m, 18, 2) for m in methods])
+    axes[0].set_yticks(0.3 - np.arange(len(methods)), drawing.names(methods, 26, 2))
     axes[0].set_ylim(0.9 - len(methods), 1)
     figure.supxlabel(fit(outcome, 80), fontsize=9)
     drawing.legend(figure, {}, *[style.key("Truth")] * has_truth)
@@ -64,16 +64,19 @@ def zip_plot(outline: Outline, outcome: str) -> tuple[Figure, str]:
     columns = len(methods) if in_rows else min(len(pairs), 3 if len(pairs) <= 6 else 4)
     height = min(2.0, 7.5 / math.ceil(len(pairs) / columns))
     figure, axes = drawing.panels(len(pairs), columns, height, sharey=True)
+    titles = dict(zip(methods, drawing.names(methods, 84 // columns, 2), strict=True))
     drawn = set(zip(rows.scenario, rows.method, strict=True))
     for k, (ax, (scenario, method)) in enumerate(zip(axes, pairs, strict=True)):
         if scenario == pairs[k - 1][0] and k:
             ax.sharex(axes[k - 1])
         if (scenario, method) in drawn:
             _zip(ax, outline.cell(scenario, method), outcome)
+        else:
+            ax.text(0.5, 0.5, "No intervals", ha="center", transform=ax.transAxes)
         ax.axhline(100 * level, color=style.THEORY, linewidth=0.8, linestyle="--")
         ax.xaxis.set_major_locator(MaxNLocator(12 // columns))
         where = fit(outline.label(scenario), 84 // columns, 3) if len(scenarios) > 1 else ""
-        ax.set_title(f"{fit(method, 84 // columns)}\n{where}".strip(), fontsize=8.5)
+        ax.set_title(f"{titles[method]}\n{where}".strip(), fontsize=8.5)
     axes[0].set_ylim(0, 101)
     only = outline.label(scenarios[0]) if len(scenarios) == 1 else ""
     figure.supxlabel(fit(f"Interval for {outcome}" + f" at {only}" * bool(only), 90, 3), fontsize=9)
@@ -97,9 +100,10 @@ def _zip(ax: Axes, cell: Cell, outcome: str) -> None:
     order = np.lexsort([np.nan_to_num(distance), ~covers])
     bounds, covers = np.clip(bounds[order], low, high), covers[order]
     centile = 100 * (np.arange(len(bounds)) + 0.5) / max(len(bounds), 1)
+    width = np.clip(90 / max(len(bounds), 1), 0.4, 1.5)
     for kept, colour in ((covers, style.SKY), (~covers, style.RED)):
         x = np.column_stack([bounds[kept], np.full(kept.sum(), np.nan)])  # one broken line is small
-        ax.plot(x.ravel(), np.repeat(centile[kept], 3), color=colour, linewidth=0.4)
+        ax.plot(x.ravel(), np.repeat(centile[kept], 3), color=colour, linewidth=width)
     ax.axvline(truth, color=style.THEORY, linewidth=0.8)
 
 
@@ -113,11 +117,11 @@ def _some(items: Sequence[int], most: int) -> list[int]:
     return [items[round(place)] for place in places]
 
 
-def _bins(values: np.ndarray) -> np.ndarray:
+def _bins(values: np.ndarray, reps: int) -> np.ndarray:
     low, high = np.quantile(values, [0.005, 0.995], method="nearest") if len(values) else (0, 0)
     if high - low <= 1e-9 * abs(high):
         low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
-    return np.linspace(low, high, 36)
+    return np.linspace(low, high, min(5 + int(1.4 * reps**0.5), 41))
 
 
 def _extent(outline: Outline, drawn: int, most: int, chosen: str) -> str:

@@ -117,10 +117,10 @@ class Report:
         return join(table(["Measure", "Meaning"], meanings, "ll"), *map(self._table, found))
 
     def _figure(self, plot: gallery.Plot) -> Markdown:
-        """Quarto looks for a document's figures in NAME_files, and tidies that folder."""
+        """Quarto looks for a document's figures in a folder under NAME_files, and tidies it."""
         label = self._label("fig")
-        path = Path(f"{self._results.name}_files", f"{label}.svg")
-        path.parent.mkdir(exist_ok=True)
+        path = Path(f"{self._results.name}_files", "figures", f"{label}.svg")
+        path.parent.mkdir(parents=True, exist_ok=True)
         plot.figure.savefig(path, metadata={"Date": None})
         image = f'![]({path.as_posix()}){{fig-alt="{plot.alt}" width=100%}}'
         return join(f"::: {{#{label}}}", image, plot.caption, ":::", plot.remark)

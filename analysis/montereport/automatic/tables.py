@@ -1,6 +1,5 @@
 """Tables that fit a page's width, and that turn into ranges when they would be too long."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +9,9 @@ from montereport.automatic import glossary
 from montereport.automatic.comparisons import Comparison
 from montereport.automatic.drawing import Z
 from montereport.automatic.outline import Outline, Quantity, shown
-from montereport.pages.markdown import Markdown, table, text
+from montereport.pages.markdown import LONGEST_WORD, WIDTH, Markdown, breakable, table, text
 from montereport.rounding import plain, with_mcse
 
-WIDTH = 100  # characters
-LONGEST_WORD = 30
 MOST_ROWS = 240  # of one table
 ROW_BUDGET = 720  # of all the full tables of measures
 MOST_FAILURES = 20
@@ -51,7 +48,7 @@ def tally(outline: Outline, comparison: Comparison) -> Table:
         counts = (clear < 0).sum(), len(rows) - len(clear), (clear > 0).sum()
         where = _small(outline.label(largest.scenario))
         value = Markdown(f"{text(with_mcse(largest.value, largest.mcse))} {where}")
-        lines.append([glossary.heading(measure), _words(name), *map(int, counts), value])
+        lines.append([glossary.heading(measure), breakable(name), *map(int, counts), value])
     header = ["Measure", "Method", "Lower", "Unclear", "Higher", "Largest difference ± MCSE"]
     caption = (
         f"{_differences(comparison)}: the number of scenarios in which the 95% Monte Carlo "
@@ -77,11 +74,11 @@ def failures(outline: Outline) -> Table:
     worst = rows.loc[turn.sort_values(kind="stable").index[:MOST_FAILURES]]
     lines = [
         [
-            Markdown(f"{_words(row.method)} {_small(outline.label(row.scenario))}"),
+            Markdown(f"{breakable(row.method)} {_small(outline.label(row.scenario))}"),
             row.status,
-            f"{row.n_reps:,} of {outline.cell(row.scenario, row.method).reps:,}",
+            f"{row.n_reps:,}/{outline.cell(row.scenario, row.method).reps:,}",
             row.rep,
-            _words(f"{row.message:.200}" + "…" * (len(row.message) > 200)),
+            breakable(f"{row.message:.200}" + "…" * (len(row.message) > 200)),
         ]
         for row in worst.sort_values(["status", "place", "scenario"]).itertuples()
     ]
@@ -115,9 +112,9 @@ def _wide(
         levels = outline.scenarios[place[0]]
         stub = [shown(levels[s]) if f == [s] else outline.label(place[0]) for s, f in stubs.items()]
         entries = (column.get(place, "") for column in cells.values())
-        lines.append([*map(_words, [*stub, *place[2:]]), *entries])
+        lines.append([*map(breakable, [*stub, *place[2:]]), *entries])
     header = [*stubs, *["Method", "Minus"][: len(keys)], *cells]
-    return table([*map(_words, header)], lines, "l" * (len(stubs) + len(keys))), list(cells)
+    return table([*map(breakable, header)], lines, "l" * (len(stubs) + len(keys))), list(cells)
 
 
 def _ranges(outline: Outline, columns: Mapping[str, pd.DataFrame]) -> Table:
@@ -128,7 +125,7 @@ def _ranges(outline: Outline, columns: Mapping[str, pd.DataFrame]) -> Table:
             break
         for _, own in rows.dropna(subset="value").groupby("place"):
             ranked = own.sort_values("value").iloc[[0, (len(own) - 1) // 2, -1]]
-            lines.append([_words(heading), _words(own.method.iloc[0])])
+            lines.append([breakable(heading), breakable(own.method.iloc[0])])
             lines[-1] += map(_entry, ranked.itertuples())
     else:
         rest = ""
@@ -162,17 +159,7 @@ def _notes(rows: pd.DataFrame) -> str:
 
 
 def _small(words: str) -> str:
-    return f"[({_words(words)})]{{.where}}" * bool(words)
-
-
-def _words(words: str) -> Markdown:
-    """Text with places to break inside very long words, which in a PDF would overflow."""
-    parts = re.sub(rf"\S{{{LONGEST_WORD + 1},}}", _broken, words.replace("\0", " ")).split("\0")
-    return Markdown("`\\u{200b}`{=typst}".join(map(text, parts)))
-
-
-def _broken(word: re.Match[str]) -> str:
-    return "\0".join(re.findall(".{1,10}", word[0]))
+    return f"[({breakable(words)})]{{.where}}" * bool(words)
 
 
 def _width(values: Sequence[Any]) -> int:

@@ -1,0 +1,56 @@
+"""Quarto really runs here, on a study whose every name looks like markup or code."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import montereport
+from montereport import render
+from montereport.render import quarto
+
+
+def visible(markup):
+    return " ".join(html.unescape(re.sub("<[^>]*>|\u2060|\u200b", "", markup)).split())
+
+
+def body(path):
+    page = path.read_text(encoding="utf-8")
+    return page[page.index("<main") : page.index("</main>")]
+
+
+@pytest.fixture
+def results(shaped, hostile, tmp_path):
+    folder = shutil.copytree(shaped("hostile").folder, tmp_path / "data" / "hostile")
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"code": hostile[1]}))
+    return montereport.load("hostile", folder.parent)
+
+
+def test_text_stays_text_and_the_source_renders_alone(results, hostile, tmp_path):
+    try:
+        quarto.find()
+    except montereport.RenderError:
+        pytest.skip("Quarto is not installed")
+    labels, source = hostile
+    page, pdf = render.report(results, ["html", "pdf"], tmp_path / "output")
+    alone = tmp_path / "output" / "edited.qmd"
+    edited = page.with_suffix(".qmd").read_text(encoding="utf-8")
+    alone.write_text(edited.replace("report.figures()", 'report.figures("bias")'), "utf-8")
+    quarto.render(alone.parent, alone.name, "--to", "html", "--no-execute-daemon")
+
+    for path, figures in ((page, 9), (alone.with_suffix(".html"), 2)):
+        shown = body(path)
+        assert shown.count('src="data:image/svg') == figures
+        assert not re.search(r'<b>|<script|<math|href="y"|callout-note[ "]', shown)
+        for words in (*labels, source):
+            assert " ".join(words.split()) in visible(shown)
+    assert not list(tmp_path.rglob("executed"))
+    assert pdf.read_bytes().startswith(b"%PDF")
+    if shutil.which("pdftotext"):
+        printed = subprocess.check_output(["pdftotext", "-raw", pdf, "-"], encoding="utf-8")
+        for words in (*labels, *source.splitlines()):
+            assert "".join(words.split()) in re.sub(r"[\s\u2060\u200b]", "", printed)
