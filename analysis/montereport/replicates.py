@@ -20,12 +20,15 @@ class Replicates:
     def __init__(self, path: Path, manifest: Mapping[str, Any]):
         self.manifest = manifest
         self.scenarios: list[dict[str, Any]] = manifest["scenarios"]
-        self.methods: list[str] = sorted(manifest["methods"])
+        self.methods: list[list[str]] = [  # of each scenario, in the order of the rows
+            [name for name in sorted(manifest["methods"]) if name not in scenario.get("skips", ())]
+            for scenario in self.scenarios
+        ]
         self._source = pa.OSFile(str(path))
         self._file = pq.ParquetFile(self._source, read_dictionary=["status"])
         groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
-        sizes = (scenario["reps"] * len(self.methods) for scenario in self.scenarios)
+        sizes = (s["reps"] * len(m) for s, m in zip(self.scenarios, self.methods, strict=True))
         self._scenario_starts = list(itertools.accumulate(sizes, initial=0))
         self._positions = {name: k for k, name in enumerate(self._file.schema_arrow.names)}
 
@@ -34,7 +37,7 @@ class Replicates:
 
     def read(self, index: int, method: str, name: str, start: int, stop: int) -> pa.ChunkedArray:
         reps = self.scenarios[index]["reps"]
-        offset = self._scenario_starts[index] + self.methods.index(method) * reps
+        offset = self._scenario_starts[index] + self.methods[index].index(method) * reps
         first, last = np.searchsorted(self._group_starts, [offset + start + 1, offset + stop]) - 1
         table = self._file.reader.read_row_groups(
             list(range(first, last + 1)), column_indices=[self._positions[name]], use_threads=False

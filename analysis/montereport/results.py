@@ -74,7 +74,7 @@ class Results:
             for index, scenario in enumerate(self.manifest["scenarios"])
             if all(scenario["levels"][name] in levels for name, levels in allowed.items())
             for method in self.methods
-            if method in methods
+            if method in methods and method not in scenario.get("skips", ())
         ]
 
     def at(self, **where: Any) -> Cell:

@@ -33,8 +33,8 @@ def summarise(folder: Path, manifest: Mapping[str, Any], theory: Theory | None =
     baselines = _baselines(manifest)
     tables: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     for index, scenario in enumerate(replicates.scenarios):
-        methods = {name: replicates.performance(index, name) for name in replicates.methods}
-        reference = methods[manifest["reference"] or replicates.methods[0]]
+        methods = {name: replicates.performance(index, name) for name in replicates.methods[index]}
+        reference = methods.get(manifest["reference"] or min(manifest["methods"]))
         rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
         rows["contrasts"] += _between(methods, manifest)
         for name, method in methods.items():
@@ -48,7 +48,7 @@ def summarise(folder: Path, manifest: Mapping[str, Any], theory: Theory | None =
                     | {"theory": known.get(measure), "n_warned": warned, "note": found.note}
                     for measure, found in method.measures(outcome, reference).items()
                 ]
-            if index in baselines:
+            if index in baselines and name in replicates.methods[baselines[index]]:
                 versus = ", ".join(f"{k}={v}" for k, v in manifest["baseline"].items())
                 base = replicates.performance(baselines[index], name)
                 rows["contrasts"] += _differences(name, method, name, base, versus, manifest)
@@ -76,7 +76,7 @@ def _row(method: str, outcome: str, measure: str, found: measures.Measure, reps:
 
 def _between(methods: dict[str, Performance], manifest: Mapping[str, Any]) -> Iterator[Row]:
     """Each method minus the declared reference or, without one, minus each earlier method."""
-    if reference := manifest["reference"]:
+    if (reference := manifest["reference"]) in methods:
         pairs = [(reference, name) for name in methods if name != reference]
     else:
         pairs = list(itertools.combinations(methods, 2))

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from montereport import export, figures
     from montereport.cells import Cell
     from montereport.claims import Check, Claims, above, below, equals
     from montereport.estimates import Estimate, slope
@@ -16,26 +17,36 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Cell", "Check", "Claims", "Estimate", "InputError", "Results", "RunError", "Study", "above",
-    "below", "compare", "equals", "grid", "load", "prune", "replay", "report", "run", "slope",
-    "status", "summarise",
+    "below", "compare", "equals", "export", "figures", "grid", "load", "prune", "replay", "report",
+    "run", "slope", "status", "summarise",
 ]  # fmt: skip
 
-# Searched in order, the light ones first: `study --help` and a worker import only what they use.
-_HOMES = (
-    "montestudy.errors",
-    "montestudy.engine.design",
-    "montestudy.engine.study",
-    "montereport.estimates",
-    "montereport.claims",
-    "montereport.results",
-    "montestudy.api",
-)
+# Imported on first use: `study --help` and a worker load only what they need.
+_HOMES = {
+    "montestudy.errors": ["InputError", "RunError"],
+    "montestudy.engine.design": ["grid"],
+    "montestudy.engine.study": ["Study"],
+    "montereport.estimates": ["Estimate", "slope"],
+    "montereport.claims": ["Check", "Claims", "above", "below", "equals"],
+    "montereport.cells": ["Cell"],
+    "montereport": ["Results", "export", "figures"],
+    "montestudy.api": [
+        "compare",
+        "load",
+        "prune",
+        "replay",
+        "report",
+        "run",
+        "status",
+        "summarise",
+    ],
+}
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(home), name):
-            return getattr(module, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

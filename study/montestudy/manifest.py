@@ -13,7 +13,7 @@ import montereport
 import montestudy
 from montestudy.engine import design, tables
 from montestudy.engine.fingerprint import Fingerprint, digest
-from montestudy.engine.plan import Plan, blocks
+from montestudy.engine.plan import Plan, blocks, cells
 from montestudy.engine.store import FORMAT, Store
 from montestudy.engine.study import Study
 from montestudy.sources import Source, near
@@ -23,7 +23,8 @@ from montestudy.truth import Truth
 def request(plan: Plan, source: Source, precision: dict[str, float] | None) -> dict[str, Any]:
     """What was asked for. It is known before the run, and `study status` compares it later."""
     study, reps = plan.study, int(plan.study.reps)
-    declared = design.canonical(source.study.scenarios), sorted(source.study.methods)
+    kept = set(map(design.identity, plan.scenarios))
+    levels = [scenario for scenario in study.scenarios if design.identity(scenario) in kept]
     modules = {name: m for f in plan.fingerprints.values() for name, m in f.modules.items()}
     files = [source.file, *(getattr(module, "__file__", None) for module in modules.values())]
     return {
@@ -32,11 +33,11 @@ def request(plan: Plan, source: Source, precision: dict[str, float] | None) -> d
         "seed": int(study.seed),
         "reps": reps,
         "precision": precision,
-        "methods": list(study.methods),
-        "factors": {f: list(dict.fromkeys(s[f] for s in study.scenarios)) for f in study.factors},
+        "methods": [name for name in study.methods if name in plan.methods],
+        "factors": {f: list(dict.fromkeys(s[f] for s in levels)) for f in study.factors},
         "file": source.file,
         "built_in": source.built_in,
-        "as_declared": declared == (plan.scenarios, plan.methods),
+        "as_declared": cells(source.study) == cells(study),
         "declared_seed": int(source.study.seed),
         "declared_design": design_digest(source.study),
         "command": source.command,
@@ -62,7 +63,9 @@ def describe(
         {name: tables.outcomes_of(store.parts(key), count) for name, key in keys.items()}
         for keys, count in zip(plan.keys, reps, strict=True)
     ]
-    outcomes = {m: tables.in_order({o for row in returned for o in row[m]}) for m in plan.methods}
+    outcomes = {
+        m: tables.in_order({o for row in returned for o in row.get(m, ())}) for m in plan.methods
+    }
     parts = [part for keys in plan.keys for key in keys.values() for part in store.parts(key)]
     vectors = sorted(
         {v for p in parts for v in p.vectors if any(f"{v}_1" in o for o in outcomes.values())}
@@ -72,7 +75,8 @@ def describe(
     for scenario, count, row in zip(asked["scenarios"], reps, returned, strict=True):
         lacks = {m: [o for o in outcomes[m] if o not in row[m]] for m in row if row[m]}
         truths = {m: truth(scenario["levels"], m, row[m] or outcomes[m]) for m in row}
-        scenarios.append(scenario | {"reps": count, "lacks": _some(lacks), "truth": _some(truths)})
+        found = {"reps": count, "skips": [m for m in plan.methods if m not in row]}
+        scenarios.append(scenario | found | {"lacks": _some(lacks), "truth": _some(truths)})
     baseline = {
         name: design.convert(study.scenarios[0], name, level)[0]
         for name, level in (study.baseline or {}).items()
@@ -97,9 +101,8 @@ def describe(
 
 
 def design_digest(study: Study) -> str:
-    scenarios = design.canonical(study.scenarios)
-    cells = list(map(design.identity, scenarios)), blocks(study, scenarios), sorted(study.methods)
-    return digest(cells, int(study.reps))
+    wanted = [(design.identity(scenario), names) for scenario, names in cells(study)]
+    return digest(wanted, blocks(study, design.canonical(study.scenarios)), int(study.reps))
 
 
 def analysis_digest(study: Study) -> str:

@@ -76,7 +76,7 @@ def _worst_mcse(manifest: Mapping[str, Any], scenario: Mapping[str, Any], store:
         )
         for method, key in scenario["keys"].items()
     }
-    reference = methods[manifest["reference"] or min(methods)]
+    reference = methods.get(manifest["reference"] or min(manifest["methods"]))
     found = [m.measures(outcome, reference) for m in methods.values() if outcome in m.outcomes()]
     if not found:
         raise unknown(

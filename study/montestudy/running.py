@@ -72,7 +72,7 @@ def run(
             raise
         store.end()
         results = load(study.name, out)
-        rows = sum(reps) * len(plan.methods)
+        rows = sum(count * len(keys) for count, keys in zip(reps, plan.keys, strict=True))
         done = f"{min(simulation.computed, rows):,} computed" if is_new else "up to date"
         seconds = time.perf_counter() - began
         monitor.say(f"{rows:,} rows in {store.folder} ({done}, {seconds:.1f} s)")
@@ -91,7 +91,7 @@ def _prepare(plan: Plan, store: Store, monitor: Monitor, force: bool) -> None:
     reasons: dict[str, list[str]] = {}
     earlier = store.manifest().get("depends", {}) | store.request().get("depends", {})
     for method, names in plan.changes(earlier).items():
-        if any(store.missing(cell[method], plan.study.reps) for cell in plan.keys):
+        if any(store.missing(key, plan.study.reps) for key in plan.keys_of(method).values()):
             reasons.setdefault(", ".join(names), []).append(method)
     for cause, methods in reasons.items():
         monitor.say(f"recomputing {', '.join(methods)}, because of a change to {cause}")

@@ -19,11 +19,14 @@ COPIES = 3  # of a block in a worker: as drawn, the method's own, and the method
 def check_disk(plan: Plan, store: Store, reps: Sequence[int], missing: Sequence[Task]) -> None:
     """An outcome takes 8 bytes in the store, and at most as many in the table."""
     width = {
-        method: max([len(p.first) for keys in plan.keys for p in store.parts(keys[method])] or [1])
+        method: max(
+            [len(p.first) for key in plan.keys_of(method).values() for p in store.parts(key)] or [1]
+        )
         for method in plan.methods
     }
     new = sum((task.stop - task.start) * width[m] for task in missing for m in task.methods)
-    needed = 8 * (new + sum(reps) * sum(width.values()))
+    table = sum(count * width[m] for count, keys in zip(reps, plan.keys, strict=True) for m in keys)
+    needed = 8 * (new + table)
     free = shutil.disk_usage(store.folder).free
     if needed > free:
         raise InputError(

@@ -17,6 +17,8 @@ def fresh(data: Any) -> Any:
         return data.copy("K")
     if type(data) is tuple:
         return tuple(map(fresh, data))
+    if isinstance(data, tuple) and hasattr(data, "_make"):
+        return data._make(map(fresh, data))
     return copy.deepcopy(data)
 
 

@@ -23,8 +23,9 @@ class Plan:
 
     def __init__(self, study: Study):
         self.study = study
-        self.scenarios = design.canonical(study.scenarios)
-        self.methods = sorted(study.methods)
+        wanted = cells(study)
+        self.scenarios = [scenario for scenario, _ in wanted]
+        self.methods = sorted({name for _, names in wanted for name in names})
         self.blocks = blocks(study, self.scenarios)
         self.program = Program(
             study.name, int(study.seed), study.shared, study.batched, study.draw, study.methods
@@ -39,9 +40,13 @@ class Plan:
             self.libraries |= fingerprint.libraries
         stems = {name: digest(sorted(parts.items())) for name, parts in self.depends.items()}
         self.keys = [
-            {name: digest(stems[name], name, design.identity(scenario), block) for name in stems}
-            for scenario, block in zip(self.scenarios, self.blocks, strict=True)
+            {name: digest(stems[name], name, design.identity(scenario), block) for name in names}
+            for (scenario, names), block in zip(wanted, self.blocks, strict=True)
         ]
+
+    def keys_of(self, method: str) -> dict[int, str]:
+        """A method's key in each scenario that does not skip it, by the scenario's index."""
+        return {index: keys[method] for index, keys in enumerate(self.keys) if method in keys}
 
     def changes(self, earlier: dict[str, dict[str, str]]) -> dict[str, list[str]]:
         """For each method that an earlier run had too, the things that differ now."""
@@ -71,6 +76,21 @@ class Plan:
             },
             **{roles.get(name, f"`{name}`"): part for name, part in fingerprint.parts.items()},
         }
+
+
+def cells(study: Study) -> list[tuple[design.Scenario, list[str]]]:
+    """Each scenario in canonical order, with the methods that run in it, if any do."""
+    skip = adapt(study.skip or (lambda: False), [*study.factors, "method"], "skip")
+    every = (
+        (
+            scenario,
+            [name for name in sorted(study.methods) if not skip(scenario | {"method": name})],
+        )
+        for scenario in design.canonical(study.scenarios)
+    )
+    if not (found := [(scenario, names) for scenario, names in every if names]):
+        raise InputError("The study skips each of these methods in each of these scenarios.")
+    return found
 
 
 def blocks(study: Study, scenarios: list[design.Scenario]) -> list[int]:

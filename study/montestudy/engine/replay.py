@@ -29,7 +29,7 @@ def replay(plan: Plan, rep: int) -> Replay:
     """Goes through the same code as a run, so a batched study does the replicate's whole block."""
     rep = whole("rep", rep, 0)
     if len(plan.scenarios) > 1:
-        example = plan.study.scenarios[0]
+        example = plan.scenarios[0]
         open_ = [f for f in example if any(other[f] != example[f] for other in plan.scenarios)]
         flags = " ".join(f"--set {name}={example[name]}" for name in open_)
         raise InputError(f"Choose one of the {len(plan.scenarios)} scenarios, as in: {flags}")
@@ -44,7 +44,7 @@ def replay(plan: Plan, rep: int) -> Replay:
             raise RunError(f"draw fails at {label(scenario)}, rep {rep}.\n\n{trace}") from error
         stop, sheets = runner.run(start, start + block, 0, watch=rep)
     found = Replay(scenario, rep, cut(data, block, row) if plan.study.batched else data)
-    for method in plan.study.methods:
+    for method in (name for name in plan.study.methods if name in sheets):
         sheet = sheets[method]
         columns, _ = sheet.finish(stop)
         if sheet.exception is not None:

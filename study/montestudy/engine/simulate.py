@@ -39,7 +39,9 @@ class Simulation:
         self._connect = connect
         self._replay = replay  # the command for a scenario and a replicate
         self._cost: dict[tuple[int, tuple[str, ...]], float] = {}  # seconds for a replicate
-        self._failures: dict[str, tuple[int, Failure]] = {}  # in the first scenario
+        self._failures: dict[tuple[int, str], tuple[int, Failure]] = {}  # the first of a cell
+        self._cold: dict[tuple[int, tuple[str, ...]], float] = {}  # the same, from a first call
+        self._spent = self._expected = 1e-9  # seconds that tasks took, and would at those costs
         self._width = 1  # the most outcomes of any method
         self._deaths = 0
 
@@ -52,7 +54,7 @@ class Simulation:
             self.workers.close()
 
     def extend(self, reps: Sequence[int]) -> None:
-        """Make sure that each scenario has its number of replicates, for every method."""
+        """Make sure that each scenario has its number of replicates, for each of its methods."""
         missing = self._missing(reps)
         if missing:
             capacity.check_disk(self.plan, self.store, reps, missing)
@@ -65,7 +67,8 @@ class Simulation:
 
     def _try_methods(self, reps: Sequence[int]) -> None:
         """Stop early for a method that fails in the first replicates of every scenario."""
-        first = [1] + [0] * (len(reps) - 1)
+        homes = {min(self.plan.keys_of(method)) for method in self.plan.methods}
+        first = [int(index in homes) for index in range(len(reps))]
         for trial in (first, [min(TRIAL, count) for count in reps]):
             self._fill(trial, self._unproven())
         for method in self._unproven():
@@ -75,16 +78,20 @@ class Simulation:
         def succeeded(key: str) -> bool:
             return any(part.errors < part.stop - part.start for part in self.store.parts(key))
 
-        keys = self.plan.keys
-        return [name for name in self.plan.methods if not any(succeeded(k[name]) for k in keys)]
+        plan = self.plan
+        return [m for m in plan.methods if not any(map(succeeded, plan.keys_of(m).values()))]
 
     def _abandon(self, method: str, reps: Sequence[int]) -> None:
-        for keys in self.plan.keys:  # the cause may lie outside the code, so try afresh next time
-            self.store.discard(keys[method])
-        if method not in self._failures:  # an interrupted run had stored these failures
+        keys = self.plan.keys_of(method)
+        for key in keys.values():  # the cause may lie outside the code, so try afresh next time
+            self.store.discard(key)
+        if (
+            min(keys),
+            method,
+        ) not in self._failures:  # an interrupted run had stored these failures
             return self._try_methods(reps)
-        rep, failure = self._failures[method]
-        raise self._stop(f"Method '{method}'", "every time", failure, 0, rep)
+        rep, failure = self._failures[min(keys), method]
+        raise self._stop(f"Method '{method}'", "every time", failure, min(keys), rep)
 
     def _stop(self, who: str, when: str, failure: Failure, index: int, rep: int) -> Exception:
         if failure.is_shape:
@@ -107,7 +114,9 @@ class Simulation:
                         self._keep(result)
                         task = result.task
                         left[task.index, task.methods] -= result.stop - task.start
-                        self.monitor.advance(result.seconds, partial(self._seconds, left), workers)
+                        if methods is None:  # a trial says nothing about the time left
+                            remaining = partial(self._seconds, left)
+                            self.monitor.advance(result.seconds, remaining, workers)
             except MemoryError as error:
                 raise RunError(
                     f"The study ran out of memory: {str(error) or 'no more is free'}. Use smaller "
@@ -126,8 +135,8 @@ class Simulation:
     def _missing(self, reps: Sequence[int], methods: Collection[str] | None = None) -> list[Task]:
         """Whole blocks that are not stored. Methods that lack the same ones share the draws."""
         plan, missing = self.plan, []
-        wanted = [name for name in plan.methods if methods is None or name in methods]
         for index, (count, block) in enumerate(zip(reps, plan.blocks, strict=True)):
+            wanted = [name for name in plan.keys[index] if methods is None or name in methods]
             stop = math.ceil(count / block) * block
             gaps = {name: self.store.missing(plan.keys[index][name], stop) for name in wanted}
             edges = sorted({edge for ranges in gaps.values() for gap in ranges for edge in gap})
@@ -170,13 +179,22 @@ class Simulation:
             part = self.store.add(self.plan.keys[task.index][method], content)
             self._width = max(self._width, len(part.first))
             self.computed += part.stop - part.start
-        if task.index == 0:
-            for method, failure in result.failures.items():
-                self._failures.setdefault(method, (task.start, failure))
-        cost, key = result.seconds / (result.stop - task.start), (task.index, task.methods)
-        self._cost[key] = min(cost, 2 * self._cost.get(key, cost))  # a first call may compile
+        for method, failure in result.failures.items():
+            self._failures.setdefault((task.index, method), (task.start, failure))
+        self._time(task, result.stop - task.start, result.seconds)
+
+    def _time(self, task: Task, reps: int, seconds: float) -> None:
+        """Keep the least cost seen, and wait for a second call: the first may import or compile."""
+        key, cost = (task.index, task.methods), seconds / reps
+        if key in self._cost:
+            self._spent += seconds
+            self._expected += reps * min(cost, self._cost[key])
+        if reps > task.block or key in self._cold:
+            self._cost[key] = min(cost, self._cost.get(key, cost), self._cold.get(key, cost))
+        self._cold.setdefault(key, cost)
 
     def _seconds(self, left: dict[tuple[int, tuple[str, ...]], int]) -> float:
         """The workers' time that is still needed, taking unknown costs to be average."""
         usual = sum(self._cost.values()) / max(len(self._cost), 1)
-        return sum(count * self._cost.get(key, usual) for key, count in left.items())
+        least = sum(count * self._cost.get(key, usual) for key, count in left.items())
+        return least * self._spent / self._expected

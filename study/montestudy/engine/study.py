@@ -36,6 +36,7 @@ class Study:
     shared: Sequence[str] = ()
     inputs: Sequence[str | Path] = ()
     validate: Function | None = None
+    skip: Function | None = None
     # How results are judged
     truth: float | Mapping[str, Any] | Function | None = None
     theory: Function | None = None
@@ -143,6 +144,8 @@ class Study:
         for role in ("truth", "theory"):
             if callable(function := getattr(self, role)):
                 named(function, [*factors, "method", "outcome"], role)
+        if self.skip is not None:
+            named(self.skip, [*factors, "method"], "skip")
         for name, exhibit in self.exhibits.items():
             named(exhibit, ["rng", "scenarios"], f"exhibit '{name}'")
 

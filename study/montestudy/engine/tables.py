@@ -61,7 +61,7 @@ def write_replicates(path: Path, plan: Plan, store: Store, reps: Sequence[int]) 
     cells = [
         (scenario | {"method": method}, store.parts(keys[method]), count)
         for scenario, keys, count in zip(plan.scenarios, plan.keys, reps, strict=True)
-        for method in plan.methods
+        for method in keys
     ]
     outcomes = in_order({name for _, parts, count in cells for name in outcomes_of(parts, count)})
     labels = {name: _TYPES[type(value)] for name, value in cells[0][0].items()}
