@@ -35,6 +35,10 @@ LOCATIONS = {
     "absolute": ("Median", style.colour("median")),
 }
 CLASSES = (style.SKY, style.ORANGE, style.WINE)
+SIGNS: dict[int, dict[str, Any]] = {
+    1: {"marker": "+", "color": "#555555", "label": "Class +1"},
+    -1: {"marker": "o", "edgecolors": style.FAINT, "facecolors": "none", "label": "Class −1"},
+}
 POSTERIORS = {"0.0001": 1e-4, "0.001": 1e-3, "1/101": 1 / 101, "0.1": 0.1, "1/2": 0.5}
 POSTERIORS |= {"0.9": 0.9, "0.99": 0.99}
 
@@ -82,21 +86,20 @@ def decision(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2)
     sample = _example(results, "balanced").sort_values("x1")
     left.plot(sample.x1, sample.chance, color=style.THEORY)
-    for label, colour in zip((-1, 1), CLASSES, strict=False):
+    for label, sign in SIGNS.items():
         x = sample.x1[sample.y == label]
-        name = f"Class ${label:+}$"
-        left.scatter(x, 0 * x + 0.5 + 0.58 * label, marker="|", color=colour, label=name)
+        left.scatter(x, 0 * x + 0.5 + 0.58 * label, s=14, linewidth=0.5, **sign)
     left.set(xlabel="Feature $x$", ylabel=r"Posterior $\eta(x)$", title="One sample")
     eta = np.geomspace(1e-3, 0.999, 400)
-    right.plot(eta, 1 - eta, color=CLASSES[1])
-    right.text(0.03, 1.1, "Predict $+1$", fontsize=8)
+    right.plot(eta, 1 - eta, color=style.THEORY)
+    right.text(0.0011, 1.2, "Predict $+1$", fontsize=8)
     for miss, line, name in ((1, "--", "a miss costs 1"), (100, ":", "a miss costs 100")):
         threshold = 1 / (1 + miss)
         look: dict[str, Any] = {"color": style.THEORY, "linestyle": line, "linewidth": 1}
         left.axvline(logit(threshold) / 2, label=f"Threshold if {name}", **look)
         right.axvline(threshold, **look)
-        right.plot(eta, miss * eta, color=CLASSES[0])
-        right.text(0.42, 0.03 * miss**1.06, f"Predict $-1$ if\n{name}", fontsize=8, ha="right")
+        right.plot(eta, miss * eta, color=style.FAINT)
+        right.text(0.012, 0.14 * miss, f"Predict $-1$ if\n{name}", fontsize=8, color="#666666")
     style.log_axis(right, [0.001, 0.01, 0.1, 1])
     style.log_axis(right, [0.01, 0.1, 1, 10, 100], "y")
     right.set(xlabel=r"Posterior $\eta$", ylabel="Expected loss given $x$", ylim=(0.005, 150))
@@ -151,7 +154,7 @@ def log_loss(results: Results) -> Figure:
 
 
 def locations(results: Results) -> Figure:
-    figure, axes = style.panels(2, 3, 4.2, sharey=False, height_ratios=[2, 3])
+    figure, axes = style.panels(2, 3, 4.2, height_ratios=[2, 3])
     size = np.abs(residual := np.linspace(-2.5, 2.5, 201))
     shapes = {"squared": size**2, "huber": size**2 - np.maximum(size - 1, 0) ** 2, "absolute": size}
     for (top, bottom), (loss, (name, colour)) in zip(axes.T, LOCATIONS.items(), strict=True):
@@ -198,7 +201,7 @@ def floors(results: Results) -> Figure:
             bottom.plot(n, exact, color=style.THEORY, linewidth=0.8, label="Exact at each $n$")
         style.log_axis(bottom, n)
         bottom.set(xlabel="Sample size $n$", ylabel=f"Risk under {LOSSES[loss].lower()}")
-    return style.legend(figure)
+    return style.legend(figure, columns=6)
 
 
 def grid(results: Results) -> Markdown:
@@ -233,15 +236,16 @@ def _sweep(ax: Axes, results: Results, problem: str, loss: str, mark: bool = Tru
     risks = [rival(results, problem, loss, f"sweep_{k + 1}") for k in range(len(simulated))]
     style.points(ax, simulated, risks, color=style.THEORY, markersize=3.5, label="Simulated")
     if mark:
-        ax.axvline(curve.setting[0], color=style.RED, linewidth=1, label="Bayes rule")
+        ax.axvline(curve.setting[0], color=style.FAINT, linewidth=2, zorder=1, label="Bayes rule")
     return curve
 
 
 def _show_sample(ax: Axes, sample: pd.DataFrame, has_classes: bool) -> None:
     if has_classes:
-        colours = [CLASSES[int(label > 0)] for label in sample.y]
-        ax.scatter(sample.x1, sample.x2, s=6, color=colours, linewidth=0)
-        ax.set(xlabel="$x_1$", ylabel="$x_2$", xlim=(-3, 3), ylim=(-3, 3))
+        for label, sign in SIGNS.items():
+            members = sample[sample.y == label]
+            ax.scatter(members.x1, members.x2, s=8, linewidth=0.5, **sign)
+        ax.set(xlabel="$x_1$", ylabel="$x_2$", xlim=(-3, 3), ylim=(-3, 3), aspect=1)
         return
     band = sample["mean"] - 2 * sample.sd, sample["mean"] + 2 * sample.sd
     ax.fill_between(sample.x1, *band, color=style.FAINT, alpha=0.25, linewidth=0)

@@ -59,17 +59,18 @@ def setting(results: Results, cell: Cell) -> str:
     return f"{settings[cell['method']][cell['complexity']]:g}"
 
 
-def best(results: Results, method: str, outcome: str = "test_loss") -> Cell:
+def best(results: Results, method: str) -> Cell:
     """The complexity with the least simulated risk."""
     cells = results.cells(method=method, curve="wave")
-    return min(cells, key=lambda cell: cell.mean(outcome).value)
+    return min(cells, key=lambda cell: risk(cell).value)
 
 
 def zero_one(results: Results, cell: Cell) -> dict[str, np.ndarray]:
-    """Domingos's parts at each point. `strays` and the sums have a row for each replicate."""
+    """Domingos's parts for a linear smoother. `strays` and the sums have a row a replicate."""
     design = _design(results)
     chance, says_plus = design.chance.to_numpy(), cell.values("fit") >= design.cut.to_numpy()
-    main = says_plus.mean(axis=0) >= 0.5
+    means = [cell.theory("mean", f"fit_{j + 1}") for j in range(len(design))]
+    main = np.array(means) >= design.cut.to_numpy()
     noise, biased, strays = (
         np.minimum(chance, 1 - chance),
         main != (chance >= 0.5),
@@ -170,6 +171,7 @@ def gallery(results: Results) -> Figure:
 
 def sparsity(results: Results) -> Figure:
     figure, (*axes, right) = style.panels(1, 3)
+    axes[1].sharey(axes[0])
     for ax, method, step in zip(axes, ("ridge", "lasso"), (2, 3), strict=True):
         cell = at(results, method, step)
         beta = cell.values("beta", limit=40)
@@ -178,7 +180,7 @@ def sparsity(results: Results) -> Figure:
         look: dict[str, Any] = {"color": style.THEORY, "marker": "|", "linewidth": 0.6}
         ax.scatter(place[beta == 0], beta[beta == 0], s=14, label="Exactly 0", **look)
         ax.set(title=rf"{style.label(method)}, $\lambda = {setting(results, cell)}$")
-        ax.set(xlabel="Power of $t$", xticks=range(1, 6), ylim=(-2.6, 2.6))
+        ax.set(xlabel="Power of $t$", xticks=range(1, 6))
         cells = [at(results, method, step) for step in STEPS]
         penalties = [float(setting(results, cell)) for cell in cells]
         style.points(right, penalties, [c.mean("zeros") for c in cells], **style.look(method))

@@ -227,7 +227,7 @@ def most_probable(results: Results) -> Iterator[Check]:
     yield from beats_rivals(results, problem=[*PRIORS, "three_classes"], loss="zero_one")
 
 
-@claims.add("Its risk is L* = E[1 − max P(y | X)].", figure="fig-lo-threshold")
+@claims.add("Under 0-1 loss, L* = E[1 − max P(y | X)].", figure="fig-lo-threshold")
 def bayes_error(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="bayes", problem=[*PRIORS, "three_classes"], loss="zero_one"):
         yield attains(cell, cell.theory("mean", "test_loss"))
@@ -235,7 +235,7 @@ def bayes_error(results: Results) -> Iterator[Check]:
         yield equals(gap, 0, margin=0.005, what="error rate − mean of 1 − max P")
 
 
-@claims.add("For two classes that rule is the likelihood-ratio test.", figure="fig-lo-decision")
+@claims.add("For two classes the Bayes rule is a likelihood-ratio test.", figure="fig-lo-decision")
 def likelihood_ratio(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="bayes", problem=list(PRIORS), loss="zero_one"):
         yield same_as_test(cell)
@@ -253,7 +253,7 @@ def costly_miss(results: Results) -> Iterator[Check]:
         yield attains(cell, threshold_risk(PRIORS[cell["problem"]], 100, 1 / 101))
 
 
-@claims.add("Ignoring those costs multiplies the risk, as theory says.", figure="fig-lo-threshold")
+@claims.add("Ignoring costs of 100 to 1 more than doubles the risk.", figure="fig-lo-threshold")
 def ignoring_costs(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="rivals", problem=list(PRIORS), loss="costs"):
         expected = cell.theory("mean", "blind")

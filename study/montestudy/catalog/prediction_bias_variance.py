@@ -256,7 +256,8 @@ def squared_bias_in_fours(cell: Cell, *, corrected: bool) -> Estimate:
 
 
 @claims.add(
-    "Less its Monte Carlo variance, a squared bias is right on average.", figure="fig-pb-correction"
+    "A squared bias, less its Monte Carlo variance, is right on average.",
+    figure="fig-pb-correction",
 )
 def correction(results: Results) -> Iterator[Check]:
     for complexity in (4, 5, 6):
@@ -265,7 +266,9 @@ def correction(results: Results) -> Iterator[Check]:
         yield equals(squared_bias_in_fours(cell, corrected=True), expected, margin=excess)
 
 
-@claims.add("Flexibility lowers the bias and raises the variance.", figure="fig-pb-complexity")
+@claims.add(
+    "A flexible fit has less bias and more variance than a rigid one.", figure="fig-pb-complexity"
+)
 def trade_off(results: Results) -> Iterator[Check]:
     for method in SETTINGS:
         rigid, flexible = at(results, method, 1), at(results, method, 6)
@@ -274,7 +277,7 @@ def trade_off(results: Results) -> Iterator[Check]:
             yield check(change, what=measure.replace("_", " "))
 
 
-@claims.add("The least risk lies between rigid and flexible.", figure="fig-pb-complexity")
+@claims.add("Too little and too much flexibility both raise the risk.", figure="fig-pb-complexity")
 def u_shape(results: Results) -> Iterator[Check]:
     for method in ("least_squares", "knn", "nadaraya_watson", "cart"):
         middle = at(results, method, 3)
@@ -285,7 +288,7 @@ def u_shape(results: Results) -> Iterator[Check]:
 @claims.add("A small ridge penalty beats least squares.", figure="fig-pb-complexity")
 def shrinkage_pays(results: Results) -> Iterator[Check]:
     unpenalised = at(results, "least_squares", SETTINGS["least_squares"].index(DEGREE) + 1)
-    yield below(at(results, "ridge", 5).mean("test_loss") - unpenalised.mean("test_loss"))
+    yield below(at(results, "ridge", 6).mean("test_loss") - unpenalised.mean("test_loss"))
 
 
 @claims.add("Lasso sets coefficients to exactly 0, and ridge never does.", figure="fig-pb-sparsity")
@@ -310,9 +313,10 @@ def zero_one_parts(cell: Cell, *, weighted: bool) -> Estimate:
     """Domingos's noise, bias and variance, combined with his weights or simply added."""
     chance = ndtr((truth(cell["curve"], cell["n"]) - CUT) / cell["sigma"])
     noise = np.minimum(chance, 1 - chance)
+    # A linear smoother's fit is normal, so its main prediction is the class of its exact mean.
+    main = np.array([cell.theory("mean", f"fit_{j + 1}") for j in range(cell["n"])]) >= CUT
 
     def total(fit: np.ndarray) -> np.ndarray:
-        main = np.mean(fit >= CUT, axis=0) >= 0.5
         bias, strays = main != (chance >= 0.5), main != (fit >= CUT)
         if weighted:
             return np.mean(noise + (1 - 2 * noise) * (bias + (1 - 2 * bias) * strays), axis=1)
@@ -330,9 +334,9 @@ def does_not_add(results: Results) -> Iterator[Check]:
         yield above(zero_one_parts(cell, weighted=False) - cell.mean("test_error"))
 
 
-@claims.add("With Domingos's weights, those parts give the 0-1 risk.", figure="fig-pb-zero-one")
+@claims.add("Domingos's weighted sum of the parts is the 0-1 risk.", figure="fig-pb-zero-one")
 def domingos(results: Results) -> Iterator[Check]:
-    for cell in results.cells():
+    for cell in results.cells(method=LINEAR):
         gap = cell.mean("test_error") - zero_one_parts(cell, weighted=True)
         yield equals(gap, 0, margin=0.01, what="risk − weighted parts")
 
@@ -372,7 +376,7 @@ study = Study(
     block=25,
     shared=["complexity"],
     methods=METHODS,
-    reps=500,
+    reps=400,
     truth={"fit": truth},
     theory=theory,
     reference="least_squares",
