@@ -1,0 +1,131 @@
+"""Does value ± 1.96 MCSE cover the true value of each measure in 95% of simulation studies?
+
+Each study has a reference method and a second, correlated one, with a standard error that is
+correlated with the estimate. Every true value is known in closed form. Run this file to print the
+tables in docs/measures.md: `python tests/analysis/test_calibration.py`.
+"""
+
+import functools
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from montereport import measures
+from montereport.columns import Column, derive
+from montereport.performance import Performance
+
+# The laws of the estimates' errors, each with mean 0 and variance 1.
+LAWS = {
+    "normal": stats.norm(),
+    "skewed": stats.gamma(4, loc=-2, scale=0.5),  # skewness 1
+    "exponential": stats.expon(loc=-1),  # skewness 2
+    "t5": stats.t(5, scale=math.sqrt(3 / 5)),  # its eighth moment is infinite
+    "lognormal": stats.lognorm(  # skewness 6.2
+        1, loc=-1 / math.sqrt(math.e - 1), scale=1 / math.sqrt(math.e**2 - math.e)
+    ),
+}
+TRUTH, BIAS, REFERENCE_SD, SHARED = 2.0, 0.2, 1.2, 0.7
+SE_LOW, SE_HIGH = 0.8, 1.1  # the standard error of an estimate below and above its mean
+Z = stats.norm.ppf(0.975)
+SETTINGS = {"level": 0.95, "null": 0.0, "quantiles": [0.5, 0.9], "vectors": ["v"]}
+
+
+def one_study(rng, law, reps):
+    error, other = law.rvs((2, reps), random_state=rng)
+    x = TRUTH + BIAS + error
+    y = TRUTH + REFERENCE_SD * np.where(rng.random(reps) < SHARED, error, other)
+    columns = {"estimate": x, "se": np.where(error > 0, SE_HIGH, SE_LOW), "v_1": x, "v_2": y}
+    truth = dict.fromkeys(["estimate", "v_1", "v_2"], TRUTH)
+    method = Performance({k: Column.of(v) for k, v in columns.items()}, truth, SETTINGS)
+    reference = Performance({"estimate": Column.of(y)}, truth, SETTINGS)
+    found = method.measures("estimate", reference)
+    found |= {f"vector {name}": measure for name, measure in method.measures("v").items()}
+    ours, theirs = (one.per_replicate("estimate") for one in (method, reference))
+    for name in ("mean", "mse"):
+        found[f"difference in {name}"] = measures.mean(
+            derive(np.subtract, ours[name], theirs[name])
+        )
+    return found
+
+
+def true_values(law):
+    def covers(value):
+        """P(|estimate − value| ≤ Z se), summed over the two signs of the error."""
+        gap = value - TRUTH - BIAS
+        below = law.cdf(min(gap + Z * SE_LOW, 0)) - law.cdf(gap - Z * SE_LOW)
+        above = law.cdf(gap + Z * SE_HIGH) - law.cdf(max(gap - Z * SE_HIGH, 0))
+        return max(below, 0) + max(above, 0)
+
+    model_se = math.sqrt(law.cdf(0) * SE_LOW**2 + law.sf(0) * SE_HIGH**2)
+    return {
+        "mean": TRUTH + BIAS,
+        "variance": 1,
+        "q50": TRUTH + BIAS + law.ppf(0.5),
+        "q90": TRUTH + BIAS + law.ppf(0.9),
+        "bias": BIAS,
+        "relative_bias": BIAS / TRUTH,
+        "empirical_se": 1,
+        "mse": 1 + BIAS**2,
+        "relative_precision": 100 * (REFERENCE_SD**2 - 1),
+        "model_se": model_se,
+        "relative_se_error": 100 * (model_se - 1),
+        "coverage": covers(TRUTH),
+        "bias_eliminated_coverage": covers(TRUTH + BIAS),
+        "power": 1 - covers(0),
+        "vector variance": (1 + REFERENCE_SD**2) / 2,
+        "vector squared_bias": BIAS**2 / 2,
+        "vector mse": (1 + REFERENCE_SD**2 + BIAS**2) / 2,
+        "difference in mean": BIAS,
+        "difference in mse": 1 + BIAS**2 - REFERENCE_SD**2,
+    }
+
+
+@functools.cache
+def simulate(law, reps, studies):
+    """For each measure, the error and the MCSE in each study."""
+    rng = np.random.default_rng([reps, list(LAWS).index(law)])
+    runs = [one_study(rng, LAWS[law], reps) for _ in range(studies)]
+    true = true_values(LAWS[law])
+    assert runs[0].keys() == true.keys()
+    return {
+        name: np.array([(run[name].value - true[name], run[name].mcse) for run in runs]).T
+        for name in true
+    }
+
+
+def coverage(errors, mcses):
+    return np.mean(np.abs(errors) <= 1.96 * mcses)
+
+
+STUDIES, REPS = 1200, 10_000
+TOLERANCE = 4 * math.sqrt(0.95 * 0.05 / STUDIES)  # four MCSEs of a coverage
+
+
+@pytest.mark.parametrize("law", ["normal", "exponential"])
+def test_every_interval_covers_95_percent(law):
+    found = {name: coverage(*runs) for name, runs in simulate(law, REPS, STUDIES).items()}
+    if law != "normal":  # its MCSE is the published, binomial one: see docs/measures.md
+        del found["bias_eliminated_coverage"]
+    assert found == pytest.approx(dict.fromkeys(found, 0.95), abs=TOLERANCE)
+
+
+def test_the_check_rejects_an_mcse_that_assumes_normal_estimates():
+    errors, _ = simulate("exponential", REPS, STUDIES)["empirical_se"]
+    assert coverage(errors, (1 + errors) / math.sqrt(2 * (REPS - 1))) < 0.95 - TOLERANCE
+
+
+@pytest.mark.parametrize("factor", [0.8, 1.3])
+def test_the_check_rejects_an_mcse_of_the_wrong_size(factor):
+    for errors, mcses in simulate("normal", REPS, STUDIES).values():
+        assert abs(coverage(errors, factor * mcses) - 0.95) > TOLERANCE
+
+
+if __name__ == "__main__":
+    for reps in (100, 1000, 10_000):
+        print(f"\n### {reps:,} replicates\n\n| Measure | {' | '.join(LAWS)} |")
+        print("|---" + "|--:" * len(LAWS) + "|")
+        for name in true_values(LAWS["normal"]):
+            shares = (100 * coverage(*simulate(law, reps, 2000)[name]) for law in LAWS)
+            print(f"| `{name}` | {' | '.join(f'{share:.1f}' for share in shares)} |", flush=True)

@@ -1,0 +1,155 @@
+"""Each measure and its MCSE against a direct computation, whole and in chunks."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from montereport import columns, measures
+from montereport.columns import Column
+from montereport.performance import Performance
+
+N, TRUTH, Z = 3000, 0.5, stats.norm.ppf(0.975)
+SETTINGS = {"level": 0.95, "null": 0.0, "quantiles": [0.1, 0.5], "vectors": ["v"]}
+rng = np.random.default_rng(1)
+X = rng.gamma(3, 0.2, N)
+SE = 0.25 + 0.1 * X + 0.05 * rng.random(N)
+REFERENCE = X + rng.normal(0, 0.2, N)
+
+
+@pytest.fixture(autouse=True, params=[2**16, 1100, 257], ids=["whole", "thirds", "small chunks"])
+def chunk(request, monkeypatch):
+    monkeypatch.setattr(columns, "CHUNK", request.param)
+
+
+def method(truth=TRUTH, settings=(), **outcomes):
+    given = {name: Column.of(np.asarray(values, float)) for name, values in outcomes.items()}
+    return Performance(given, dict.fromkeys(outcomes, truth), SETTINGS | dict(settings))
+
+
+def mean(values):
+    return values.mean(), stats.sem(values)
+
+
+def share(hits):
+    return hits.mean(), np.sqrt(hits.mean() * (1 - hits.mean()) / len(hits))
+
+
+def jackknife(statistic, *arrays):
+    """A statistic and its standard error, from leaving out one replicate at a time."""
+    left_out = [statistic(*(np.delete(a, k, axis=0) for a in arrays)) for k in range(N)]
+    return statistic(*arrays), np.sqrt((N - 1) * np.var(left_out))
+
+
+def variance(x):
+    return x.var(ddof=1)
+
+
+EXACT = {
+    "mean": mean(X),
+    "bias": mean(X - TRUTH),
+    "relative_bias": mean((X - TRUTH) / TRUTH),
+    "mse": mean((X - TRUTH) ** 2),
+    "coverage": share(np.abs(X - TRUTH) <= Z * SE),
+    "bias_eliminated_coverage": share(np.abs(X - X.mean()) <= Z * SE),
+    "power": share(np.abs(X) > Z * SE),
+}
+SMOOTH = {
+    "variance": jackknife(variance, X),
+    "empirical_se": jackknife(lambda x: x.std(ddof=1), X),
+    "model_se": jackknife(lambda se: np.sqrt(np.mean(se**2)), SE),
+    "relative_precision": jackknife(lambda x, r: 100 * (r.var() / x.var() - 1), X, REFERENCE),
+    "relative_se_error": jackknife(
+        lambda x, se: 100 * (np.sqrt(np.mean(se**2) / variance(x)) - 1), X, SE
+    ),
+}
+VECTOR = np.column_stack([X, REFERENCE])
+DECOMPOSED = {
+    "variance": jackknife(lambda v: v.var(axis=0, ddof=1).mean(), VECTOR),
+    "mse": jackknife(lambda v: np.mean((v - TRUTH) ** 2), VECTOR),
+    "squared_bias": jackknife(
+        lambda v: np.mean((v - TRUTH) ** 2) - v.var(axis=0, ddof=1).mean(), VECTOR
+    ),
+}
+
+
+def everything():
+    return method(estimate=X, se=SE).measures("estimate", method(estimate=REFERENCE))
+
+
+def test_no_measure_goes_untested():
+    assert everything().keys() == {*EXACT, *SMOOTH, "q10", "q50"}
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_means_and_shares(name):
+    assert everything()[name][:3] == pytest.approx((*EXACT[name], N), rel=1e-10)
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+def test_the_delta_method_agrees_with_the_jackknife(name):
+    found, (value, mcse) = everything()[name], SMOOTH[name]
+    assert found.value == pytest.approx(value, rel=1e-10)
+    assert found.mcse == pytest.approx(mcse, rel=0.01)  # the two differ by terms of order 1/N
+
+
+@pytest.mark.parametrize("name", DECOMPOSED)
+def test_a_vector_is_decomposed(name):
+    found, (value, mcse) = method(v_1=X, v_2=REFERENCE).measures("v")[name], DECOMPOSED[name]
+    assert found.value == pytest.approx(value, rel=1e-10)
+    assert found.mcse == pytest.approx(mcse, rel=0.01)
+
+
+@pytest.mark.parametrize("order", [X, np.sort(X)], ids=["random", "sorted"])
+@pytest.mark.parametrize("p", [0.1, 0.5, 0.99])
+def test_quantiles(p, order):
+    spread = 2 * np.sqrt(p * (1 - p) / N)
+    low, value, high = np.quantile(X, [p - spread, p, p + spread])
+    assert measures.quantile(Column.of(order), p)[:2] == pytest.approx((value, (high - low) / 4))
+
+
+def test_an_extreme_quantile_of_few_replicates_has_no_mcse():
+    assert np.isnan(measures.quantile(Column.of(X[:50]), 0.99).mcse)
+
+
+def test_degrees_of_freedom_level_and_null():
+    settings = {"level": 0.8, "null": 0.2}
+    found = method(settings=settings, estimate=X, se=SE, df=np.full(N, 4)).measures("estimate")
+    half = stats.t.ppf(0.9, 4) * SE
+    assert found["coverage"][:2] == pytest.approx(share(np.abs(X - TRUTH) <= half))
+    assert found["power"][:2] == pytest.approx(share(np.abs(X - 0.2) > half))
+
+
+def test_own_bounds_and_p_values_come_before_the_standard_error():
+    p = np.linspace(0, 1, N)
+    found = method(estimate=X, se=SE, lower=X / 2, upper=X * 1.1, p_value=p).measures("estimate")
+    assert found["coverage"][:2] == pytest.approx(share((X / 2 <= TRUTH) & (X * 1.1 >= TRUTH)))
+    assert found["power"][:2] == pytest.approx(share(p <= 0.05))
+
+
+def test_failed_replicates_are_left_out_and_pairs_stay_aligned():
+    x, reference = X.copy(), REFERENCE.copy()
+    x[:300], x[700], reference[1000:1200] = np.nan, np.inf, np.nan
+    kept, both = np.isfinite(x), np.isfinite(x + reference)
+    found = method(estimate=x).measures("estimate", method(estimate=reference))
+    assert found["mean"][:3] == pytest.approx((*mean(X[kept]), N - 301))
+    assert found["relative_precision"].n == N - 501
+    gain = 100 * (REFERENCE[both].var() / X[both].var() - 1)
+    assert found["relative_precision"].value == pytest.approx(gain)
+
+
+def test_a_large_offset_costs_no_precision():
+    found = method(estimate=X + 1e8).measures("estimate")["variance"]
+    assert found[:2] == pytest.approx(everything()["variance"][:2], rel=1e-6)
+
+
+def test_relative_bias_has_no_value_at_zero_and_a_positive_mcse_below():
+    assert np.isnan(method(0.0, estimate=X).measures("estimate")["relative_bias"].value)
+    found = method(-2.0, estimate=X).measures("estimate")["relative_bias"]
+    assert found[:2] == pytest.approx(mean((X + 2) / -2))
+
+
+def test_notes_mark_an_mcse_that_cannot_be_trusted():
+    assert everything()["variance"].note is None
+    wild = method(estimate=np.append(X, 100), se=np.full(N + 1, 1e3)).measures("estimate")
+    assert wild["variance"].note == wild["mse"].note == measures.DOMINATED
+    assert wild["coverage"].note == measures.NO_EVENTS
