@@ -138,7 +138,7 @@ def summary(
     options = {k: v for k, v in locals().items() if v is not None and k not in ("target", "out")}
     from montestudy import api, console, saving, sources
 
-    if target and not sources.is_file(target) and (Path(target).suffix or Path(target).is_file()):
+    if target and not sources.is_file(target) and Path(target).suffix:
         needed: dict[str, Any] = {"estimate": estimate, "truth": truth, "by": _names(by) or ()}
         results = api.summarise(target, **options | needed)
         console.notes(results.manifest["imported"]["notes"])

@@ -109,6 +109,14 @@ def test_every_column_and_dropped_row_is_accounted_for(table):
     assert prepare(table, ["row"])[0].x.shape == (98, 1)
 
 
+def test_labels_that_may_be_one_are_pointed_out_and_dates_are_no_numbers(table):
+    table.loc[0, "city"] = "a."
+    dates = pd.date_range("2024-01-01", periods=100).strftime("%d.%m.%Y")
+    data, _, notes = prepare(table.assign(day=dates, X=range(1, 300, 3)))
+    assert notes == ["In 'city', 'A' and 'a.' were kept apart."]
+    assert data.x.shape == (100, 5)
+
+
 def test_the_form_of_the_file_changes_nothing(compare, table, tmp_path):
     messy = table.sample(frac=1, random_state=1).iloc[:, ::-1].rename(columns=str.upper)
     messy.to_csv(tmp_path / "messy.csv", sep=";", decimal=",", encoding="utf-8-sig")
@@ -132,6 +140,7 @@ def test_a_table_of_categories_has_no_outliers(compare, table):
         ({}, {"features": ["cty"]}, "Did you mean 'city'"),
         ({"x": 1}, {"features": "x"}, "x: it has one value"),
         ({"x": ["1", "2", "3", "4 or so"] * 25}, {}, "Row 4 .* --categorical"),
+        ({"x": ["1\u202f200", "2\u202f100"] * 50}, {}, "thousands separator"),
         ({"x": [1, 2, 3, np.inf] * 25}, {}, "Row 4 .* holds inf"),
         ({}, {"sizes": [99]}, "training sets of 5 to 98"),
         ({}, {"name": "outliers"}, "built-in study"),

@@ -106,6 +106,7 @@ def _labels(table: Table, name: str) -> pd.Series:
         raise InputError(
             f"{table.at(empty.idxmax(), name)} is empty. Fill it in, or remove the row."
         )
+    table.note_spellings(name, labels.unique())
     return labels
 
 

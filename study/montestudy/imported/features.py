@@ -38,7 +38,7 @@ def prepare(
         if is_numeric := k not in as_categories and table.looks_numeric(name):
             block, missing, use = _measurement(table, name, kept, asked=bool(features))
         else:
-            block, missing, use = _indicators(table.labels(name)[kept], asked=k in as_categories)
+            block, missing, use = _indicators(table, name, kept, asked=k in as_categories)
         blocks += block
         numeric += [is_numeric] * len(block)
         kind = ("numeric" if is_numeric else "categorical") if block else "left out"
@@ -72,6 +72,7 @@ def _classes(table: Table, target: str) -> tuple[pd.Series, pd.DataFrame]:
             f"A comparison needs {FEWEST_ROWS} rows, and two classes of {FEWEST_IN_CLASS} rows or "
             f"more. The target '{target}' holds {f'{found} rows' if found else 'no label'}."
         )
+    table.note_spellings(target, counts.index)
     if absent.any():
         table.notes.append(f"Rows without a label were left out: {absent.sum():,}.")
     for label, count in counts[~used].items():
@@ -83,7 +84,7 @@ def _classes(table: Table, target: str) -> tuple[pd.Series, pd.DataFrame]:
 def _measurement(
     table: Table, name: str, kept: np.ndarray, asked: bool
 ) -> tuple[list[np.ndarray], int, str]:
-    advice = "Correct it, write NA for a missing value, or name the column with --categorical."
+    advice = "If the column holds categories, name it with --categorical."
     values = table.numbers(name, advice)
     if (huge := np.abs(values) > LARGEST).any():
         where = table.at(table.cells.index[huge.argmax()], name)
@@ -93,13 +94,17 @@ def _measurement(
     if len(distinct) < 2:
         return [], missing, "it has one value" if len(distinct) else "it is empty"
     # Tables are often sorted by class, and then a row's number gives its class away.
-    if not asked and (name.lower() == "id" or np.all(np.diff(np.sort(values)) == 1)):
+    counts_up = np.all(np.diff(values) > 0) or np.all(np.diff(np.sort(values)) == 1)
+    if not asked and (name.lower() == "id" or (counts_up and not np.any(values % 1))):
         return [], missing, "it identifies rows (name it with --features to keep it)"
     use = "missing cells get the training set's median" if missing else "used as it is"
     return [values[kept]], missing, use
 
 
-def _indicators(labels: pd.Series, asked: bool) -> tuple[list[np.ndarray], int, str]:
+def _indicators(
+    table: Table, name: str, kept: np.ndarray, asked: bool
+) -> tuple[list[np.ndarray], int, str]:
+    labels = table.labels(name)[kept]
     absent = labels.str.lower().isin(MISSING)
     codes, categories = pd.factorize(labels.mask(absent, ""), sort=True)
     missing, count = int(absent.sum()), len(categories)
@@ -108,6 +113,7 @@ def _indicators(labels: pd.Series, asked: bool) -> tuple[list[np.ndarray], int, 
     if count > MAX_CATEGORIES and not asked:
         return [], missing, f"it has {count:,} categories (name it with --categorical to keep it)"
     _check_size(count - 1, len(labels))
+    table.note_spellings(name, categories)
     commonest = np.bincount(codes).argmax()
     use = f"{count} categories{', one of them for missing cells' if missing else ''}, as indicators"
     return [(codes == k).astype(float) for k in range(count) if k != commonest], missing, use

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,9 @@ from montestudy.errors import InputError, unknown
 TEXT = "string[pyarrow]"
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?")
 _NUMBER = r"[+-]?(([0-9]+\{0}?[0-9]*|\{0}[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
-_NUMBER_LIKE = r"[(+-]?[0-9.,' ]*[0-9][.,]?(e[+-]?[0-9]+)?[)-]?"
+_MARKS = ".,'’ \xa0\u2009\u202f$€£%"
+_NUMBER_LIKE = f"[(+-]?[0-9{_MARKS}]*[0-9][{_MARKS}]*(e[+-]?[0-9]+)?[)-]?"
+_DATE = r"[0-9]{1,4}\.[0-9]{1,2}\.[0-9]{1,4}"
 _GROUPED = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,234 and 1.234 each have two readings
 
 
@@ -71,14 +73,15 @@ class Table:
         text = self._present(self.find(name))
         if not (valid := self._is_number(text)).all():
             row = valid.idxmin()
+            fix = "Correct it, or write NA for a missing value."
             if re.fullmatch(_NUMBER_LIKE, text[row]):
-                advice = (
-                    "Write numbers with a leading minus and no thousands separator, and name the "
-                    "decimal mark with --decimal , or --decimal ."
+                fix = (
+                    "Write numbers with a leading minus, and no unit or thousands separator. "
+                    "--decimal names the decimal mark."
                 )
             raise InputError(
                 f"{self.at(row, name)} holds '{tidy(column[row]):.60}', which cannot be read as a "
-                f"number. {advice or 'Correct it, or write NA for a missing value.'}"
+                f"number. {fix} {advice}".rstrip()
             )
         values = text.str.replace(",", ".", regex=False).astype(object).astype(float)
         return values.reindex(column.index).to_numpy(float, copy=True)
@@ -91,6 +94,15 @@ class Table:
     def looks_numeric(self, name: str) -> bool:
         """Whether most values are made of digits, so that the others are likely mistakes."""
         return self.is_numeric(name) or _mostly_digits(self._present(self.find(name)))
+
+    def note_spellings(self, name: str, labels: Iterable[str]) -> None:
+        """Point out labels that may be one. They are kept apart, since aa and Aa may be two."""
+        alike: dict[str, list[str]] = {}
+        for label in sorted(labels):
+            key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+            alike.setdefault(key, []).append(f"'{label}'")
+        for spellings in (found for found in alike.values() if len(found) > 1):
+            self.notes.append(f"In '{name}', {' and '.join(spellings)} were kept apart.")
 
     def at(self, row: object, name: str) -> str:
         return f"Row {row} of {self.title}, column '{name}',"
@@ -124,4 +136,6 @@ class Table:
 
 
 def _mostly_digits(text: pd.Series) -> bool:
-    return 2 * int(text.str.fullmatch(_NUMBER_LIKE).sum()) > len(text)
+    return 2 * int((text.str.fullmatch(_NUMBER_LIKE) & ~text.str.fullmatch(_DATE)).sum()) > len(
+        text
+    )
