@@ -1,0 +1,267 @@
+"""Figures and numbers of the chapter on consistency."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, to_rgba
+from matplotlib.figure import Figure
+
+from montereport.cells import Cell, Outcome
+from montereport.estimates import Estimate, slope
+from montereport.pages import style
+from montereport.pages.markdown import Markdown, table, text
+from montereport.results import Results
+
+LAWS = {"exponential": "Exponential data: right model", "gamma": "Gamma data: wrong model"}
+GROWING = ["knn", "nadaraya_watson", "cart", "svm", "network"]
+SIZES, BOUND_SIZES, MLE_TICKS = [30, 125, 500, 2000], [50, 100, 200, 400], [10, 100, 1000, 10_000]
+LINE: dict[str, Any] = {"color": style.THEORY, "linewidth": 1}
+OPEN = {"markerfacecolor": "white"}
+PLAIN = {"color": "#555555", "marker": "o"}
+# Variants keep the colour of their method.
+LOOKS: dict[str, dict[str, Any]] = {
+    "mle": style.look("mle") | {"label": "Simulated"},
+    "knn": style.look("knn") | {"label": "$k$-NN, growing $k$"},
+    "knn_1": style.look("knn") | OPEN | {"label": "1-NN", "marker": "o"},
+    "knn_3": style.look("knn") | OPEN | {"label": "3-NN", "marker": "s"},
+    "knn_15": style.look("knn") | OPEN | {"label": "15-NN", "marker": "D"},
+    "full_tree": style.look("cart") | OPEN | {"label": "Fully grown tree", "marker": "s"},
+    "constant": PLAIN | {"label": "Constant rule"},
+    "fixed_rule": PLAIN | {"label": "Fixed rule"},
+    "best_threshold": style.look("cart") | {"label": "Best threshold", "marker": "o"},
+}
+CASES = {
+    "LDA, right model": ("lda", "spherical"),
+    "LDA, wrong model": ("lda", "mixture"),
+    "Constant rule": ("constant", "spherical"),
+    "1-NN": ("knn_1", "spherical"),
+    "$k$-NN, growing $k$": ("knn", "spherical"),
+}
+
+
+def finding(results: Results) -> Markdown:
+    lda, knn = (text(mean(results, m, "mixture", 2000, "excess_risk")) for m in ("lda", "knn"))
+    return Markdown(
+        f"Less than the word *consistent* suggests. On a problem outside its model, LDA's training "
+        f"loss and risk agree at $n = 2000$, to {text(optimism(results, 'lda', 'mixture', 2000))}, "
+        f"yet its excess risk is {lda}. That of $k$-NN with a growing $k$ is {knn}."
+    )
+
+
+def mean(results: Results, method: str, problem: str, n: int, outcome: str = "risk") -> Estimate:
+    return results.at(method=method, problem=problem, n=n).mean(outcome)
+
+
+def optimism(results: Results, method: str, problem: str, n: int) -> Estimate:
+    return mean(results, method, problem, n) - mean(results, method, problem, n, "train_loss")
+
+
+def limit(results: Results, method: str, problem: str) -> pd.Series:
+    row = results.exhibits["limits"].set_index(["method", "problem"]).loc[method, problem]
+    return pd.concat([row, pd.Series({"risk": row.bayes_loss + row.excess_risk})])
+
+
+def rate(results: Results, problem: str, outcome: str = "estimate") -> Estimate:
+    cells = results.cells(method="mle", problem=problem)
+    return slope([np.log(c["n"]) for c in cells], [c.mse(outcome).log() / 2 for c in cells])
+
+
+def holds(results: Results, bound: str, n: int) -> Estimate:
+    """The share of samples in which every rule's gap is within the `union` or `single` bound."""
+    cell = results.at(method="best_threshold", problem="many_features", n=n)
+    return cell.share_below(radius(results, bound, n), "worst_gap")
+
+
+def radius(results: Results, bound: str, n: int) -> float:
+    return float(results.exhibits["bounds"].set_index("n")[bound][n])
+
+
+def paths(results: Results) -> Figure:
+    figure, axes = style.panels(1, 2, sharex=True, sharey=True)
+    for ax, (problem, title) in zip(axes, LAWS.items(), strict=True):
+        rows = results.exhibits["paths"].query("problem == @problem")
+        each = rows.pivot(index="n", columns="path", values="estimate")
+        ax.plot(each, color=style.colour("mle"), alpha=0.25, linewidth=0.6)
+        ax.plot(each[0], color=style.colour("mle"), linewidth=1.4, label="One growing sample")
+        ax.axhline(_closest(results, problem), label=r"Closest model, $\theta^*$", **LINE)
+        ax.set(title=title, xlabel="Sample size $n$", ylim=(0, 2.2))
+        style.log_axis(ax, MLE_TICKS)
+    axes[0].set_ylabel(r"MLE $\hat\theta$")
+    return style.legend(figure)
+
+
+def rates(results: Results) -> Figure:
+    figure, axes = style.panels(1, 2, 2.6, sharex=True, sharey=True)
+    for ax, (problem, title) in zip(axes, LAWS.items(), strict=True):
+        cells = results.cells(method="mle", problem=problem)
+        n = [cell["n"] for cell in cells]
+        ax.plot(n, [cell.theory("mse") ** 0.5 for cell in cells], label="Exact", **LINE)
+        style.points(ax, n, [cell.mse() ** 0.5 for cell in cells], **_look("mle"))
+        ax.set(title=title, xlabel="Sample size $n$")
+        style.log_axis(ax, n)
+    style.log_axis(axes[0], [0.003, 0.01, 0.03, 0.1], "y")
+    axes[0].set_ylabel(r"Root mean squared error of $\hat\theta$")
+    return style.legend(figure)
+
+
+def likelihood(results: Results) -> Figure:
+    figure, (*axes, right) = style.panels(1, 3, sharex=True)
+    curves = dict(list(results.exhibits["curves"].groupby("problem")))
+    theta = curves["gamma"].theta.to_numpy()
+    for ax, n in zip(axes, (30, 1000), strict=True):
+        estimates = results.exhibits["paths"].query("problem == 'gamma' and n == @n").estimate
+        averages = np.log(theta) - theta / estimates.to_numpy()[:, None]
+        ax.plot(theta, averages.T, color=style.colour("mle"), alpha=0.35, linewidth=0.7)
+        ax.plot(theta, curves["gamma"].log_likelihood, label="Theory, gamma data", **LINE)
+        ax.set(title=f"Gamma data, $n = {n}$", xlabel=r"$\theta$", ylim=(-4.6, -1.3))
+    axes[0].set_ylabel("Average log-likelihood")
+    right.plot(theta, curves["gamma"].divergence, **LINE)
+    exponential = curves["exponential"].divergence
+    right.plot(theta, exponential, linestyle="--", label="Theory, exponential data", **LINE)
+    right.set(title="Distance from the truth", xlabel=r"$\theta$", ylabel="Divergence", ylim=(0, 2))
+    return style.legend(figure, style.key("One sample", color=style.colour("mle")))
+
+
+def optimisms(results: Results) -> Figure:
+    figure, axes = style.panels(1, 3, sharex=True, sharey=True)
+    for ax, method in zip(axes, ("fixed_rule", "best_threshold", "lda"), strict=True):
+        _both_losses(ax, results, method, "many_features")
+        ax.set(title=_look(method)["label"], xlabel="Sample size $n$")
+        style.log_axis(ax, BOUND_SIZES)
+    axes[0].set(ylabel="Share of cases misclassified", ylim=(0, None))
+    return _legend_of_losses(figure)
+
+
+def meanings(results: Results) -> Figure:
+    figure, axes = style.panels(1, 5, 3.0, sharex=True, sharey=True)
+    for ax, (title, case) in zip(axes, CASES.items(), strict=True):
+        _both_losses(ax, results, *case)
+        ax.set(title=title.replace(", ", ",\n"), xlim=(18, 3300))
+        style.log_axis(ax, [30, 2000])
+    axes[0].set(ylabel="Share of cases misclassified", ylim=(-0.02, 0.56))
+    figure.supxlabel("Sample size $n$", fontsize=9)
+    return _legend_of_losses(figure)
+
+
+def meaning_table(results: Results) -> Markdown:
+    rows = []
+    for title, (method, problem) in CASES.items():
+        cell = results.at(method=method, problem=problem, n=2000)
+        first: Any = "has none" if method.startswith("knn") else cell.mean("slope_1")
+        gap, excess = optimism(results, method, problem, 2000), cell.mean("excess_risk")
+        rows.append([Markdown(title), first, gap, excess])
+    header = ["Rule", Markdown("Slope of $x_1$"), "Risk − training loss", "Excess risk"]
+    return table(header, rows, "l")
+
+
+def neighbours(results: Results) -> Figure:
+    figure, ax = style.panels(height=3.1)
+    for method in ("knn_1", "knn_3", "knn_15", "knn"):
+        _curve(ax, results.cells(method=method, problem="spherical"), "risk")
+    for k in (1, 3, 15):
+        risk = limit(results, f"knn_{k}", "spherical").risk
+        ax.axhline(risk, color=style.colour("knn"), linestyle="--", linewidth=0.8)
+        ax.annotate(f"limit, $k = {k}$", (4800, risk), ha="right", va="bottom", fontsize=8)
+    ax.axhline(limit(results, "lda", "spherical").bayes_loss, label="Bayes loss", **LINE)
+    ax.set(xlabel="Sample size $n$", ylabel="Risk", xlim=(24, 5000))
+    style.log_axis(ax, SIZES)
+    return style.legend(figure)
+
+
+def regions(results: Results) -> Figure:
+    figure, axes = style.panels(3, 3, 5.0, sharex=True, sharey=True)
+    found = dict(list(results.exhibits["regions"].groupby("method")))
+    bayes = found["bayes"].pivot(index="x2", columns="x1", values="y")
+    x1, x2 = bayes.columns.to_numpy(), bayes.index.to_numpy()
+    first, *others = axes.flat
+    plus, minus = (found["sample"].query(f"y == {label}") for label in (1, -1))
+    first.scatter(plus.x1, plus.x2, s=7, marker="+", color="#555555", lw=0.5, label="Class +1")
+    first.scatter(minus.x1, minus.x2, s=5, fc="none", ec=style.FAINT, lw=0.5, label="Class −1")
+    first.set_title("The sample")
+    for ax, method in zip(others, ("lda", "knn_1", "full_tree", *GROWING), strict=True):
+        sides = found[method].pivot(index="x2", columns="x1", values="y")
+        shades = ListedColormap([to_rgba("white"), to_rgba(_look(method)["color"], 0.4)])
+        ax.pcolormesh(x1, x2, sides, cmap=shades, vmin=-1, vmax=1, rasterized=True)
+        ax.set_title(_look(method)["label"])
+    for ax in axes.flat:
+        ax.contour(x1, x2, bayes, [0], colors=style.THEORY, linewidths=0.8)
+        ax.set(xlim=(x1[0], x1[-1]), ylim=(x2[0], x2[-1]))
+        ax.grid(False)
+    figure.supxlabel("$x_1$", fontsize=9)
+    figure.supylabel("$x_2$", fontsize=9)
+    return style.legend(figure, style.key("Bayes boundary"))
+
+
+def learners(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2, 3.6, sharex=True, sharey=True)
+    for ax, methods in ((left, GROWING), (right, ["lda", "knn_1", "full_tree"])):
+        for method in methods:
+            cells = results.cells(method=method, problem="mixture")
+            _curve(ax, cells, "excess_risk", linestyle=":", markersize=5)
+        ax.set_xlabel("Sample size $n$")
+    for method, look in (("lda", "lda"), ("knn_1", "knn")):
+        stuck = limit(results, method, "mixture").excess_risk
+        right.axhline(stuck, color=style.colour(look), linewidth=0.8)
+    left.set(title="Flexibility grows, with restraint", ylabel="Excess risk")
+    right.set_title("Too rigid, or unrestrained")
+    style.log_axis(left, SIZES)
+    style.log_axis(left, [0.001, 0.003, 0.01, 0.03, 0.1, 0.3], "y")
+    return style.legend(figure, style.key("Limit"))
+
+
+def bound(results: Results) -> Figure:
+    figure, (left, right) = style.panels(1, 2)
+    cells = results.cells(method="best_threshold", problem="many_features")
+    look = _look("best_threshold") | {"label": "Simulated"}
+    gaps = cells[-1].values("worst_gap")
+    style.histogram(left, gaps, np.linspace(0, 0.125, 41), color=look["color"])
+    style.points(right, BOUND_SIZES, [cell.quantile(0.9, "worst_gap") for cell in cells], **look)
+    bounds = {"union": ("Bound for the class", "-"), "single": ("Bound for one rule", "--")}
+    for name, (label, dashes) in bounds.items():
+        radii = [radius(results, name, n) for n in BOUND_SIZES]
+        left.axvline(radii[-1], linestyle=dashes, **LINE)
+        right.plot(BOUND_SIZES, radii, linestyle=dashes, label=label, **LINE)
+    left.set(title="$n = 400$", xlabel="Largest gap in the class", ylabel="Density")
+    right.set(title="The 90% quantile", xlabel="Sample size $n$", ylabel="Largest gap in the class")
+    style.log_axis(right, BOUND_SIZES)
+    style.log_axis(right, [0.06, 0.1, 0.2, 0.3], "y")
+    return style.legend(figure)
+
+
+def grid(results: Results) -> Markdown:
+    rows = [
+        [Markdown(_look(method)["label"])]
+        + [mean(results, method, "mixture", n, "excess_risk") for n in SIZES]
+        for method in (*GROWING, "lda", "knn_1", "full_tree")
+    ]
+    return table(["Method", *(Markdown(f"$n = {n}$") for n in SIZES)], rows, "l")
+
+
+def _look(method: str) -> dict[str, Any]:
+    return LOOKS.get(method) or style.look(method)
+
+
+def _closest(results: Results, problem: str) -> float:
+    curve = results.exhibits["curves"].query("problem == @problem")
+    return float(curve.theta[curve.divergence.idxmin()])
+
+
+def _curve(ax: Axes, cells: list[Cell], outcome: Outcome, **look: Any) -> None:
+    n, found = [cell["n"] for cell in cells], [cell.mean(outcome) for cell in cells]
+    style.points(ax, n, found, **_look(cells[0]["method"]) | look)
+
+
+def _both_losses(ax: Axes, results: Results, method: str, problem: str) -> None:
+    cells, colour = results.cells(method=method, problem=problem), _look(method)["color"]
+    _curve(ax, cells, "train_loss", label=None, marker="o", markersize=6.5, **OPEN)
+    _curve(ax, cells, "risk", label=None, marker="o", markersize=3.5, markerfacecolor=colour)
+    ax.axhline(limit(results, "lda", problem).bayes_loss, **LINE)
+
+
+def _legend_of_losses(figure: Figure) -> Figure:
+    point: dict[str, Any] = {"linestyle": "none", "marker": "o"}
+    risk = style.key("Risk", markersize=3.5, **point)
+    train = style.key("Training loss", markersize=6.5, **point, **OPEN)
+    return style.legend(figure, risk, train, style.key("Bayes loss"))
