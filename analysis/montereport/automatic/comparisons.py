@@ -21,9 +21,11 @@ class Comparison:
 
 
 def of(outline: Outline) -> list[Comparison]:
-    """The differences between methods, and from the baseline scenario, where there are any."""
+    """The differences between methods, and from the baseline scenario, unless all are 0."""
     found = []
     known = outline.contrasts.dropna(subset="value")
+    kinds = [known.outcome, known.measure, known.versus_scenario.notna()]
+    known = known[(known.value != 0).groupby(kinds).transform("any").astype(bool)]
     for key, rows in known.groupby(known.versus_scenario.notna()):
         if not (outcomes := [name for name in outline.outcomes if name in set(rows.outcome)]):
             continue

@@ -34,8 +34,7 @@ def about(outline: Outline, quantity: Quantity) -> str:
             f"{_share(rows.value - target, mcse)}, and farthest from it at "
             f"{_value(outline, farthest)}."
         )
-    lowest = _lowest(rows) if target is None and quantity[1] != "power" else ""
-    return " ".join(filter(None, [found, lowest, _theory(rows)]))
+    return " ".join(filter(None, [found, _leader(rows, quantity[1], target), _theory(rows)]))
 
 
 def _value(outline: Outline, row: Any) -> str:
@@ -48,16 +47,20 @@ def _share(gap: pd.Series, mcse: pd.Series) -> str:
     return f"{int((gap.abs() <= Z * mcse + 1e-12).sum()):,} of {glossary.count(len(gap), 'case')}"
 
 
-def _lowest(rows: pd.DataFrame) -> str:
-    """The method that most often has the least value outright, among scenarios with several."""
-    rivals = rows[rows.groupby("scenario").value.transform("size") > 1]
-    least = rivals[rivals.groupby("scenario").value.rank(method="max") == 1]
-    if least.empty or (total := rivals.scenario.nunique()) == 1:
+def _leader(rows: pd.DataFrame, measure: str, target: float | None) -> str:
+    """The method that most often leads outright, among the scenarios that have several."""
+    if target is not None:
+        score, lead = (rows.value - target).abs(), "closest"
+    else:
+        score, lead = (-rows.value, "highest") if measure == "power" else (rows.value, "lowest")
+    by_scenario = score.groupby(rows.scenario)
+    contested = by_scenario.transform("size") > 1
+    wins = rows.method[contested & (by_scenario.rank(method="max") == 1)].value_counts()
+    if wins.empty or (total := rows.scenario[contested].nunique()) == 1:
         return ""
-    wins = least.method.value_counts()
-    leaders = " and for ".join(map(text, wins.index[wins == wins.max()][:3]))
-    each = " each" * bool((wins == wins.max()).sum() > 1)
-    return f"Its estimate is lowest for {leaders} in {wins.max():,} of {total:,} scenarios{each}."
+    leaders = [text(method) for method in wins.index[wins == wins.max()]]
+    share = f"{wins.max():,} of {total:,} scenarios{' each' * (len(leaders) > 1)}"
+    return f"It comes out {lead} for {' and for '.join(leaders)} in {share}."
 
 
 def _theory(rows: pd.DataFrame) -> str:

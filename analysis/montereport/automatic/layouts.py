@@ -90,7 +90,7 @@ class Chart:
         axes[0].set_xticks(10 ** places[ticks] if is_log else places[ticks], names)
         axes[0].xaxis.set_minor_locator(NullLocator())
         figure.supxlabel(fit(factor, 70) + spacing, fontsize=9)
-        figure.supylabel(fit(self.label, 42, 2), fontsize=9)
+        figure.supylabel(fit(self.label, 42, 2), fontsize=9, ma="center")
         drawing.scale(axes[0], self.rows, allow_log=self.target is None)
         drawing.legend(figure, self.looks, *self._keys())
         return figure
@@ -152,7 +152,7 @@ class Chart:
             below.text(0, 0.55 - depth, fit(f"{name}: {listed(levels, 8)}", 85), fontsize=7.5)
         below.set(xlim=(0, x[-1]), ylim=(0.9 - len(self.varying), 0.9), xticks=[])
         below.set_axis_off()
-        figure.supylabel(fit(self.label, 42, 2), fontsize=9)
+        figure.supylabel(fit(self.label, 42, 2), fontsize=9, ma="center")
         drawing.scale(axes[0], self.rows, allow_log=self.target is None)
         lines = {method: {"color": look["color"]} for method, look in self.looks.items()}
         drawing.legend(figure, {} if apart else lines, *self._keys())

@@ -86,11 +86,10 @@ class Outline:
         return ", ".join(f"{name} = {shown(levels[name])}" for name in names)
 
     def title(self, quantity: Quantity) -> str:
-        """`bias of slope`, or just `bias` if there is only the estimate."""
+        """`bias of slope`, or just `bias` if the outcome is the usual `estimate`."""
         outcome, measure = quantity
-        return glossary.name(measure) + f" of {outcome}" * (
-            self.outcomes != [outcome] or outcome != "estimate"
-        )
+        is_usual = outcome == self.outcomes[0] == "estimate"
+        return glossary.name(measure) + f" of {outcome}" * (not is_usual)
 
     def _numbered(self, table: pd.DataFrame) -> pd.DataFrame:
         names = list(self.factors)

@@ -40,7 +40,8 @@ class Report:
             c.verdict for c in self._results.verdicts.itertuples() if not c.control
         ):
             first.append(f"Claims: {', '.join(f'{n} {name}' for name, n in verdicts.items())}.")
-        answers = [f"- {findings.about(outline, quantity)}" for quantity in outline.featured[:3]]
+        main = [quantity for quantity in outline.featured if quantity[0] == outline.outcomes[0]]
+        answers = [f"- {findings.about(outline, quantity)}" for quantity in main[:3]]
         return join(" ".join(filter(None, first)), "\n".join(answers))
 
     def design(self) -> Markdown:
@@ -79,8 +80,10 @@ class Report:
         )
 
     def failures(self) -> Markdown:
+        fits = self._manifest["built_in"] and "singular" in self._outline.outcomes
+        flagged = sections.flagged(self._results) if fits else ""
         if self._outline.failures.empty:
-            return Markdown("No replicate had an error or a warning.")
+            return join("No replicate had an error or a warning.", flagged)
         totals = self._outline.failures.groupby("status").n_reps.sum()
         return join(
             f"There were {count(totals.get('error', 0), 'error')} and "
@@ -88,6 +91,7 @@ class Report:
             "of every measure, which biases the measure if failure depends on the data. One with a "
             "warning is kept, except for any value that is not finite.",
             self._table(tables.failures(self._outline)),
+            flagged,
         )
 
     def reproduce(self) -> Markdown:

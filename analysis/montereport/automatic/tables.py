@@ -8,7 +8,7 @@ import pandas as pd
 from montereport.automatic import glossary
 from montereport.automatic.comparisons import Comparison
 from montereport.automatic.drawing import Z
-from montereport.automatic.outline import Outline, Quantity, shown
+from montereport.automatic.outline import Outline, shown
 from montereport.pages.markdown import LONGEST_WORD, WIDTH, Markdown, breakable, table, text
 from montereport.rounding import plain, with_mcse
 
@@ -24,7 +24,7 @@ class Table(NamedTuple):
 
 def measures(outline: Outline) -> Iterator[Table]:
     """Every quantity in every cell as far as the budget goes, and the range of the others."""
-    columns = {_heading(outline, key): rows for key, rows in outline.quantities.items()}
+    columns = {glossary.capital(outline.title(q)): rows for q, rows in outline.quantities.items()}
     keys, budget = dict(zip(columns, outline.quantities, strict=True)), ROW_BUDGET
     cells = outline.summary[["scenario", "method"]].drop_duplicates()
     while columns and len(cells) <= min(MOST_ROWS, budget):
@@ -134,11 +134,6 @@ def _ranges(outline: Outline, columns: Mapping[str, pd.DataFrame]) -> Table:
         f"`summary.parquet` has every scenario.{rest}{_notes(pd.concat(columns.values()))}"
     )
     return Table(table(["Measure", "Method", "Least", "Median", "Greatest"], lines, "ll"), caption)
-
-
-def _heading(outline: Outline, quantity: Quantity) -> str:
-    plain_estimate = quantity[0] == "estimate" == outline.outcomes[0]
-    return glossary.heading(quantity[1]) + f" of {quantity[0]}" * (not plain_estimate)
 
 
 def _differences(comparison: Comparison) -> str:
