@@ -64,7 +64,7 @@ def _latex(frame: pd.DataFrame) -> str:
 
 def _escape(cell: str) -> str:
     line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", cell).split())
-    return re.sub("-(?=-)", "-{}", line.translate(str.maketrans(_LATEX)))
+    return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(sign, sign) for sign in line))
 
 
 def _shown(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], str]:

@@ -70,6 +70,8 @@ def _methods(outline: Outline) -> str:
         found += " All see the same data." if paired else " Their replicates are not matched."
         if any(measure == "relative_precision" for _, measure in outline.quantities):
             found += f" Precision is relative to {text(outline.reference)}."
+    if any(scenario.get("skips") for scenario in outline.manifest["scenarios"]):
+        found += " Some are skipped in some scenarios."
     if outline.outcomes:
         found += f" Outcomes: {text(listed(outline.outcomes, MOST_NAMES))}."
     return found

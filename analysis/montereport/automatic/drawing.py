@@ -77,20 +77,20 @@ def legend(figure: Figure, methods: dict[str, dict[str, Any]], *extra: Line2D) -
         figure.legend(handles=keys, loc="outside upper center", ncols=columns)
 
 
-def scale(ax: Axes, rows: pd.DataFrame, axis: str = "y", allow_log: bool = True) -> None:
+def scale(ax: Axes, rows: pd.DataFrame, allow_log: bool, axis: str = "y", ticks: int = 7) -> None:
     """Leave the linear scale where a few large values would flatten the rest."""
     values = rows.value.dropna()
     sizes = values.abs() + Z * rows.mcse[values.index].fillna(0)
     ruler, typical = getattr(ax, f"{axis}axis"), sizes[sizes > 0].median()
     if allow_log and values.min() > 0 and values.max() > 30 * values.min():
         getattr(ax, f"set_{axis}scale")("log")
-        is_short = values.max() < 300 * values.min()
-        ruler.set_major_locator(LogLocator(subs=(1, 3) if is_short else (1,), numticks=7))
+        is_short = values.max() < 300 * values.min() and ticks > 4
+        ruler.set_major_locator(LogLocator(subs=(1, 3) if is_short else (1,), numticks=ticks))
         ax.set(**{f"{axis}lim": (values.min() / 1.6, sizes.max() * 1.3)})
     elif sizes.max() > 50 * typical:
         linear = 10 ** np.ceil(np.log10(typical))
         getattr(ax, f"set_{axis}scale")("symlog", linthresh=linear)
-        ruler.get_major_locator().set_params(numticks=7)
+        ruler.get_major_locator().set_params(numticks=ticks)
     else:
         return
     ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "−")))

@@ -49,6 +49,8 @@ def _share(gap: pd.Series, mcse: pd.Series) -> str:
 
 def _leader(rows: pd.DataFrame, measure: str, target: float | None) -> str:
     """The method that most often leads outright, among the scenarios that have several."""
+    if measure.startswith("q"):  # for a quantile, no direction is the better one
+        return ""
     if target is not None:
         score, lead = (rows.value - target).abs(), "closest"
     else:

@@ -65,7 +65,7 @@ class Chart:
 
     def _curves(self, factor: str) -> Figure:
         groups, levels = self._panels(factor), self._levels(factor)
-        columns = len(groups) if len(groups) < 4 else 2 if len(groups) == 4 else 3
+        columns = self._columns(factor, len(groups))
         height = 2.3 if len(groups) < 4 else 1.6
         figure, axes = drawing.panels(len(groups), columns, height, sharex=True, sharey=True)
         places, is_log, spacing = _spacing(levels)
@@ -105,14 +105,14 @@ class Chart:
             )
         each = max(0.3 if any("\n" in name for name in names) else 0.22, 0.12 * count * (not alone))
         figure, (ax,) = drawing.panels(1, 1, min(0.2 + each * len(names), 7.5))
-        drawing.scale(ax, self.rows, "x", allow_log=self.target is None)
+        drawing.scale(ax, self.rows, allow_log=self.target is None, axis="x")
         for j, (method, look) in enumerate(self.looks.items()):
             rows = self._of(method, self.scenarios)
             y = np.arange(len(rows)) + (j if alone else 0.75 * ((j + 0.5) / count - 0.5))
             if self.target is not None:
                 ax.hlines(y, self.target, rows.value, color=look["color"], lw=2.5, alpha=0.25)
             ax.errorbar(rows.value, y, xerr=rows.reach, **_POINT, **look)
-            ax.plot(rows.theory, y, **_THEORY | {"linestyle": "none"}, marker="|", markersize=8)
+            ax.plot(rows.theory, y, "|", **_THEORY, markersize=8)
         for k in range(1, len(names), 2):
             ax.axhspan(k - 0.5, k + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
         ax.set_yticks(range(len(names)), names)
@@ -153,7 +153,7 @@ class Chart:
         below.set(xlim=(0, x[-1]), ylim=(0.9 - len(self.varying), 0.9), xticks=[])
         below.set_axis_off()
         figure.supylabel(fit(self.label, 42, 2), fontsize=9, ma="center")
-        drawing.scale(axes[0], self.rows, allow_log=self.target is None)
+        drawing.scale(axes[0], self.rows, allow_log=self.target is None, ticks=3 if apart else 7)
         lines = {method: {"color": look["color"]} for method, look in self.looks.items()}
         drawing.legend(figure, {} if apart else lines, *self._keys())
         return figure
@@ -167,6 +167,12 @@ class Chart:
         for k in self.scenarios:
             groups[self.outline.label(k, others)].append(k)
         return groups
+
+    def _columns(self, factor: str, count: int) -> int:
+        """If it can, each column of panels has one level of the last factor."""
+        last = [len(self._levels(name)) for name in self.varying if name != factor][-1:]
+        fitting = [n for n in last if n < 5 and count % n == 0 and n < count <= 4 * n]
+        return fitting[0] if fitting else 2 if count == 4 else min(count, 3)
 
     def _of(self, method: str, scenarios: Any) -> pd.DataFrame:
         return self.rows[self.rows.method == method].set_index("scenario").reindex(scenarios)

@@ -34,7 +34,7 @@ class Report:
         if max(scenario["reps"] for scenario in self._manifest["scenarios"]) == 1:
             first.append("With one replicate, no number has a Monte Carlo standard error.")
         if errors := int(outline.failures.n_reps[outline.failures.status == "error"].sum()):
-            total = sum(s["reps"] for s in self._manifest["scenarios"]) * len(outline.methods)
+            total = sum(cell.reps for cell in self._results.cells())
             first.append(f"Of {count(total, 'result')}, {errors:,} failed: see the failures below.")
         if verdicts := Counter(
             c.verdict for c in self._results.verdicts.itertuples() if not c.control

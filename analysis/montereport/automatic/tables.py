@@ -1,5 +1,6 @@
 """Tables that fit a page's width, and that turn into ranges when they would be too long."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,12 +10,14 @@ from montereport.automatic import glossary
 from montereport.automatic.comparisons import Comparison
 from montereport.automatic.drawing import Z
 from montereport.automatic.outline import Outline, shown
+from montereport.measures import DOMINATED, NO_EVENTS
 from montereport.pages.markdown import LONGEST_WORD, WIDTH, Markdown, breakable, table, text
 from montereport.rounding import plain, with_mcse
 
 MOST_ROWS = 240  # of one table
 ROW_BUDGET = 720  # of all the full tables of measures
 MOST_FAILURES = 20
+_MARKS = {DOMINATED: "†", NO_EVENTS: "‡"}
 
 
 class Table(NamedTuple):
@@ -142,15 +145,17 @@ def _differences(comparison: Comparison) -> str:
 
 
 def _entry(row: Any) -> Markdown:
-    entry = text(with_mcse(row.value, row.mcse)) + "†" * isinstance(getattr(row, "note", 0), str)
-    if pd.notna(theory := getattr(row, "theory", None)):
+    entry: str = text(with_mcse(row.value, row.mcse))
+    if isinstance(note := getattr(row, "note", None), str):
+        entry += _MARKS.get(note, "§")
+    if pd.notna(theory := getattr(row, "theory", math.nan)):
         entry += " " + _small(f"theory {plain(theory)}")
     return Markdown(entry)
 
 
 def _notes(rows: pd.DataFrame) -> str:
     notes = rows.note.dropna().unique()
-    return f" † Here {'. Or '.join(map(text, notes))}." * bool(len(notes))
+    return "".join(f" {_MARKS.get(note, '§')} {text(glossary.capital(note))}." for note in notes)
 
 
 def _small(words: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -91,6 +92,8 @@ def _hand_over(chapter: Chapter, path: Path) -> None:
     body = chapter.source.read_text(encoding="utf-8")
     body = re.sub(r'begin\(".*"\)', lambda _: f"begin({literal})", body)
     header = (SOURCES / "_alone.yml").read_text(encoding="utf-8")
+    style = (SOURCES / "assets" / "style.typ").read_text(encoding="utf-8")
+    header += "    include-before-body:\n      text: |\n" + textwrap.indent(style, " " * 8)
     written = chapter.cache / f"{path.name}.last"
     if not path.exists() or (written.exists() and written.read_bytes() == path.read_bytes()):
         for file in (path, written):

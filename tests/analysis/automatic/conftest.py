@@ -86,6 +86,10 @@ SHAPES = {
     "vector": {"methods": {"first": lambda x: {"beta": x[:, :3]}}, "truth": {"beta": [0, 0, 1]}},
     "part-failed": {"methods": {"bad": broken, "good": shrunk}, "scenarios": grid(n=[5, 20])},
     "no-values": {"methods": {"nan": lambda x: x[:, 0] * np.nan}},
+    "skips": {
+        "scenarios": grid(n=[5, 20]),
+        "skip": lambda n, method: (n, method) == (5, "shrink 0"),
+    },
     "one-rep": {"reps": 1, "scenarios": grid(n=[5, 20])},
     "constant": {"methods": {"zero": lambda x: {"estimate": 0 * x[:, 0], "se": 0 * x[:, 0]}}},
     "p-values": {"methods": {"test": lambda x: {"p_value": np.abs(x[:, 0]) % 1}}, "truth": None},

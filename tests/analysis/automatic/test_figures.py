@@ -22,6 +22,7 @@ def chart(results, measure="mse"):
         ("single", EVERY),
         ("imported", EVERY),
         ("part-failed", f"{EVERY} differences"),
+        ("skips", f"{EVERY} differences"),
         ("one-rep", "distribution bias coverage zip mse differences"),
         ("no-truth", "distribution mean relative_se_error power differences"),
         ("constant", "distribution bias coverage zip"),
