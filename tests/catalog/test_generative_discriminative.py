@@ -11,7 +11,7 @@ import montestudy
 from montereport.chapters import generative_discriminative as chapter
 from montestudy import InputError, grid
 from montestudy.catalog.generative_discriminative import apply, study
-from montestudy.models import shifts
+from montestudy.models import lda, shifts
 from montestudy.models.rules import Generative
 
 COVER = {(10, 2): 0.08984375, (10, 4): 0.5, (20, 5): 0.03178406, (20, 10): 0.67619705}
@@ -74,7 +74,7 @@ def test_a_dropped_prior_term_is_caught(run, monkeypatch):
 
 
 def test_lda_cannot_pass_for_logistic_regression(run):
-    impostor = study.with_methods(logistic=partial(apply, "lda"))
+    impostor = study.with_methods(logistic=partial(apply, lda))
     results = run(grid(experiment="selection", n=4000, d=2), 200, impostor)
     assert verdict(results, "logistic_ignores_x") == "contradicted"
 

@@ -18,7 +18,7 @@ LAWS = {"exponential": "Exponential data: right model", "gamma": "Gamma data: wr
 GROWING = ["knn", "nadaraya_watson", "cart", "svm", "network"]
 SIZES, BOUND_SIZES, MLE_TICKS = [30, 125, 500, 2000], [50, 100, 200, 400], [10, 100, 1000, 10_000]
 LINE: dict[str, Any] = {"color": style.THEORY, "linewidth": 1}
-OPEN = {"markerfacecolor": "white"}
+OPEN = {"markerfacecolor": "none"}
 PLAIN = {"color": "#555555", "marker": "o"}
 # Variants keep the colour of their method.
 LOOKS: dict[str, dict[str, Any]] = {
@@ -43,10 +43,11 @@ CASES = {
 
 def finding(results: Results) -> Markdown:
     lda, knn = (text(mean(results, m, "mixture", 2000, "excess_risk")) for m in ("lda", "knn"))
+    gap = abs(optimism(results, "lda", "mixture", 2000))
     return Markdown(
-        f"Less than the word *consistent* suggests. On a problem outside its model, LDA's training "
-        f"loss and risk agree at $n = 2000$, to {text(optimism(results, 'lda', 'mixture', 2000))}, "
-        f"yet its excess risk is {lda}. That of $k$-NN with a growing $k$ is {knn}."
+        f"Less than the word *consistent* suggests. With 2000 cases from a problem outside its "
+        f"model, LDA's training loss is within {text(gap)} of its risk, yet its excess risk is "
+        f"{lda}. That of a vote among about $\\sqrt{{n}}$ nearest neighbours is {knn}."
     )
 
 
@@ -165,7 +166,7 @@ def neighbours(results: Results) -> Figure:
         ax.axhline(risk, color=style.colour("knn"), linestyle="--", linewidth=0.8)
         ax.annotate(f"limit, $k = {k}$", (4800, risk), ha="right", va="bottom", fontsize=8)
     ax.axhline(limit(results, "lda", "spherical").bayes_loss, label="Bayes loss", **LINE)
-    ax.set(xlabel="Sample size $n$", ylabel="Risk", xlim=(24, 5000))
+    ax.set(xlabel="Sample size $n$", ylabel="Risk", xlim=(24, 5000), ylim=(0.15, None))
     style.log_axis(ax, SIZES)
     return style.legend(figure)
 

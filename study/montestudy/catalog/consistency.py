@@ -73,16 +73,13 @@ def validate(problem: str, n: int) -> None:
     checks.count("n", n, max(NEIGHBOURS.values()), 100_000)
 
 
-def draw(rng: np.random.Generator, problem: str, n: int) -> Sample | tuple[np.ndarray, Gamma]:
-    if problem in LAWS:
-        return LAWS[problem].draw(rng, n), LAWS[problem]
-    return PROBLEMS[problem].draw(rng, n)
+def draw(rng: np.random.Generator, problem: str, n: int) -> np.ndarray | Sample:
+    return (LAWS[problem] if problem in LAWS else PROBLEMS[problem]).draw(rng, n)
 
 
-def mle(data: tuple[np.ndarray, Gamma]) -> Outcomes:
+def mle(x: np.ndarray, problem: str) -> Outcomes:
     """Fit the exponential model. `drift` is the worst error from the first tenth of x onwards."""
-    x, law = data
-    path = likelihood.path(x)
+    law, path = LAWS[problem], likelihood.path(x)
     return {
         "estimate": path[-1],
         "drift": abs(path[len(x) // 10 - 1 :] - law.closest).max(),
@@ -111,21 +108,6 @@ def best_threshold(sample: Sample) -> Outcomes:
         "train_loss": train.flat[best],
         "worst_gap": abs(train - risk).max(),
     }
-
-
-METHODS: dict[str, Callable[[Any], Outcomes]] = {
-    "mle": mle,
-    "lda": scored(lda, coefficients=True),
-    "fixed_rule": scored(partial(unfitted, 1, 0)),
-    "constant": scored(partial(unfitted, 0, 1), coefficients=True),
-    "best_threshold": best_threshold,
-    **{name: partial(classify, schedule) for name, schedule in SCHEDULES.items()},
-}
-
-
-def apply(name: str, method: Callable[[Any], Outcomes], data: Any, problem: str) -> Outcomes:
-    """A method that has no part in a problem has the single outcome `skipped`."""
-    return method(data) if name in METHODS_OF[problem] else {"skipped": 1}
 
 
 def truth(problem: str, outcome: str) -> float | None:
@@ -290,16 +272,17 @@ def reaches_bayes_loss(cell: Cell) -> Check:
 
 
 def settles(cell: Cell) -> Iterator[Check]:
-    """LDA's coefficients are within a root mean squared distance of 0.15 of their limit."""
+    """LDA's coefficients centre on their limit, and their distance from it shrinks."""
     rule = limit("lda", PROBLEMS[cell["problem"]])
 
     def distance(intercept: np.ndarray, slope: np.ndarray) -> np.ndarray:
         return (intercept - rule.intercept) ** 2 + np.sum((slope - rule.slope) ** 2, axis=1)
 
-    error = cell.mean(distance) ** 0.5
-    yield equals(error, 0, allowance=0.15, margin=0.25, what="error of the coefficients")
-    earlier = cell.but(n=SIZES[1]).mean(distance) ** 0.5
-    yield below(error / earlier, 0.5, what="ratio of those errors")
+    values = *rule.intercept, *rule.slope[0]
+    for name, value in zip(("intercept", "slope_1", "slope_2"), values, strict=True):
+        yield equals(cell.mean(name), value, allowance=0.01, margin=0.1, what=name)
+    shrinks = (cell.mean(distance) / cell.but(n=SIZES[1]).mean(distance)) ** 0.5
+    yield below(shrinks, 0.5, what="ratio of distances from the limit")
 
 
 @claims.add("With a right model, LDA is consistent in all three senses.", figure="fig-co-meanings")
@@ -412,7 +395,15 @@ study = Study(
     + grid(problem="many_features", n=BOUND_SIZES),
     validate=validate,
     draw=draw,
-    methods={name: partial(apply, name, method) for name, method in METHODS.items()},
+    methods={
+        "mle": mle,
+        "lda": scored(lda, coefficients=True),
+        "fixed_rule": scored(partial(unfitted, 1, 0)),
+        "constant": scored(partial(unfitted, 0, 1), coefficients=True),
+        "best_threshold": best_threshold,
+        **{name: partial(classify, schedule) for name, schedule in SCHEDULES.items()},
+    },
+    skip=lambda problem, method: method not in METHODS_OF[problem],
     reps=200,
     truth=truth,
     theory=theory,

@@ -176,12 +176,8 @@ def draw(rng: np.random.Generator, size: int, experiment: str, n: int, d: int) -
     return design.problem(d).draw(rng, n, size, fixed=design.fixed)
 
 
-def apply(method: str, sample: Sample, experiment: str) -> Outcomes:
-    """A method that has no part in an experiment has the single outcome `skipped`."""
-    design = EXPERIMENTS[experiment]
-    if method not in design.methods:
-        return {"skipped": np.ones(len(sample.y))}
-    return design.measure(LEARNERS[method], sample)
+def apply(learner: Any, sample: Sample, experiment: str) -> Outcomes:
+    return EXPERIMENTS[experiment].measure(learner, sample)
 
 
 def theory(experiment: str, outcome: str, n: int, d: int) -> dict[str, float]:
@@ -428,7 +424,8 @@ study = Study(
     draw=draw,
     batched=True,
     block=lambda n, d: min(checks.block_for(n * d), 100),
-    methods={name: partial(apply, name) for name in LEARNERS},
+    methods={name: partial(apply, learner) for name, learner in LEARNERS.items()},
+    skip=lambda experiment, method: method not in EXPERIMENTS[experiment].methods,
     reps=1_000,
     theory=theory,
     reference="logistic",
