@@ -93,13 +93,13 @@ def decision(results: Results) -> Figure:
     eta = np.geomspace(1e-3, 0.999, 400)
     right.plot(eta, 1 - eta, color=style.THEORY)
     right.text(0.0011, 1.2, "Predict $+1$", fontsize=8)
-    for miss, line, name in ((1, "--", "a miss costs 1"), (100, ":", "a miss costs 100")):
-        threshold = 1 / (1 + miss)
+    for miss, line, place in ((1, "--", (0.035, 0.007)), (100, ":", (0.012, 25))):
+        threshold, name = 1 / (1 + miss), f"a miss costs {miss}"
         look: dict[str, Any] = {"color": style.THEORY, "linestyle": line, "linewidth": 1}
         left.axvline(logit(threshold) / 2, label=f"Threshold if {name}", **look)
         right.axvline(threshold, **look)
         right.plot(eta, miss * eta, color=style.FAINT)
-        right.text(0.012, 0.14 * miss, f"Predict $-1$ if\n{name}", fontsize=8, color="#666666")
+        right.text(*place, f"Predict $-1$ if\n{name}", fontsize=8, color="#666666")
     style.log_axis(right, [0.001, 0.01, 0.1, 1])
     style.log_axis(right, [0.01, 0.1, 1, 10, 100], "y")
     right.set(xlabel=r"Posterior $\eta$", ylabel="Expected loss given $x$", ylim=(0.005, 150))

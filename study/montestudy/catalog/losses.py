@@ -334,7 +334,9 @@ def noise_floor(results: Results) -> Iterator[Check]:
         yield attains(cell, floors[cell["problem"]])
 
 
-@claims.add("A least-squares line has the risk σ²(1 + 1/n)(1 + 1/(n − 3)).", figure="fig-lo-floor")
+@claims.add(
+    "A least-squares line's expected risk is σ²(1 + 1/n)(1 + 1/(n − 3)).", figure="fig-lo-floor"
+)
 def line_risk(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="fitted", problem="equal_noise", loss="squared"):
         expected = cell.theory("mean", "risk")
@@ -385,6 +387,7 @@ study = Study(
     draw=draw,
     shared=["loss", "n"],
     methods={"bayes": bayes, "rivals": rivals, "fitted": fitted},
+    skip=lambda method, problem: (method, problem) == ("rivals", "deterministic"),
     reps=1000,
     theory=theory,
     reference="bayes",

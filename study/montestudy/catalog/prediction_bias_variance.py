@@ -104,7 +104,8 @@ def ridge(data: Data, complexity: int, n: int) -> Outcomes:
 
 def lasso(data: Data, complexity: int, n: int) -> Outcomes:
     alpha = SETTINGS["lasso"][complexity - 1] / (2 * n)  # scikit-learn divides the squares by 2n
-    return penalised(Lasso(alpha, precompute=True, tol=1e-8, max_iter=100_000), n, data)
+    model = Lasso(alpha, precompute=True, tol=1e-8, max_iter=100_000, random_state=0)
+    return penalised(model, n, data)
 
 
 def knn(data: Data, complexity: int, n: int) -> Outcomes:

@@ -7,7 +7,7 @@ from montestudy.models.losses import Loss
 
 
 def least_loss(x: np.ndarray, y: np.ndarray, loss: Loss) -> np.ndarray:
-    """The line with the least training loss, to about 0.001. The loss need not be smooth."""
+    """The line with the least training loss, to a few thousandths. The loss need not be smooth."""
 
     def total(line: np.ndarray) -> float:
         return loss(y, line[0] + line[1] * x).sum()
