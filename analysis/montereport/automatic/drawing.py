@@ -42,7 +42,10 @@ def looks(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
 def fit(words: str, width: int, lines: int = 1) -> str:
     """A user's text, wrapped. What does not fit is cut from the middle, as ends tend to differ."""
     words = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", words).split())
-    wrapped = textwrap.wrap(re.sub(" = ", "\0=\0", words), width) or [""]
+    for setting in re.findall(r"\S+ = \S+", words):  # NULs keep `n = 10` on one line
+        if len(setting) <= width:
+            words = words.replace(setting, setting.replace(" ", "\0"))
+    wrapped = textwrap.wrap(words, width) or [""]
     if len(wrapped) > lines:
         rest, half = " ".join(wrapped[lines - 1 :]), (width - 1) // 2
         wrapped[lines - 1 :] = [f"{rest[:half]}…{rest[-half:]}"]
@@ -90,6 +93,7 @@ def scale(ax: Axes, rows: pd.DataFrame, allow_log: bool, axis: str = "y", ticks:
     elif sizes.max() > 50 * typical:
         linear = 10 ** np.ceil(np.log10(typical))
         getattr(ax, f"set_{axis}scale")("symlog", linthresh=linear)
+        ax.autoscale_view()
         ruler.get_major_locator().set_params(numticks=ticks)
     else:
         return

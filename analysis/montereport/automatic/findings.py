@@ -53,6 +53,8 @@ def _leader(rows: pd.DataFrame, measure: str, target: float | None) -> str:
         return ""
     if target is not None:
         score, lead = (rows.value - target).abs(), "closest"
+        if not (score > Z * rows.mcse).any():  # a ranking would be noise
+            return ""
     else:
         score, lead = (-rows.value, "highest") if measure == "power" else (rows.value, "lowest")
     by_scenario = score.groupby(rows.scenario)

@@ -43,7 +43,12 @@ class Chart:
         self.varying = [name for name in self.outline.varying if len(self._levels(name)) > 1]
 
     def draw(self) -> tuple[Figure, str]:
-        """The figure, and a sentence on how to read it."""
+        """The figure, and a sentence or two on how to read it."""
+        figure, reading = self._chosen()
+        is_bent = "symlog" in (figure.axes[0].get_xscale(), figure.axes[0].get_yscale())
+        return figure, reading + " The scale is linear near 0 and logarithmic beyond." * is_bent
+
+    def _chosen(self) -> tuple[Figure, str]:
         if self._along:
             return self._curves(self._along), "Bars or bands are 95% Monte Carlo intervals."
         if len(self.scenarios) == 1 or len(self.scenarios) * len(self.looks) <= MOST_LOLLIPOPS:
@@ -90,7 +95,7 @@ class Chart:
         axes[0].set_xticks(10 ** places[ticks] if is_log else places[ticks], names)
         axes[0].xaxis.set_minor_locator(NullLocator())
         figure.supxlabel(fit(factor, 70) + spacing, fontsize=9)
-        figure.supylabel(fit(self.label, 42, 2), fontsize=9, ma="center")
+        figure.supylabel(fit(self.label, 38, 2), fontsize=9, ma="center")
         drawing.scale(axes[0], self.rows, allow_log=self.target is None)
         drawing.legend(figure, self.looks, *self._keys())
         return figure
@@ -152,7 +157,7 @@ class Chart:
             below.text(0, 0.55 - depth, fit(f"{name}: {listed(levels, 8)}", 85), fontsize=7.5)
         below.set(xlim=(0, x[-1]), ylim=(0.9 - len(self.varying), 0.9), xticks=[])
         below.set_axis_off()
-        figure.supylabel(fit(self.label, 42, 2), fontsize=9, ma="center")
+        figure.supylabel(fit(self.label, 38, 2), fontsize=9, ma="center")
         drawing.scale(axes[0], self.rows, allow_log=self.target is None, ticks=3 if apart else 7)
         lines = {method: {"color": look["color"]} for method, look in self.looks.items()}
         drawing.legend(figure, {} if apart else lines, *self._keys())

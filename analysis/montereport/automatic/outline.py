@@ -45,6 +45,7 @@ class Outline:
         place = {outcome: k for k, outcome in enumerate(outcomes)}
         order = sorted(found, key=lambda key: (place[key[0]], glossary.rank(key[1])))
         idle = {(outcome, "variance") for outcome in outcomes[1:] if self._is_companion(outcome)}
+        idle |= {key for key in order if key[1] == "variance" and not found[key].value.any()}
         if len(self.methods) == 1:
             idle |= {(outcome, "relative_precision") for outcome in outcomes}
         return {key: found[key] for key in order if key not in idle}

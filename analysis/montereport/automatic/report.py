@@ -41,7 +41,7 @@ class Report:
         ):
             first.append(f"Claims: {', '.join(f'{n} {name}' for name, n in verdicts.items())}.")
         main = [quantity for quantity in outline.featured if quantity[0] == outline.outcomes[0]]
-        answers = [f"- {findings.about(outline, quantity)}" for quantity in main[:3]]
+        answers = ["- " * (len(main) > 1) + findings.about(outline, each) for each in main[:3]]
         return join(" ".join(filter(None, first)), "\n".join(answers))
 
     def design(self) -> Markdown:
@@ -130,7 +130,8 @@ class Report:
         return join(f"::: {{#{label}}}", image, plot.caption, ":::", plot.remark)
 
     def _table(self, found: Table) -> Markdown:
-        return join(f"::: {{#{self._label('tbl')}}}", found.body, found.caption, ":::")
+        labelled = join(f"::: {{#{self._label('tbl')}}}", found.body, found.caption, ":::")
+        return join(':::: {style="overflow-x: auto"}', labelled, "::::")
 
     def _label(self, kind: str) -> str:
         self._labels[kind] += 1

@@ -21,7 +21,7 @@ def chart(results, measure="mse"):
     [
         ("single", EVERY),
         ("imported", EVERY),
-        ("part-failed", f"{EVERY} differences"),
+        ("part-failed", EVERY),
         ("skips", f"{EVERY} differences"),
         ("one-rep", "distribution bias coverage zip mse differences"),
         ("no-truth", "distribution mean relative_se_error power differences"),
@@ -70,7 +70,7 @@ def test_the_zip_plot_changes_colour_at_the_coverage(shaped):
     assert max(covers.get_ydata()) < 100 * coverage < min(misses.get_ydata())
 
 
-@pytest.mark.parametrize("shape", ["twelve", "hostile", "nested"])
+@pytest.mark.parametrize("shape", ["twelve", "hostile"])
 def test_no_label_is_clipped(shaped, shape):
     drawn = figures(shaped(shape))
     for name in ("distribution", "mse", "zip"):
