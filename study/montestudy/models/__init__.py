@@ -10,6 +10,7 @@ _HOMES = {
     "losses": ["Absolute", "Costs", "Huber", "LogLoss", "Squared", "ZeroOne"],
     "regression": ["DeterministicLabels", "Regression"],
     "smoothers": ["NadarayaWatson", "NadarayaWatsonClassifier"],
+    "robust": ["robust_lda", "robust_logistic"],
     "scoring": ["scored"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
