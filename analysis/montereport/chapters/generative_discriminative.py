@@ -166,7 +166,7 @@ def calibration(results: Results) -> Figure:
 
 
 def shift(results: Results) -> Figure:
-    figure, (left, right) = style.panels(1, 2)
+    figure, (left, right) = style.panels(1, 2, sharey=True)
     losses = results.exhibits["shifted_losses"].iloc[0]
     for method, size in (("lda", 7), ("logistic", 3.5)):
         cells = results.cells(method=method, experiment="prior_shift")
@@ -174,7 +174,7 @@ def shift(results: Results) -> Figure:
         _curve(left, cells, "stale_risk", markersize=size, markerfacecolor="white", label=None)
     left.axhline(losses.prior_shift, label="New Bayes loss", **BAYES)
     left.axhline(losses.stale, linestyle="--", label="Limit with no update", **BAYES)
-    left.set(title="Class +1 becomes rare", xlabel="Sample size $n$", ylabel="Risk", ylim=(0, None))
+    left.set(title="Class +1 becomes rare", xlabel="Sample size $n$", ylabel="Risk")
     style.log_axis(left, [20, 100, 500, LARGE])
     _curve(right, results.cells(method="qda", experiment="new_class"), "risk")
     right.axhline(losses.new_class, **BAYES)
@@ -223,7 +223,8 @@ def race_table(results: Results) -> Markdown:
     cells = results.cells(method="logistic", experiment="misleading")
     for cell in sorted(cells, key=lambda cell: cell["d"]):
         naive, own = cell.but(method="naive_bayes").mean("risk"), cell.mean("risk")
-        rows.append([cell["d"], cell["n"], naive, own, naive - own, cell.mean("separated")])
+        separated = f"{cell.mean('separated').value:.0%}"
+        rows.append([cell["d"], cell["n"], naive, own, naive - own, separated])
     header = [
         Markdown("$d$"),
         Markdown("$n$"),
