@@ -30,5 +30,5 @@ format:
   typst:
     papersize: a4
     fontsize: 10.5pt
-    toc-depth: 1
+    template-partials: [assets/typst-show.typ]
     include-before-body: assets/style.typ

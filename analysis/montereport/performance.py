@@ -79,7 +79,7 @@ class Performance:
             found["empirical_se"] = measures.square_root(variance)
             found["mse"] = measures.mean(averaged["mse"])._replace(note=variance.note)
             if reference is self:
-                found["relative_precision"] = Measure(0.0, 0.0, mean.n)
+                found["relative_precision"] = Measure(0.0, 0.0, mean.n) if mean.n else mean
             elif reference and outcome in reference.columns:
                 precision = measures.relative_precision(x, reference.columns[outcome])
                 found["relative_precision"] = precision._replace(note=variance.note)

@@ -7,7 +7,7 @@ def with_mcse(value: float, mcse: float) -> str:
     """`0.1602 ± 0.0003`. The MCSE keeps one digit, or two if the first is 1 or 2."""
     if math.isnan(value):
         return "n/a"
-    if not 0 < mcse < math.inf or mcse < 1e-12 * abs(value):
+    if not 0 < mcse < math.inf or mcse < 1e-8 * abs(value):
         return plain(value)
     places = -math.floor(math.log10(mcse / 2.95))
     power = math.floor(math.log10(max(abs(value), mcse)))

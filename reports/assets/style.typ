@@ -1,6 +1,3 @@
-// A chapter starts on the next page, not the next odd one, so that none is blank.
-#show pagebreak.where(to: "odd"): pagebreak(weak: true)
-
 // Tables are small, may run over pages, and are not justified.
 #show table: set text(size: 8.5pt, hyphenate: false)
 #show table: set par(justify: false, first-line-indent: 0pt)
@@ -11,6 +8,7 @@
 
 #show figure.caption: set text(size: 9pt)
 #show figure.caption: set align(left)
+#show figure.caption.where(position: top): block.with(sticky: true, width: 100%)
 #show figure: set block(spacing: 1.3em)
 #show raw.where(block: true): set text(size: 8pt)
 #set par(first-line-indent: 0pt, spacing: 0.95em)

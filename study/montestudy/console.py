@@ -12,7 +12,7 @@ import pandas as pd
 
 from montereport.claims import INCONCLUSIVE
 from montereport.results import Results
-from montereport.rounding import plain, with_mcse
+from montereport.rounding import beside, plain, with_mcse
 from montestudy import api, sources, states
 from montestudy.engine.design import label
 from montestudy.engine.replay import Replay
@@ -127,7 +127,7 @@ def replay(found: Replay) -> None:
 def _evidence(row: Any) -> str:
     if np.isnan(row.theory):
         return str(row.check)
-    theory = f"{row.relation} {plain(row.theory)}".removeprefix("= ")
+    theory = f"{row.relation} {beside(row.theory, row.mcse)}".removeprefix("= ")
     theory += f" within {plain(row.allowance, 2)}" if row.allowance else ""
     return f"{with_mcse(row.estimate, row.mcse)}, theory {theory}; {row.check}".rstrip("; ")
 

@@ -79,9 +79,10 @@ def _worst_mcse(manifest: Mapping[str, Any], scenario: Mapping[str, Any], store:
     reference = methods.get(manifest["reference"] or min(manifest["methods"]))
     found = [m.measures(outcome, reference) for m in methods.values() if outcome in m.outcomes()]
     if not found:
-        raise unknown(
-            "main outcome", outcome, {o: 0 for m in methods.values() for o in m.outcomes()}
-        )
+        known = [*{o: 0 for names in manifest["outcomes"].values() for o in names}]
+        if outcome in (*known, *manifest["vectors"]):  # other scenarios have it
+            return 0
+        raise unknown("main outcome", outcome, known)
     if not (values := [measures[measure] for measures in found if measure in measures]):
         raise unknown("main measure", measure, {name: 0 for names in found for name in names})
     if measure in SHARES:  # a share of 0 or 1 has an MCSE of 0, which must not end the run

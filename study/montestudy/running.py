@@ -120,7 +120,7 @@ def _publish(plan: Plan, store: Store, described: dict[str, Any], seconds: float
     described["timing"] = {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "simulation_seconds": round(seconds, 3),
-        "cpu_seconds": round(sum(part.seconds for part in parts), 3),
+        "worker_seconds": round(sum(part.seconds for part in parts), 3),
     }
     reps = [scenario["reps"] for scenario in described["scenarios"]]
     with store.publishing(described) as folder:

@@ -61,10 +61,11 @@ def is_file(target: Target) -> bool:
 
 def find(target: Target) -> Source:
     """A Study itself, a built-in study by name, or the study in a Python file."""
-    if isinstance(target, Study):
-        return Source(target, built_in=catalog.holds(target))
     if not is_file(target):
-        return Source(catalog.get(str(target)), built_in=True)
+        study = target if isinstance(target, Study) else catalog.get(str(target))
+        if not catalog.holds(study):
+            return Source(study)
+        return Source(study, text=catalog.code(study.name), built_in=True)
     path = Path(target).absolute()
     study = load_file(path)
     text = path.read_text(encoding="utf-8-sig", errors="replace")

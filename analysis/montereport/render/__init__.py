@@ -81,6 +81,7 @@ def _alone() -> dict[str, Any]:
     """The book's settings, for a single chapter whose heading becomes the title."""
     options = {key: value for key, value in settings().items() if key not in ("project", "book")}
     options["format"]["html"] |= {"embed-resources": True, "toc-location": "left"}
+    del options["format"]["typst"]["template-partials"]
     options["format"]["typst"] |= {"toc": False, "margin": {"x": "2.2cm", "y": "2.4cm"}}
     return options | {"shift-heading-level-by": -1, "number-sections": False}
 

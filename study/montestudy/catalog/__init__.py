@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from montestudy.errors import unknown
@@ -32,6 +33,10 @@ def get(name: str) -> "Study":
 
 def holds(study: "Study") -> bool:
     return getattr(sys.modules.get(_module(study.name)), "study", None) is study
+
+
+def code(name: str) -> str:
+    return Path(str(import_module(_module(name)).__file__)).read_text(encoding="utf-8")
 
 
 def _module(name: str) -> str:

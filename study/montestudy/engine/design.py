@@ -30,6 +30,13 @@ class Grid(list[Scenario]):
         super().__init__(scenarios)
         self._filters = tuple(filters)
 
+    def __add__(self, other: Any) -> "Grid":
+        """Both lists. A filter of one does not hold for the other, so neither is remembered."""
+        return Grid([*self, *other])
+
+    def __iadd__(self, other: Any) -> "Grid":
+        return self + other
+
     def where(self, keep: Function) -> "Grid":
         """The scenarios for which `keep`, a function of factors, is true."""
         if not self:

@@ -53,7 +53,7 @@ class Runner:
         self._global_stream = Streams(*key, "draw, global")
         self._draw = self._bind(program.draw, "draw", 2 if program.batched else 1)[0]
         self._calls = {name: self._method(name, key) for name in methods}
-        self._seed_globals = False
+        self.seeds_globals = False
         self._log: list[warnings.WarningMessage] = []
         self._filters: list[Any] = []
 
@@ -73,9 +73,9 @@ class Runner:
                 self._step(rep, sheets, first=rep == start)
                 end = rep + self.block
                 last = end >= stop or time.monotonic() > deadline
-                look = (last or rep == start) and not self._seed_globals
+                look = (last or rep == start) and not self.seeds_globals
                 if look and streams.global_state() != untouched:
-                    self._seed_globals = True
+                    self.seeds_globals = True
                     return self.run(start, stop, seconds, watch)
                 if last:
                     break
@@ -83,7 +83,7 @@ class Runner:
 
     def data(self, rep: int, size: int | None = None) -> Any:
         """What `draw` returns for the block that starts at `rep`, or for a smaller `size`."""
-        self._seed_globals = True
+        self.seeds_globals = True
         with self._isolated():
             return self._data(rep, size or self.block)
 
@@ -111,7 +111,7 @@ class Runner:
                     sheet.warn(each, f"draw: {drawn}")
 
     def _data(self, rep: int, size: int, watch_rng: bool = False) -> Any:
-        if self._seed_globals:
+        if self.seeds_globals:
             streams.seed_globals(self._global_stream(rep))
         rng = self._stream(rep)
         before = _progress(rng) if watch_rng else None
@@ -186,7 +186,7 @@ class Runner:
 
         def call(data: Any, rep: int, size: int) -> Any:
             number = rep if size in (0, self.block) else rep + (size << 40)  # part of a batch
-            if self._seed_globals:
+            if self.seeds_globals:
                 streams.seed_globals(for_globals(number))
             return function(data, rng=own(number)) if wants_rng else function(data)
 

@@ -44,6 +44,7 @@ class Simulation:
         self._spent = self._expected = 1e-9  # seconds that tasks took, and would at those costs
         self._width = 1  # the most outcomes of any method
         self._deaths = 0
+        self._seeds_globals = False
 
     @cached_property
     def workers(self) -> Local | Cluster:
@@ -67,8 +68,12 @@ class Simulation:
 
     def _try_methods(self, reps: Sequence[int]) -> None:
         """Stop early for a method that fails in the first replicates of every scenario."""
-        homes = {min(self.plan.keys_of(method)) for method in self.plan.methods}
-        first = [int(index in homes) for index in range(len(reps))]
+        first = [0] * len(reps)
+        for method in self._unproven():  # a block for each worker, so that they start up together
+            index = min(self.plan.keys_of(method))
+            first[index] = min(
+                min(self.workers.count, TRIAL) * self.plan.blocks[index], reps[index]
+            )
         for trial in (first, [min(TRIAL, count) for count in reps]):
             self._fill(trial, self._unproven())
         for method in self._unproven():
@@ -161,7 +166,9 @@ class Simulation:
             seconds = 3 * TASK_SECONDS if cost else PROBE_SECONDS
             for start in starts[: 2000 if cost else math.ceil(workers / len(missing))]:
                 stop = min(start + starts.step, task.stop)
-                piece = dataclasses.replace(task, start=start, stop=stop, seconds=seconds)
+                piece = dataclasses.replace(
+                    task, start=start, stop=stop, seconds=seconds, seeds_globals=self._seeds_globals
+                )
                 timed.append((min(cost * (stop - start), aim) if cost else math.inf, piece))
         return [piece for _, piece in sorted(timed, key=lambda pair: -pair[0])]
 
@@ -181,6 +188,7 @@ class Simulation:
             self.computed += part.stop - part.start
         for method, failure in result.failures.items():
             self._failures.setdefault((task.index, method), (task.start, failure))
+        self._seeds_globals |= result.seeds_globals
         self._time(task, result.stop - task.start, result.seconds)
 
     def _time(self, task: Task, reps: int, seconds: float) -> None:

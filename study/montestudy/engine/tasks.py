@@ -43,6 +43,7 @@ class Task:
     start: int
     stop: int
     seconds: float = 0.0  # after which the worker hands back what it has
+    seeds_globals: bool = False  # an earlier task found that the study uses them
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Result:
     failures: dict[str, Failure] = field(default_factory=dict)
     broken_draw: Failure | None = None
     draw_ignores_rng: bool = False
+    seeds_globals: bool = False
 
 
 def perform(program: Program | bytes, task: Task, versions: dict[str, str] | None = None) -> Result:
@@ -73,6 +75,7 @@ def perform(program: Program | bytes, task: Task, versions: dict[str, str] | Non
             program = _unpack(program)
         began = time.perf_counter()
         runner = Runner(program, task.scenario, task.methods, task.block)
+        runner.seeds_globals = task.seeds_globals
         try:
             with one_thread():
                 stop, sheets = runner.run(task.start, task.stop, task.seconds)
@@ -80,7 +83,7 @@ def perform(program: Program | bytes, task: Task, versions: dict[str, str] | Non
             assert broken.__cause__ is not None
             return Result(task, task.start, broken_draw=explain(broken.__cause__, program.draw))
     result = Result(task, stop, time.perf_counter() - began)
-    result.draw_ignores_rng = runner.draw_ignores_rng
+    result.draw_ignores_rng, result.seeds_globals = runner.draw_ignores_rng, runner.seeds_globals
     for name, sheet in sheets.items():
         result.parts[name] = parts.encode(sheet, stop, result.seconds / len(sheets))
         if sheet.exception is not None:

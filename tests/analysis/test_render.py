@@ -1,0 +1,68 @@
+"""A chapter through Quarto. CI renders the whole book."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+import montestudy
+from montereport.errors import RenderError
+from montereport.render import quarto
+from montestudy import InputError, RunError
+
+
+def has_quarto():
+    try:
+        return bool(quarto.find())
+    except RenderError:
+        return False
+
+
+@pytest.fixture
+def out(tmp_path):
+    montestudy.run("variance-bias", reps=3, seed=5, out=tmp_path / "data", jobs=1, quiet=True)
+    return tmp_path / "data"
+
+
+@pytest.mark.skipif(not has_quarto(), reason="needs Quarto")
+def test_a_chapter_renders_offline_and_only_when_something_changed(out, tmp_path, monkeypatch):
+    def report():
+        return montestudy.report("variance-bias", out=out, to=tmp_path / "output")
+
+    html, pdf = report()
+    page = html.read_text(encoding="utf-8")
+    assert pdf.read_bytes().startswith(b"%PDF")
+    assert page.count("<img") == len(re.findall(r'<img[^>]* alt="[^"]{20}', page)) == 6
+    assert not re.search(r'<(script|link|img)[^>]*(src|href)="(https?:)?//', page)
+    assert "--seed 5" in re.sub("<[^>]*>", "", page)
+
+    def refuse(*arguments, **options):
+        raise RenderError("Quarto was started")
+
+    monkeypatch.setattr(quarto, "render", refuse)
+    assert report() == [html, pdf]
+    montestudy.run("variance-bias", reps=4, seed=5, out=out, jobs=1, quiet=True)
+    with pytest.raises(RunError, match="Quarto was started"):
+        report()
+    assert html.read_text(encoding="utf-8") == page
+
+
+def test_a_missing_quarto_is_named(out, tmp_path, monkeypatch):
+    monkeypatch.setenv("QUARTO_PATH", str(tmp_path / "absent"))
+    with pytest.raises(RunError, match="Quarto was not found"):
+        montestudy.report("variance-bias", out=out, to=tmp_path / "output")
+
+
+def test_the_book_names_the_results_that_it_lacks(out, tmp_path):
+    with pytest.raises(InputError, match="no results of 'mean-variance'"):
+        montestudy.report(out=out, to=tmp_path / "output")
+
+
+def test_a_chapter_draws_from_the_tables_alone(out):
+    script = (
+        "import sys, montereport; from montereport.chapters import variance_bias as chapter;"
+        f"chapter.divisors(montereport.load('variance-bias', {str(out)!r}));"
+        "print('montestudy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
