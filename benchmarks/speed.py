@@ -79,12 +79,13 @@ def classifiers(n, d, reps, targets):
     mine = np.column_stack([scored(learner)(sample)["risk"] for learner in (lda, logistic)])
     theirs = [peers.risks(x, y, "newton-cholesky", 1e-12) for x, y in zip(*sample[:2], strict=True)]
     np.testing.assert_allclose(mine, theirs, atol=1e-6, err_msg="scikit-learn, on the same data")
+    before = peers.floor(n * d, n, reps // 4)  # and again after, since a machine's speed drifts
     run, work = ours(CLASSIFIERS, reps=reps, n=n, d=d), f"n = {n:,}, d = {d}"
-    each = run.seconds / reps
+    each, floor = run.seconds / reps, (before + peers.floor(n * d, n, reps // 4)) / 2
     against(work, "scikit-learn", each, peers.scikit_learn(n, d, 1000), targets[0], run.means)
     in_r = peers.simdesign("classifiers", n, d, 1000)
     against(work, "SimDesign", each, in_r, targets[1], run.means)
-    against(work, "floor", each, peers.floor(n * d, n, reps // 5), targets[2])
+    against(work, "floor", each, floor, targets[2])
 
 
 def small():
@@ -96,8 +97,9 @@ def large():
 
 
 def mean():
+    before = peers.floor(100, 0, 3_000_000)
     each = ours(*MEAN, reps=15_000_000, n=100).seconds / 15_000_000
-    against("Mean at n = 100", "floor", each, peers.floor(100, 0, 3_000_000), "≤ 2")
+    against("Mean at n = 100", "floor", each, (before + peers.floor(100, 0, 3_000_000)) / 2, "≤ 2")
 
 
 def plain():

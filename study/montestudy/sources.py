@@ -66,7 +66,7 @@ def find(target: Target) -> Source:
         if not catalog.holds(study):
             return Source(study)
         return Source(study, text=catalog.code(study.name), built_in=True)
-    path = Path(target).absolute()
+    path = Path(str(target)).absolute()
     study = load_file(path)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     return Source(study, str(path), text, catalog.holds(study))

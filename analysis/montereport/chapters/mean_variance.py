@@ -135,7 +135,7 @@ def grid(results: Results) -> Markdown:
         for cell in results.cells(method="mean", law="normal")
     ]
     header = [Markdown(r"$\sigma$"), Markdown("$n$"), "Theory", *LAWS.values()]
-    return table(header, sorted(rows, key=lambda row: row[:2]))
+    return table(header, sorted(rows, key=lambda row: (row[0], row[1])))
 
 
 def _normal(x: np.ndarray, sd: float) -> np.ndarray:

@@ -106,9 +106,8 @@ def _theory(claim: Any) -> str:
     if np.isnan(claim.theory):
         return ""
     relation = "≈" if claim.allowance else claim.relation
-    return f"{relation} {beside(claim.theory, claim.mcse)}".removeprefix("= ").replace(
-        " ", "\u202f"
-    )
+    shown = text(f"{relation} {beside(claim.theory, claim.mcse)}".removeprefix("= "))
+    return Markdown(shown.replace(" ", "\N{NO-BREAK SPACE}"))
 
 
 def _badge(verdict: str) -> Markdown:

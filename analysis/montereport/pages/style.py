@@ -114,13 +114,15 @@ def points(ax: Axes, x: ArrayLike, y: Iterable[Estimate], **style: Any) -> None:
     values, mcses = np.array([(each.value, each.mcse) for each in y]).reshape(-1, 2).T
     size = {"o": 5, "s": 3.2}.get(style.get("marker", ""), 4)  # a square must not hide a circle
     style = {"marker": "o", "linestyle": "none", "markersize": size, "elinewidth": 1} | style
-    ax.errorbar(x, values, 1.96 * np.nan_to_num(mcses), **{"linewidth": 0.8, "zorder": 3} | style)
+    style = {"linewidth": 0.8, "zorder": 3} | style
+    ax.errorbar(x, values, 1.96 * np.nan_to_num(mcses), **style)
 
 
 def histogram(ax: Axes, values: np.ndarray, bins: np.ndarray, **style: Any) -> None:
     """A density histogram in which values beyond the bins still count towards the total."""
     density = np.histogram(values, bins)[0] / len(values) / np.diff(bins)
-    ax.stairs(density, bins, **{"fill": True, "alpha": 0.45, "linewidth": 0} | style)
+    style = {"fill": True, "alpha": 0.45, "linewidth": 0} | style
+    ax.stairs(density, bins, **style)
 
 
 def log_axis(ax: Axes, ticks: Sequence[float], axis: str = "x") -> None:
@@ -134,7 +136,8 @@ def log_axis(ax: Axes, ticks: Sequence[float], axis: str = "x") -> None:
 
 def key(label: str, **style: Any) -> Line2D:
     """An entry for `legend` that stands for a kind of line."""
-    return Line2D([], [], label=label, **{"color": THEORY, "linewidth": 1} | style)
+    usual: dict[str, Any] = {"color": THEORY, "linewidth": 1}
+    return Line2D([], [], label=label, **usual | style)
 
 
 def legend(figure: Figure, *extra: Line2D, columns: int = 5) -> Figure:

@@ -1,5 +1,7 @@
 """The tables behind the figures of the outlier study."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -9,7 +11,7 @@ from montestudy.models.families import KINDS, MOVED, contaminated, two_classes
 from montestudy.models.learners import lda, logistic
 from montestudy.models.limits import risk_under_outliers
 
-PLAIN = {"lda": lda, "logistic": logistic}
+PLAIN: dict[str, Any] = {"lda": lda, "logistic": logistic}
 
 
 def limits() -> Rows:

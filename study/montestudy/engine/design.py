@@ -30,11 +30,11 @@ class Grid(list[Scenario]):
         super().__init__(scenarios)
         self._filters = tuple(filters)
 
-    def __add__(self, other: Any) -> "Grid":
+    def __add__(self, other: Any) -> Any:
         """Both lists. A filter of one does not hold for the other, so neither is remembered."""
         return Grid([*self, *other])
 
-    def __iadd__(self, other: Any) -> "Grid":
+    def __iadd__(self, other: Any) -> Any:
         return self + other
 
     def where(self, keep: Function) -> "Grid":
