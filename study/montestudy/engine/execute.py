@@ -146,39 +146,43 @@ class Runner:
             sheet.warn(rep, warned)
 
     def _apply_batch(self, call: Function, sheet: Sheet, batch: Any, rep: int) -> None:
-        """Apply a batched method. Trouble is traced to its replicates by halving the batch."""
+        self._attempt(call, sheet, batch, rep, 0, self.block, keep=True)
 
-        def attempt(low: int, high: int, keep: bool) -> bool:
-            """Try rows low to high, `keep` their values, and say whether there was trouble."""
-            size = high - low
-            data = batch if size == self.block else cut(batch, self.block, slice(low, high))
-            error: BaseException | None = None
-            try:
-                columns = sheet.columns(call(fresh(data), rep + low, size), (size,))
-            except MemoryError:
-                raise
-            except FAILURES as caught:
-                error = caught
-            warned = self._warning()
-            if error is None and keep:
-                sheet.add_batch(rep + low, columns)
-            if error is None and not warned:
-                return False
-            traced = False
-            if size > 1 and not isinstance(error, ShapeError):
-                middle, again = (low + high) // 2, keep and error is not None
-                traced = attempt(low, middle, again) | attempt(middle, high, again)
-                if again:
-                    return True
-            if not traced:
-                for each in range(rep + low, rep + high):
-                    if error is not None and keep:
-                        sheet.fail(each, error)
-                    elif warned:
-                        sheet.warn(each, warned)
-            return traced or bool(warned) or keep
+    def _attempt(
+        self, call: Function, sheet: Sheet, batch: Any, rep: int, low: int, high: int, keep: bool
+    ) -> bool:
+        """Try rows low to high, `keep` their values, and say whether there was trouble.
 
-        attempt(0, self.block, keep=True)
+        Trouble is traced to its replicates by halving the batch.
+        """
+        size = high - low
+        data = batch if size == self.block else cut(batch, self.block, slice(low, high))
+        error: BaseException | None = None
+        try:
+            columns = sheet.columns(call(fresh(data), rep + low, size), (size,))
+        except MemoryError:
+            raise
+        except FAILURES as caught:
+            error = caught
+        warned = self._warning()
+        if error is None and keep:
+            sheet.add_batch(rep + low, columns)
+        if error is None and not warned:
+            return False
+        traced = False
+        if size > 1 and not isinstance(error, ShapeError):
+            middle, again = (low + high) // 2, keep and error is not None
+            half = partial(self._attempt, call, sheet, batch, rep)
+            traced = half(low, middle, again) | half(middle, high, again)
+            if again:
+                return True
+        if not traced:
+            for each in range(rep + low, rep + high):
+                if error is not None and keep:
+                    sheet.fail(each, error)
+                elif warned:
+                    sheet.warn(each, warned)
+        return traced or bool(warned) or keep
 
     def _method(self, name: str, key: tuple[object, ...]) -> Callable[[Any, int, int], Any]:
         function, wants_rng = self._bind(self.program.methods[name], f"method '{name}'", 1)

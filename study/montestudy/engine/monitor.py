@@ -45,6 +45,8 @@ class Monitor:
 
     def advance(self, seconds: float, remaining: Callable[[], float], workers: int) -> None:
         """Count a worker's `seconds` as done. `remaining` estimates those still to come."""
+        if not self._spent:  # the first task says little about the rest
+            self._shown = time.monotonic()
         self._spent += seconds
         if self._quiet or time.monotonic() - self._shown < (0.2 if self._drawn else LOG_SECONDS):
             return

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import statistics
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import cached_property, partial
@@ -19,7 +20,7 @@ from montestudy.errors import InputError, RunError
 
 PROBE_SECONDS = 0.1  # for a task whose cost is not known yet
 TASK_SECONDS = 1.0
-MAX_VALUES = 2**19  # of one method in a task, which bounds memory
+MAX_VALUES = 2**18  # of one method in a task, which bounds memory
 MAX_DEATHS = 3
 
 
@@ -202,7 +203,7 @@ class Simulation:
         self._cold.setdefault(key, cost)
 
     def _seconds(self, left: dict[tuple[int, tuple[str, ...]], int]) -> float:
-        """The workers' time that is still needed, taking unknown costs to be average."""
-        usual = sum(self._cost.values()) / max(len(self._cost), 1)
+        """The workers' time that is still needed, taking unknown costs to be typical."""
+        usual = statistics.median_low(self._cost.values() or [0])
         least = sum(count * self._cost.get(key, usual) for key, count in left.items())
         return least * self._spent / self._expected

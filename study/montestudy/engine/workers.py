@@ -55,6 +55,8 @@ class Local:
                 initializer=_follow,
                 initargs=(os.getpid(),),
             )
+        # loky replaces a worker that has grown, as compiling makes it, and loses nothing by that.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         results = parallel(calls)
         try:
             for result in results:  # noqa: UP028 (`yield from` would close it outside the filter)
