@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # for us an
 import numpy as np
 import pandas as pd
 import peers
+import psutil
 
 from montestudy.models import lda, logistic, scored, two_classes
 
@@ -40,14 +42,16 @@ def ours(*arguments, reps, jobs=1, **levels):
         process = subprocess.Popen(
             [*STUDY, "run", *arguments, *sets, *options], stderr=subprocess.DEVNULL
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        watched, peak = psutil.Process(process.pid), 0
+        while process.poll() is None:  # ru_maxrss would count the memory of this process too
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.05)
         seconds = time.perf_counter() - began
-        if status:
+        if process.returncode:
             sys.exit(f"This failed: {' '.join(process.args)}")
         summary = pd.read_parquet(next(Path(out).glob("*/summary.parquet")))
     means = summary.query("measure == 'mean' and outcome in ['risk', 'estimate']")
-    kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-    return Run(seconds, kilobytes / 1024, means[["value", "mcse"]].to_numpy())
+    return Run(seconds, peak / 1e6, means[["value", "mcse"]].to_numpy())
 
 
 def row(work, what, ratio, target, detail):
@@ -136,6 +140,20 @@ def scaling():
         row(work, "peak memory", b.megabytes / a.megabytes, "≤ 1.2", detail)
 
 
+def waits():
+    """Commands that should answer at once, against importing the numerical libraries."""
+
+    def wait(*command):
+        times = [peers.timed(partial(subprocess.run, command, capture_output=True)) for _ in "123"]
+        return min(seconds for seconds, _ in times)
+
+    imports = wait(sys.executable, "-c", "import pandas, scipy.special")
+    for word in ("--help", "list"):
+        seconds = wait(*STUDY, word)
+        detail = f"{seconds:.2f} s against {imports:.2f} s"
+        row(f"`study {word}`", "ours ÷ importing pandas and SciPy", seconds / imports, "", detail)
+
+
 def exact_risk():
     """Precision for a CPU second is 1/(variance × seconds) of a replicate. Both fit LDA."""
     problem, rng = two_classes(), np.random.default_rng(0)
@@ -159,7 +177,7 @@ def exact_risk():
     row("Exact risk, n = 200", "precision ÷ a test set's", variance * cost, "", detail)
 
 
-PARTS = {part.__name__: part for part in (small, large, mean, plain, workers, scaling, exact_risk)}
+PARTS = {f.__name__: f for f in (small, large, mean, plain, workers, scaling, waits, exact_risk)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
