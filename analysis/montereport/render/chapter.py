@@ -60,7 +60,11 @@ class Chapter:
 
     def copy_to(self, folder: Path, name: str) -> None:
         """Put the executed chapter in a project, as plain Markdown in which nothing runs."""
-        shutil.copyfile(self.folder / f"{self.stem}.native.md", folder / name)
+        page = (self.folder / f"{self.stem}.native.md").read_text(encoding="utf-8")
+        heading = self.source.read_text(encoding="utf-8").partition("\n")[0]
+        if heading.startswith("# "):  # Quarto has made it a title, and dropped its label
+            page = heading + page.partition("\n---\n")[2]
+        (folder / name).write_text(page, encoding="utf-8")
         if (figures := self.folder / f"{self.stem}_files").exists():
             shutil.copytree(figures, folder / figures.name)
 
