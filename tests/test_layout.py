@@ -10,6 +10,8 @@ import pytest
 import montereport
 import montestudy
 import montestudy.models
+from montereport import results
+from montestudy.engine import store
 
 ROOT = Path(__file__).parent.parent
 
@@ -38,6 +40,10 @@ def test_imports(folder, forbidden):
 @pytest.mark.parametrize("package", [montestudy, montestudy.models, montereport])
 def test_every_public_name_exists(package):
     assert [name for name in package.__all__ if not hasattr(package, name)] == []
+
+
+def test_the_engine_writes_the_format_that_analysis_reads():
+    assert store.FORMAT == results.FORMAT
 
 
 @pytest.mark.parametrize("command", ["--help", "list"])

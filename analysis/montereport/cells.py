@@ -74,6 +74,8 @@ class Cell:
 
     def mse(self, outcome: str = "estimate") -> Estimate:
         """The mean squared distance from the study's truth."""
+        if outcome not in self.performance.truth:
+            raise Missing(f"The run has no truth for '{outcome}' at {self}.")
         x, kept = self._finite(outcome)
         return self._mean((x - self.performance.truth[outcome]) ** 2, kept)
 

@@ -86,6 +86,7 @@ def interval(x: Column, se: Column, df: Column | None, level: float) -> tuple[Co
         half = derive(lambda se: special.ndtri(p) * se, se)
     else:
         half = derive(lambda se, df: special.stdtrit(df, p) * se, se, df)
+    half = derive(lambda x, half: np.where(np.isfinite(x + half), half, np.nan), x, half)
     return derive(np.subtract, x, half), derive(np.add, x, half)
 
 

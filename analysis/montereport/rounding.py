@@ -11,7 +11,7 @@ def with_mcse(value: float, mcse: float) -> str:
         return plain(value)
     places = -math.floor(math.log10(mcse / 2.95))
     power = math.floor(math.log10(max(abs(value), mcse)))
-    if power < -4 or power > 6:
+    if power < -5 or power > 6:
         digits, scale = max(places + power, 0), 10.0**power
         return _minus(f"({value / scale:z.{digits}f} ± {mcse / scale:.{digits}f})e{power}")
     value, mcse, places = round(value, places), round(mcse, places), max(places, 0)

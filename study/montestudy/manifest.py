@@ -71,6 +71,8 @@ def describe(
         {v for p in parts for v in p.vectors if any(f"{v}_1" in o for o in outcomes.values())}
     )
     truth = Truth(study, outcomes, vectors)
+    if asked["as_declared"]:
+        truth.check_keys()
     scenarios = []
     for scenario, count, row in zip(asked["scenarios"], reps, returned, strict=True):
         lacks = {m: [o for o in outcomes[m] if o not in row[m]] for m in row if row[m]}
@@ -109,7 +111,7 @@ def analysis_digest(study: Study) -> str:
     """Changes when stored replicates must be analysed again."""
     settings = study.level, study.null, study.reference, study.baseline, study.main, study.quantiles
     code = study.truth, study.theory, list(study.claims), study.exhibits
-    reached = Fingerprint(study=(settings, code))
+    reached = Fingerprint(study=(study.aim, settings, code))
     return digest(sorted(reached.parts.items()), sorted(reached.libraries.items()), _our_analysis())
 
 

@@ -84,6 +84,8 @@ def _worst_mcse(manifest: Mapping[str, Any], scenario: Mapping[str, Any], store:
             return 0
         raise unknown("main outcome", outcome, known)
     if not (values := [measures[measure] for measures in found if measure in measures]):
+        if not scenario["truth"] and any(other["truth"] for other in manifest["scenarios"]):
+            return 0
         raise unknown("main measure", measure, {name: 0 for names in found for name in names})
     if measure in SHARES:  # a share of 0 or 1 has an MCSE of 0, which must not end the run
         shares = [((m.value * m.n + 2) / (m.n + 4), m) for m in values if m.n]

@@ -48,11 +48,13 @@ def run(
         connect = partial(Cluster, plan, scheduler, monitor.say) if scheduler else lambda: local
         unfinished = store.request()  # such a run may have replaced work that the tables show
         store.begin(asked)
+        filled = False
         try:
             with closing(Simulation(plan, store, monitor, connect, replay)) as simulation:
                 reps = [int(study.reps)] * len(plan.scenarios)
                 while True:
                     simulation.extend(reps)
+                    filled = True
                     described = manifest.describe(plan, store, asked, reps)
                     if not goal or (more := precision.next_reps(described, store)) == reps:
                         break
@@ -61,8 +63,8 @@ def run(
             is_new = simulation.computed or unfinished or not _is_published(described, store)
             if is_new:
                 _publish(plan, store, described, time.perf_counter() - began)
-        except InputError:  # refused, so nothing is left half done
-            if not force:
+        except InputError:
+            if not (force or filled):  # refused at the start, so nothing is left half done
                 store.begin(unfinished) if unfinished else store.end()
             raise
         except KeyboardInterrupt:

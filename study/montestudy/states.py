@@ -25,8 +25,8 @@ class Status:
 
 def names_in(out: Path) -> list[str]:
     """The studies that have results or stored work in a folder."""
-    marks = [*out.glob("*/manifest.json"), *out.glob("*/store")]
-    return sorted({mark.parent.name for mark in marks})
+    marks = [*out.glob("*/replicates.parquet"), *out.glob("*/store/parts")]
+    return sorted({mark.relative_to(out).parts[0] for mark in marks})
 
 
 def status(name: str, out: Path, study: Study | None = None) -> Status:

@@ -17,12 +17,15 @@ class Truth:
 
     def __init__(self, study: Study, outcomes: Mapping[str, list[str]], vectors: Sequence[str]):
         self._study, self._vectors = study, vectors
-        returned = {name for names in outcomes.values() for name in names}
-        known = [*study.methods, *sorted(returned), *vectors]
-        for key in study.truth if isinstance(study.truth, Mapping) else ():
+        self._returned = {name for names in outcomes.values() for name in names}
+        self._offered = [*study.factors, "method", "outcome"]
+
+    def check_keys(self) -> None:
+        """Catch a misspelt key. Only a run of the whole design returns every outcome."""
+        known = [*self._study.methods, *sorted(self._returned), *self._vectors]
+        for key in self._study.truth if isinstance(self._study.truth, Mapping) else ():
             if key not in known:
                 raise unknown("method or outcome in truth", key, known)
-        self._offered = [*study.factors, "method", "outcome"]
 
     def __call__(
         self, levels: dict[str, Any], method: str, outcomes: list[str]

@@ -46,7 +46,8 @@ POSTERIORS |= {"0.9": 0.9, "0.99": 0.99}
 def finding(results: Results) -> Markdown:
     return Markdown(
         "It is the action with the least expected loss given $x$: the most probable class, the "
-        "mean or the median, as the loss demands. When a miss costs 100 false alarms, predicting "
+        "mean or the median, as the loss demands. With balanced classes and a miss that costs 100 "
+        "false alarms, predicting "
         f"the most probable class costs {text(regret(results, 'balanced', 'costs'))} times as much "
         "as the best rule does."
     )

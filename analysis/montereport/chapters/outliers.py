@@ -81,7 +81,7 @@ def limit_harm(results: Results, method: str, kind: str, r: float = 10, **levels
 
 
 def example(results: Results) -> Figure:
-    figure, axes = style.panels(2, 3, 4.7, sharex=True, sharey=True)
+    figure, axes = style.panels(2, 3, 4.95, sharex=True, sharey=True)
     for ax, (kind, title) in zip(axes.flat, ({"clean": "Clean"} | KINDS).items(), strict=True):
         rows = results.exhibits["example"].groupby("kind").get_group(kind)
         plane.frame(ax, (-14, 14), (-11, 14))

@@ -54,7 +54,7 @@ def one_sample(results: Results) -> Figure:
     left.scatter(
         x.mean(), spread, color=style.colour("mle"), zorder=3, label=r"About $\bar X$: MLE"
     )
-    left.set(xlabel="Centre $c$", ylabel="Mean squared distance from $c$", ylim=(0, None))
+    left.set(xlabel="Centre $a$", ylabel="Mean squared distance from $a$", ylim=(0, None))
     left.set_title("One sample of $n = 5$")
     cell = at(results, "mle")
     style.histogram(right, cell.values(), np.linspace(0, 3.5, 50), color=style.colour("mle"))

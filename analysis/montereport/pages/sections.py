@@ -9,7 +9,7 @@ import numpy as np
 from montereport.pages import style
 from montereport.pages.markdown import Markdown, code, join, table, text
 from montereport.results import Results, load
-from montereport.rounding import beside, with_mcse
+from montereport.rounding import beside, plain, with_mcse
 
 
 def begin(folder: str) -> Results:
@@ -25,20 +25,19 @@ def reps(results: Results) -> Markdown:
     return Markdown(f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1))
 
 
-def verdict(results: Results, claim: str) -> Markdown:
-    """The verdict on the claim whose function has this name."""
-    return _badge(results.verdicts.set_index("claim").verdict[claim])
-
-
 def verdicts(*studies: Results) -> Markdown:
     """The ledger: each claim with its verdict, and the check of it that is closest to failing."""
-    rows = []
+    rows: list[list[str]] = []
     for results in studies:
+        if len(studies) > 1:
+            rows.append([Markdown(f"**{text(results.manifest['aim'])}**"), "", "", ""])
         for claim in results.verdicts.itertuples():
             statement = f"{'*Control:* ' * claim.control}{text(claim.statement)}"
             if results.has_chapter and isinstance(claim.figure, str):
                 statement += f" (@{claim.figure})"
             where = f"{text(claim.check)}{f'; closest of {claim.n_checks}' * (claim.n_checks > 1)}"
+            where += f"; allowance {text(plain(claim.allowance, 2))}" * (claim.allowance > 0)
+            where += f"; margin {text(plain(claim.margin, 2))}" * (claim.margin > 0)
             described = Markdown(f"{statement} [{where}]{{.where}}")
             estimate = with_mcse(claim.estimate, claim.mcse)
             rows.append([described, _theory(claim), estimate, _badge(claim.verdict)])
@@ -68,7 +67,7 @@ def flagged(results: Results, most: int = 12) -> Markdown:
     rows = rows[rows.outcome.isin(list(names))].sort_values("value", ascending=False, kind="stable")
     if rows.empty:
         return Markdown("No sample in this run was separated or singular, or lacked a class.")
-    factors = [name for name in results.factors if rows[name].nunique() > 1]
+    factors = [name for name in results.factors if name == "n" or rows[name].nunique() > 1]
     listed = [
         [
             *(row[name] for name in factors),

@@ -45,8 +45,7 @@ def book(studies: Sequence[Results], formats: Sequence[str], to: Path) -> list[P
             if format == "pdf":
                 next(folder.glob("_book/*.pdf")).replace(targets["pdf"])
             else:
-                shutil.rmtree(to / "book", ignore_errors=True)
-                (folder / "_book").replace(to / "book")
+                shutil.copytree(folder / "_book", to / "book", dirs_exist_ok=True)
 
         _update(chapters, {format: targets[format] for format in formats}, build)
     return [targets[format] for format in formats]
@@ -104,7 +103,7 @@ def _hand_over(chapter: Chapter, path: Path) -> None:
 def _update(
     chapters: Sequence[Chapter], targets: dict[str, Path], build: Callable[[Path, str], None]
 ) -> None:
-    """Build each target that is absent or older than its sources, in a scratch project."""
+    """Build each target that is absent or was built from other sources, in a scratch project."""
     cache, assets = chapters[0].cache, list((SOURCES / "assets").iterdir())
     wanted = digest([*assets, SOURCES / "index.qmd"], *(chapter.digest() for chapter in chapters))
 

@@ -123,6 +123,13 @@ def orthogonal(results: Results) -> Iterator[Check]:
     yield below(lda_harm_beyond_logistic(results, "orthogonal", n=5000), what="difference in harm")
 
 
+@claims.add("Orthogonal harm fades from r = 10 to r = 50 (n = 5000).", figure="fig-ol-size")
+def orthogonal_fades(results: Results) -> Iterator[Check]:
+    for method in PLAIN:
+        near, far = (harm(at(results, method, "orthogonal", r, n=5000)) for r in (10, 50))
+        yield above(near - far, what="difference in harm")
+
+
 @claims.add("Far orthogonal outliers help both (n = 200, r = 50).", figure="fig-ol-distance")
 def orthogonal_helps(results: Results) -> Iterator[Check]:
     for method in PLAIN:
@@ -156,8 +163,12 @@ def limits(results: Results) -> Iterator[Check]:
     figure="fig-ol-mirrored",
 )
 def mirrored(results: Results) -> Iterator[Check]:
-    for kind in ("correct_side", "wrong_side"):
-        cells = (at(results, "lda", kind, n=5000, classes=c) for c in ("one", "both"))
+    for method, kind in (
+        ("lda", "correct_side"),
+        ("lda", "wrong_side"),
+        ("logistic", "wrong_side"),
+    ):
+        cells = (at(results, method, kind, n=5000, classes=c) for c in ("one", "both"))
         one, both = (-cell.mean("intercept") / cell.mean("slope_1") for cell in cells)
         yield above(abs(one), 0.1, what="size of the shift")
         yield equals(both, 0, margin=0.1, what="shift")

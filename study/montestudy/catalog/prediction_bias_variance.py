@@ -226,7 +226,7 @@ def adds_up_pointwise(results: Results) -> Iterator[Check]:
             yield equals(ratio, 1, margin=0.2, what=f"risk / sum of the parts at x = {x[j]:.2f}")
 
 
-@claims.add("A linear smoother S has variance σ² tr(SS′)/n.", figure="fig-pb-complexity")
+@claims.add("A linear smoother S has variance σ² tr(SSᵀ)/n.", figure="fig-pb-complexity")
 def exact_variance(results: Results) -> Iterator[Check]:
     for cell in results.cells(method=LINEAR):  # the relative MCSE is below √(2/reps)
         expected = cell.theory("variance", "fit")

@@ -62,11 +62,11 @@ class Runner:
     ) -> tuple[int, dict[str, Sheet]]:
         """Run from `start` to `stop`, or for about `seconds`. Returns where it stopped.
 
-        Seeding the global generators before every call would double the cost of a cheap study.
-        So we watch them instead, and start over with that seeding if anything has used them.
+        Resetting the global generators and `np.seterr` at every call would double the cost of a
+        cheap study. So we watch them instead, and start over with that care if anything uses them.
         """
         with self._isolated():
-            untouched = streams.global_state()
+            untouched = streams.global_state(), np.geterr()
             sheets = {name: Sheet(start, self.scenario, watch) for name in self._calls}
             deadline = time.monotonic() + seconds
             for rep in range(start, stop, self.block):
@@ -74,7 +74,7 @@ class Runner:
                 end = rep + self.block
                 last = end >= stop or time.monotonic() > deadline
                 look = (last or rep == start) and not self.seeds_globals
-                if look and streams.global_state() != untouched:
+                if look and (streams.global_state(), np.geterr()) != untouched:
                     self.seeds_globals = True
                     return self.run(start, stop, seconds, watch)
                 if last:
@@ -203,7 +203,7 @@ class Runner:
 
     def _warning(self) -> str:
         """The first warning since the last look. Undoes a method's change to what warns."""
-        if np.geterr() != _FLOAT_ERRORS:
+        if self.seeds_globals and np.geterr() != _FLOAT_ERRORS:
             np.seterr(**_FLOAT_ERRORS)
         if warnings.filters != self._filters:
             warnings.filters[:] = self._filters  # type: ignore[index]

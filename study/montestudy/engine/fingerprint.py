@@ -300,6 +300,8 @@ def _read(code: CodeType) -> tuple[str, list[tuple[str, ...]], list[tuple[str, t
             argument, inner_chains, inner_imports = _read(argument)
             chains += inner_chains
             imports += inner_imports
+        elif operation == "KW_NAMES":  # Python 3.11's dis leaves these unresolved
+            argument = code.co_consts[instruction.arg or 0]
         elif isinstance(argument, frozenset):
             argument = sorted(map(repr, argument))
         elif operation == "IMPORT_NAME":

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 STATUSES = ("ok", "warning", "error")
-OK, WARNING, ERROR = range(3)
+WARNING, ERROR = 1, 2
 MAX_COLUMNS = 1000
 MAX_MESSAGE = 500
 _SCALARS = frozenset({float, np.float64, int, np.int64, bool, np.bool_})

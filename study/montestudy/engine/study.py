@@ -20,7 +20,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 class Study:
     """Scenarios, a way to draw data, methods, and what theory predicts.
 
-    docs/api.md describes each argument. A mistake raises InputError here, before any run.
+    docs/api.md describes each argument. Most mistakes raise InputError here, before any run.
     """
 
     name: str

@@ -15,7 +15,7 @@ from montestudy.imported.table import Table, tidy
 OUTCOMES = ("estimate", "se", "df", "lower", "p_value", "upper")  # in the order of the tables
 MAX_METHODS = 100
 MAX_CELLS = 10_000  # scenarios × methods
-_THOUSANDS = r"[0-9]{1,3}([., ][0-9]{3})+"  # as text, these would sort wrongly
+_THOUSANDS = r"[1-9][0-9]{0,2}([., ][0-9]{3})+"  # as text, these would sort wrongly
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ def gather(table: Table, roles: Mapping[str, Any], by: Sequence[str]) -> Estimat
         rows["rep"] = pd.factorize(_levels(table, roles["rep"]), sort=True)[0]
         _check_reps(table, rows, roles["rep"], scenarios)
     else:
-        rows = rows.sort_values(outcomes)
+        # A fixed shuffle: figures take the first replicates, and sorted methods would look paired.
+        rows = rows.sort_values(["scenario", "method", *outcomes]).sample(frac=1, random_state=0)
         rows["rep"] = rows.groupby(["scenario", "method"]).cumcount()
     if not (paired := "rep" in roles or len(methods) == 1):
         table.notes.append("No column was named with --rep, so there are no paired differences.")

@@ -37,6 +37,7 @@ def summarise(
         folder.mkdir()
         scenarios = _write_replicates(folder / "replicates.parquet", estimates)
         manifest = _manifest(table, estimates, scenarios) | settings | {"command": command}
+        manifest["imported"]["content"] = file_digest(folder / "replicates.parquet")
         analyse(folder, manifest)
         if not estimates.paired:
             _unpair(Results(folder, manifest))
