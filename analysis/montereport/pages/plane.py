@@ -20,7 +20,8 @@ def classes(ax: Axes, points: pd.DataFrame, size: float = 9, **style: Any) -> No
     for y, face, name in ((1, "#555555", "Class +1"), (-1, "white", "Class −1")):
         own = points[points.y == y]
         usual: dict[str, Any] = {"facecolor": face, "edgecolor": "#555555", "linewidth": 0.5}
-        ax.scatter(own.x1, own.x2, s=size, **usual | {"label": name} | style)
+        usual["label"] = name
+        ax.scatter(own.x1, own.x2, s=size, **usual | style)
 
 
 def boundary(ax: Axes, rule: Mapping[str, Any], **style: Any) -> None:

@@ -36,7 +36,8 @@ def summarise(
         folder = root / _name(table)
         folder.mkdir()
         scenarios = _write_replicates(folder / "replicates.parquet", estimates)
-        manifest = _manifest(table, estimates, scenarios) | settings | {"command": command}
+        manifest: dict[str, Any] = _manifest(table, estimates, scenarios) | settings
+        manifest["command"] = command
         manifest["imported"]["content"] = file_digest(folder / "replicates.parquet")
         analyse(folder, manifest)
         if not estimates.paired:
