@@ -45,6 +45,8 @@ class Check:
         if self.relation != "=":
             gap = gap if self.relation == ">" else -gap
             return SUPPORTED if gap > reach else CONTRADICTED if gap < -reach else INCONCLUSIVE
+        if not self.estimate.mcse and self.estimate.value in (0, 1) and abs(gap) > reach:
+            reach = z**2 / (self.estimate.n + z**2)  # a share with no events: Wilson's bound
         # A wide MCSE is also a rough one, so it takes a gross miss for it to contradict.
         is_sharp = reach < self.margin
         if abs(gap) > self.allowance + (reach if is_sharp else 3 * reach):
