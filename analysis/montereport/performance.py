@@ -12,6 +12,11 @@ from montereport.columns import Column, derive
 from montereport.measures import Measure
 
 
+def reference_of(manifest: Mapping[str, Any]) -> str:
+    """The method that precision is relative to: the declared one, or else the first by name."""
+    return manifest["reference"] or min(manifest["methods"])
+
+
 @dataclass(frozen=True)
 class Performance:
     """One method in one scenario. `settings` holds the level, null, quantiles and vectors."""

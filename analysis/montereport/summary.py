@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from montereport import measures
 from montereport.columns import CHUNK, derive
-from montereport.performance import Performance
+from montereport.performance import Performance, reference_of
 from montereport.replicates import Replicates
 
 Row = dict[str, Any]
@@ -34,7 +34,7 @@ def summarise(folder: Path, manifest: Mapping[str, Any], theory: Theory | None =
     tables: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     for index, scenario in enumerate(replicates.scenarios):
         methods = {name: replicates.performance(index, name) for name in replicates.methods[index]}
-        reference = methods.get(manifest["reference"] or min(manifest["methods"]))
+        reference = methods.get(reference_of(manifest))
         rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
         rows["contrasts"] += _between(methods, manifest)
         for name, method in methods.items():

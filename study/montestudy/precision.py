@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from montereport.columns import Column
-from montereport.performance import Performance
+from montereport.performance import Performance, reference_of
 from montereport.results import Results
 from montestudy.engine import tables
 from montestudy.engine.store import Store
@@ -76,7 +76,7 @@ def _worst_mcse(manifest: Mapping[str, Any], scenario: Mapping[str, Any], store:
         )
         for method, key in scenario["keys"].items()
     }
-    reference = methods.get(manifest["reference"] or min(manifest["methods"]))
+    reference = methods.get(reference_of(manifest))
     found = [m.measures(outcome, reference) for m in methods.values() if outcome in m.outcomes()]
     if not found:
         known = [*{o: 0 for names in manifest["outcomes"].values() for o in names}]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from montereport.automatic import glossary
 from montereport.cells import Cell
+from montereport.performance import reference_of
 from montereport.results import Results
 
 Quantity = tuple[str, str]  # an outcome and a measure
@@ -75,7 +76,7 @@ class Outline:
 
     @property
     def reference(self) -> str:
-        return self.manifest["reference"] or min(self.methods)
+        return reference_of(self.manifest)
 
     def cell(self, scenario: int, method: str) -> Cell:
         return Cell(self.results, self._stored[scenario], method)

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 import montestudy
 from montereport.analyse import analyse
+from montereport.performance import reference_of
 from montereport.results import FORMAT, Results
 from montestudy.engine.plan import file_digest
 from montestudy.errors import unknown
@@ -139,7 +140,7 @@ def _unpair(results: Results) -> None:
     """Take out of the tables what rests on two methods having seen the same data."""
     contrasts, summary = (results.folder / f"{name}.parquet" for name in ("contrasts", "summary"))
     pq.write_table(pq.read_schema(contrasts).empty_table(), contrasts)
-    reference = results.manifest["reference"] or results.methods[0]
+    reference = reference_of(results.manifest)
     cells = {tuple(cell.levels.values()): cell for cell in results.cells()}
     table = pq.read_table(summary)
     rows = table.to_pylist()
