@@ -22,8 +22,9 @@ html pdf: run  ## render the book in one format
 $(STUDIES): $(READY)
 	$(STUDY) run $@ $(ARGS)
 	$(STUDY) report $@
-	@if [ -f output/book/index.html ]; then $(STUDY) report --format html; fi
-	@if [ -f output/book.pdf ]; then $(STUDY) report --format pdf; fi
+	@if [ -f output/book/index.html ] && [ -f output/book.pdf ]; then $(STUDY) report; \
+	elif [ -f output/book/index.html ]; then $(STUDY) report --format html; \
+	elif [ -f output/book.pdf ]; then $(STUDY) report --format pdf; fi
 
 check: run  ## print the verdict on every claim
 	$(STUDY) check

@@ -14,8 +14,9 @@ def analyse(
     manifest: Mapping[str, Any],
     theory: Theory | None = None,
     claims: Iterable[Claim] = (),
+    threads: int = 1,
 ) -> None:
-    summarise(folder, manifest, theory)
+    summarise(folder, manifest, theory, threads)
     write_table(folder / "claims.parquet", [], COLUMNS)  # claims read the other tables
     if claims:
         write_table(folder / "claims.parquet", judge(claims, Results(folder, manifest)), COLUMNS)

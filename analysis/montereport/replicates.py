@@ -1,6 +1,7 @@
 """Read one method in one scenario out of replicates.parquet, by its place in the row order."""
 
 import itertools
+import threading
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -25,12 +26,13 @@ class Replicates:
             for scenario in self.scenarios
         ]
         self._source = pa.OSFile(str(path))
-        self._file = pq.ParquetFile(self._source, read_dictionary=["status"])
-        groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
+        file = pq.ParquetFile(self._source)
+        self._metadata, self._own = file.metadata, threading.local()
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
         sizes = (s["reps"] * len(m) for s, m in zip(self.scenarios, self.methods, strict=True))
         self._scenario_starts = list(itertools.accumulate(sizes, initial=0))
-        self._positions = {name: k for k, name in enumerate(self._file.schema_arrow.names)}
+        self._positions = {name: k for k, name in enumerate(file.schema_arrow.names)}
 
     def whole(self) -> pa.Table:
         return pq.ParquetFile(self._source).read()
@@ -39,7 +41,11 @@ class Replicates:
         reps = self.scenarios[index]["reps"]
         offset = self._scenario_starts[index] + self.methods[index].index(method) * reps
         first, last = np.searchsorted(self._group_starts, [offset + start + 1, offset + stop]) - 1
-        table = self._file.reader.read_row_groups(
+        if not hasattr(self._own, "file"):  # threads cannot share a reader
+            self._own.file = pq.ParquetFile(
+                self._source, metadata=self._metadata, read_dictionary=["status"]
+            )
+        table = self._own.file.reader.read_row_groups(
             list(range(first, last + 1)), column_indices=[self._positions[name]], use_threads=False
         )
         return table.column(0).slice(offset + start - self._group_starts[first], stop - start)

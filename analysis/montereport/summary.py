@@ -1,7 +1,9 @@
 """The tables that follow from replicates.parquet: summary, contrasts and failures."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,9 @@ from montereport.replicates import Replicates
 
 Row = dict[str, Any]
 Theory = Callable[[Mapping[str, Any], str, str], Mapping[str, float | None]]
+Map = Callable[..., Iterator[Any]]
 
+MAX_THREADS = 4  # each holds some chunks in memory
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _WHAT = {"method": str, "outcome": str, "measure": str}
 _VALUE = {"value": float, "mcse": float, "n_reps": int, "n_failed": int}
@@ -27,33 +31,19 @@ COLUMNS: dict[str, dict[str, type]] = {
 }
 
 
-def summarise(folder: Path, manifest: Mapping[str, Any], theory: Theory | None = None) -> None:
-    """Write the three tables beside replicates.parquet."""
+def summarise(
+    folder: Path, manifest: Mapping[str, Any], theory: Theory | None = None, threads: int = 1
+) -> None:
+    """Write the three tables beside replicates.parquet. No value depends on the `threads`."""
     replicates = Replicates(folder / "replicates.parquet", manifest)
     baselines = _baselines(manifest)
     tables: dict[str, list[Row]] = {name: [] for name in COLUMNS}
-    for index, scenario in enumerate(replicates.scenarios):
-        methods = {name: replicates.performance(index, name) for name in replicates.methods[index]}
-        reference = methods.get(reference_of(manifest))
-        rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
-        rows["contrasts"] += _between(methods, manifest)
-        for name, method in methods.items():
-            failures = list(_failures(replicates, index, name))
-            warned = sum(row["n_reps"] for row in failures if row["status"] == "warning")
-            rows["failures"] += failures
-            for outcome in method.outcomes():
-                known = theory(scenario["levels"], name, outcome) if theory else {}
-                rows["summary"] += [
-                    _row(name, outcome, measure, found, scenario["reps"])
-                    | {"theory": known.get(measure), "n_warned": warned, "note": found.note}
-                    for measure, found in method.measures(outcome, reference).items()
-                ]
-            if index in baselines and name in replicates.methods[baselines[index]]:
-                versus = ", ".join(f"{k}={v}" for k, v in manifest["baseline"].items())
-                base = replicates.performance(baselines[index], name)
-                rows["contrasts"] += _differences(name, method, name, base, versus, manifest)
-        for table, new in rows.items():
-            tables[table] += [scenario["levels"] | row for row in new]
+    with ThreadPoolExecutor(min(threads, MAX_THREADS)) as pool:
+        for index, scenario in enumerate(replicates.scenarios):
+            each: Map = pool.map if scenario["reps"] > CHUNK else map  # short columns gain nothing
+            rows = _scenario(replicates, index, baselines.get(index), theory, each)
+            for table, new in rows.items():
+                tables[table] += [scenario["levels"] | row for row in new]
     factors = {name: type(level) for name, level in replicates.scenarios[0]["levels"].items()}
     for table, columns in COLUMNS.items():
         write_table(folder / f"{table}.parquet", tables[table], factors | columns)
@@ -74,35 +64,58 @@ def _row(method: str, outcome: str, measure: str, found: measures.Measure, reps:
     return what | {"value": value, "mcse": mcse, "n_reps": found.n, "n_failed": reps - found.n}
 
 
-def _between(methods: dict[str, Performance], manifest: Mapping[str, Any]) -> Iterator[Row]:
-    """Each method minus the declared reference or, without one, minus each earlier method."""
-    if (reference := manifest["reference"]) in methods:
-        pairs = [(reference, name) for name in methods if name != reference]
-    else:
-        pairs = list(itertools.combinations(methods, 2))
-    for other, name in pairs:
-        yield from _differences(name, methods[name], other, methods[other], None, manifest)
+def _scenario(
+    replicates: Replicates, index: int, baseline: int | None, theory: Theory | None, each: Map
+) -> dict[str, list[Row]]:
+    manifest, scenario = replicates.manifest, replicates.scenarios[index]
+    methods = {name: replicates.performance(index, name) for name in replicates.methods[index]}
+    reference = methods.get(reference_of(manifest))
+    rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+    for other, name in _pairs(list(methods), manifest["reference"]):
+        versus = {"versus_method": other}
+        rows["contrasts"] += _differences(name, methods[name], methods[other], versus, each)
+    for name, method in methods.items():
+        failures = list(_failures(replicates, index, name))
+        warned = sum(row["n_reps"] for row in failures if row["status"] == "warning")
+        rows["failures"] += failures
+        measured = each(partial(method.measures, reference=reference), method.outcomes())
+        for outcome, by_measure in zip(method.outcomes(), measured, strict=True):
+            known = theory(scenario["levels"], name, outcome) if theory else {}
+            rows["summary"] += [
+                _row(name, outcome, measure, found, scenario["reps"])
+                | {"theory": known.get(measure), "n_warned": warned, "note": found.note}
+                for measure, found in by_measure.items()
+            ]
+        if baseline is not None and name in replicates.methods[baseline]:
+            levels = ", ".join(f"{k}={v}" for k, v in manifest["baseline"].items())
+            versus = {"versus_method": name, "versus_scenario": levels}
+            base = replicates.performance(baseline, name)
+            rows["contrasts"] += _differences(name, method, base, versus, each)
+    return rows
+
+
+def _pairs(methods: list[str], reference: str | None) -> Iterable[tuple[str, str]]:
+    """Each method is set against the declared reference or, without one, each earlier method."""
+    if reference in methods:
+        return [(reference, name) for name in methods if name != reference]
+    return itertools.combinations(methods, 2)
 
 
 def _differences(
-    name: str,
-    method: Performance,
-    other_name: str,
-    other: Performance,
-    versus: str | None,
-    manifest: Mapping[str, Any],
-) -> Iterator[Row]:
-    elements = {element for vector in manifest["vectors"] for element in method.elements(vector)}
-    for outcome in method.columns:
-        if outcome not in other.columns or outcome in elements:
-            continue
-        theirs = other.per_replicate(outcome)
+    name: str, method: Performance, other: Performance, versus: Row, each: Map
+) -> list[Row]:
+    def rows(outcome: str) -> list[Row]:
+        found, theirs = [], other.per_replicate(outcome)
         for measure, ours in method.per_replicate(outcome).items():
             if measure in theirs:
                 with np.errstate(all="ignore"):
-                    difference = derive(np.subtract, ours, theirs[measure])
-                    row = _row(name, outcome, measure, measures.mean(difference), difference.length)
-                yield row | {"versus_method": other_name, "versus_scenario": versus}
+                    gap = derive(np.subtract, ours, theirs[measure])
+                    found.append(_row(name, outcome, measure, measures.mean(gap), gap.length))
+        return found
+
+    elements = {o for vector in method.settings["vectors"] for o in method.elements(vector)}
+    both = [o for o in method.columns if o in other.columns and o not in elements]
+    return [row | versus for some in each(rows, both) for row in some]
 
 
 def _baselines(manifest: Mapping[str, Any]) -> dict[int, int]:

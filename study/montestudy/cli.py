@@ -1,5 +1,6 @@
 """The `study` command. Heavy imports wait until a command needs them."""
 
+import gc
 import io
 import sys
 from pathlib import Path
@@ -291,6 +292,8 @@ def main() -> None:
     except (InputError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or Python spends half a second on tidying up the libraries before it exits
 
 
 def _names(text: str | None) -> list[str] | None:

@@ -62,7 +62,7 @@ def run(
             monitor.close()
             is_new = simulation.computed or unfinished or not _is_published(described, store)
             if is_new:
-                _publish(plan, store, described, time.perf_counter() - began)
+                _publish(plan, store, described, time.perf_counter() - began, local.count)
         except InputError:
             if not (force or filled):  # refused at the start, so nothing is left half done
                 store.begin(unfinished) if unfinished else store.end()
@@ -117,7 +117,9 @@ def _is_published(described: dict[str, Any], store: Store) -> bool:
     return same and not store.damaged_tables()
 
 
-def _publish(plan: Plan, store: Store, described: dict[str, Any], seconds: float) -> None:
+def _publish(
+    plan: Plan, store: Store, described: dict[str, Any], seconds: float, threads: int
+) -> None:
     parts = [part for cell in plan.keys for key in cell.values() for part in store.parts(key)]
     described["timing"] = {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -129,7 +131,7 @@ def _publish(plan: Plan, store: Store, described: dict[str, Any], seconds: float
         tables.write_replicates(folder / "replicates.parquet", plan, store, reps)
         tables.write_exhibits(folder / "exhibits", plan)
         try:
-            analyse(folder, described, _theory(plan.study), plan.study.claims)
+            analyse(folder, described, _theory(plan.study), plan.study.claims, threads)
         except ResultsError as error:
             raise InputError(str(error)) from error
 

@@ -286,6 +286,25 @@ def test_numba_functions_are_followed():
     assert compiled(2).libraries["numba"] == numba.__version__
 
 
+def test_a_library_that_a_function_imports_counts_without_loading_its_submodule():
+    def method(x):
+        from scipy.datasets import face
+
+        return face()
+
+    assert "scipy" in Fingerprint(method=method).libraries
+    assert "scipy.datasets" not in sys.modules
+
+
+def test_our_own_learners_do_not_depend_on_scikit_learn():
+    from sklearn.svm import SVC
+
+    from montestudy.models import lda, scored
+
+    assert "sklearn" not in Fingerprint(method=scored(lda)).libraries
+    assert "sklearn" in Fingerprint(method=scored(SVC())).libraries
+
+
 def test_a_generator_of_the_studys_own_is_warned_about(out):
     own = np.random.default_rng(0)
     with pytest.warns(UserWarning, match="a random generator of its own"):

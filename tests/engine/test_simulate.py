@@ -1,5 +1,8 @@
 """Only what is missing is computed, and the tables equal those of one fresh run."""
 
+import dataclasses
+import itertools
+import math
 import tempfile
 from pathlib import Path
 
@@ -9,7 +12,7 @@ from hypothesis import strategies as st
 
 from engine_helpers import computed, first, jitter, mean, parts, picky, rows_in, run, tables, toy
 from montestudy import grid
-from montestudy.engine import simulate
+from montestudy.engine import simulate, tasks
 
 
 def sometimes(x):
@@ -88,6 +91,22 @@ def test_a_task_hands_back_its_work_when_its_time_is_up(out, fresh, monkeypatch)
     run(toy(), out)
     assert len(parts(out)) == 120
     assert tables(out) == tables(fresh)
+
+
+def test_slow_first_calls_do_not_cut_the_rest_into_tiny_tasks(out, monkeypatch):
+    """Each worker's first call may compile. Tasks report set times here, so none is measured."""
+    perform, calls = tasks.perform, itertools.count()
+
+    def timed(program, task):
+        result = perform(program, dataclasses.replace(task, seconds=math.inf))
+        result.seconds = (result.stop - task.start) * (0.1 if next(calls) < 2 else 1e-6)
+        return result
+
+    monkeypatch.setattr(tasks, "perform", timed)
+    monkeypatch.setattr(simulate, "MAX_VALUES", 800)
+    run(toy(True, scenarios=grid(n=3), methods={"first": first}, reps=8000), out)
+    assert rows_in(parts(out)) == 8000
+    assert len(parts(out)) < 20
 
 
 @pytest.mark.parametrize("reps", [1, 2])

@@ -115,6 +115,21 @@ def test_a_constant_feature_is_flagged_and_ignored(learner):
     np.testing.assert_allclose(rule.posterior(wide), learner(x, y).posterior(x), atol=1e-8)
 
 
+def test_one_singular_class_makes_qda_equal_lda():
+    x, y, *_ = sample(3, size=2)
+    y[0] = np.where(np.arange(y.shape[1]) < 3, -1, 1)
+    rule = qda(x, y)
+    assert rule.flags["singular"].tolist() == [True, False]
+    gaps = abs(rule.posterior(x) - lda(x, y).posterior(x)).max(axis=(1, 2))
+    assert gaps[0] < 1e-12
+    assert gaps[1] > 0.01
+
+
+def test_a_missing_class_leaves_the_others_their_own_covariances():
+    x, y, *_ = sample(2)
+    np.testing.assert_allclose(qda(x, y, [-1, 1, 2]).posterior(x)[..., :2], qda(x, y).posterior(x))
+
+
 def test_labels_outside_the_classes_are_refused():
     x, y, *_ = sample(2)
     with pytest.raises(ValueError, match="one of the classes"):

@@ -130,6 +130,14 @@ def test_a_randomised_estimator_is_seeded_by_its_replicate():
     assert method(sample)["train_loss"] < method(sample)["risk"]
 
 
+@pytest.mark.parametrize("learner", [logistic, LogisticRegression(), RandomForestClassifier(3)])
+def test_the_training_loss_can_be_left_out(learner):
+    sample = two_classes().draw(np.random.default_rng(7), 30)
+    full = scored(learner)(sample)
+    del full["train_loss"]
+    assert scored(learner, train_loss=False)(sample) == full
+
+
 def test_a_learner_acts_on_the_costs():
     sample = two_classes().draw(np.random.default_rng(8), 20_000)
     found = scored(logistic, Costs([[0, 1], [100, 0]]))(sample)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -64,12 +63,24 @@ class Picture(Figure):
     """A figure that shows itself as SVG when it ends a cell, with or without pyplot."""
 
     def _repr_svg_(self) -> str:
-        file = io.StringIO()
-        self.savefig(file, format="svg", metadata={"Date": None}, bbox_inches="tight")
+        """Lays the figure out once. `bbox_inches="tight"` would go through it twice more."""
+        if engine := self.get_layout_engine():
+            engine.execute(self)
+            self.set_layout_engine(None)
+        file, box = io.StringIO(), self.get_tightbbox().padded(0.1)
+        self.savefig(file, format="svg", metadata={"Date": None}, bbox_inches=box)
         return file.getvalue()
+
+    def _ipython_display_(self) -> None:
+        """Without this, matplotlib's own display of a Figure would come first."""
+        from IPython.display import display
+
+        display({"image/svg+xml": self._repr_svg_(), "text/plain": repr(self)}, raw=True)
 
 
 def use() -> None:
+    import seaborn as sns  # slow to import, and the book's front page draws nothing
+
     sns.set_theme(
         context="paper",
         style="ticks",

@@ -88,8 +88,10 @@ def mle(x: np.ndarray, problem: str) -> Outcomes:
     }
 
 
-def classify(schedule: Callable[[int], Any], sample: Sample) -> Outcomes:
-    return scored(schedule(len(sample.y)), points=512)(sample)
+def classify(method: str, sample: Sample, problem: str, n: int) -> Outcomes:
+    """Predicting the sample can cost more than all the rest, so it is done only where studied."""
+    studied = method in ("knn_1", "full_tree") or (method, problem) == ("knn", "spherical")
+    return scored(SCHEDULES[method](n), points=512, train_loss=studied)(sample)
 
 
 def unfitted(slope: float, intercept: float, x: np.ndarray, *_: np.ndarray) -> Boundary:
@@ -401,7 +403,7 @@ study = Study(
         "fixed_rule": scored(partial(unfitted, 1, 0)),
         "constant": scored(partial(unfitted, 0, 1), coefficients=True),
         "best_threshold": best_threshold,
-        **{name: partial(classify, schedule) for name, schedule in SCHEDULES.items()},
+        **{name: partial(classify, name) for name in SCHEDULES},
     },
     skip=lambda problem, method: method not in METHODS_OF[problem],
     reps=200,

@@ -103,9 +103,11 @@ class Runner:
         if first:
             check_room(data)
         drawn = self._warning()
-        apply = self._apply_batch if self.program.batched else self._apply
         for name, sheet in sheets.items():
-            apply(self._calls[name], sheet, data, rep)
+            if self.program.batched:
+                self._attempt(self._calls[name], sheet, data, rep, 0, self.block, keep=True)
+            else:
+                self._apply(self._calls[name], sheet, data, rep)
             if drawn:
                 for each in reps:
                     sheet.warn(each, f"draw: {drawn}")
@@ -144,9 +146,6 @@ class Runner:
             sheet.fail(rep, error)
         if warned := self._warning():
             sheet.warn(rep, warned)
-
-    def _apply_batch(self, call: Function, sheet: Sheet, batch: Any, rep: int) -> None:
-        self._attempt(call, sheet, batch, rep, 0, self.block, keep=True)
 
     def _attempt(
         self, call: Function, sheet: Sheet, batch: Any, rep: int, low: int, high: int, keep: bool

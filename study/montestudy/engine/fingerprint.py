@@ -181,6 +181,9 @@ class Fingerprint:
     def _import(self, scope: Mapping[str, Any], name: str, members: tuple[str, ...]) -> str:
         try:
             with no_bytecode():
+                top = name.partition(".")[0]
+                if top and not _followed(library := importlib.import_module(top)):
+                    return self._of(library)  # its version is enough, and submodules can be slow
                 module = importlib.import_module(name, scope.get("__package__"))
                 bound = __import__(module.__name__, fromlist=members)  # members may be submodules
         except Exception:  # the function will meet the same failure, and that is recorded

@@ -10,7 +10,7 @@ from montestudy.engine.fingerprint import Fingerprint, digest, version
 from montestudy.engine.study import Study, whole
 from montestudy.errors import InputError
 
-ENGINE = 1  # raise this with any change to the engine that alters a stream or a stored value
+ENGINE = 2  # raise this with any change to the engine that alters a stream or a stored value
 ALWAYS = ("python", "numpy", "scipy")  # other libraries are built on these
 
 

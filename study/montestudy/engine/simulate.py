@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 
@@ -152,12 +152,15 @@ class Simulation:
                     missing.append(Task(index, plan.scenarios[index], block, lacking, low, high))
         return missing
 
-    def _split(self, missing: list[Task]) -> list[Task]:
-        """Cut ranges into tasks, the longest first so that workers finish together."""
+    def _split(self, missing: list[Task]) -> Iterator[Task]:
+        """Cut ranges into tasks, the longest first so that workers finish together.
+
+        Tasks that prove far too short, once their cost is better known, wait for the next round.
+        """
         workers = self.workers.count
         known = sum(self._cost.get((t.index, t.methods), 0) * (t.stop - t.start) for t in missing)
         aim = min(TASK_SECONDS, max(known / (4 * workers), PROBE_SECONDS))
-        timed = []
+        timed, costs = [], dict(self._cost)
         for task in missing:
             cost = self._cost.get((task.index, task.methods))
             length = task.stop - task.start
@@ -171,7 +174,10 @@ class Simulation:
                     task, start=start, stop=stop, seconds=seconds, seeds_globals=self._seeds_globals
                 )
                 timed.append((min(cost * (stop - start), aim) if cost else math.inf, piece))
-        return [piece for _, piece in sorted(timed, key=lambda pair: -pair[0])]
+        for _, piece in sorted(timed, key=lambda pair: -pair[0]):
+            key = piece.index, piece.methods
+            if costs.get(key, 0) <= 3 * self._cost.get(key, 0):
+                yield piece
 
     def _keep(self, result: Result) -> None:
         task = result.task

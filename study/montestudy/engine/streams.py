@@ -5,25 +5,41 @@ import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
 
 
 class Streams:
-    """A numbered family of independent generators, named by any JSON values.
-
-    The name is hashed to six 32-bit words, and the number fills two more. All keys have that one
-    length, because NumPy pads a short key with zeros and would confuse [7, 0] with [7].
-    """
+    """A numbered family of independent generators, named by any JSON values."""
 
     def __init__(self, *name: object):
-        digest = hashlib.sha256(json.dumps(name).encode()).digest()
-        self._key = np.frombuffer(digest, dtype="<u4").astype(np.uint32)
+        self._key = hashlib.sha256(json.dumps(name).encode()).digest()
 
     def __call__(self, number: int = 0) -> np.random.Generator:
-        key = self._key.copy()
-        key[6], key[7] = divmod(number, 2**32)
-        return np.random.Generator(np.random.PCG64DXSM(key))
+        seed: Any = _Seed(self._key, number)
+        return np.random.Generator(np.random.PCG64DXSM(seed))
+
+
+class _Seed(ISpawnableSeedSequence):
+    """A generator's state is the SHAKE-256 hash of a key and a number of fixed length.
+
+    NumPy's own SeedSequence would take longer than the rest of a cheap replicate.
+    """
+
+    def __init__(self, key: bytes, number: int):
+        self._key = key + number.to_bytes(8, "little")
+        self.n_children_spawned = 0
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
+        content = hashlib.shake_256(self._key).digest(n_words * np.dtype(dtype).itemsize)
+        return np.frombuffer(bytearray(content), dtype)
+
+    def spawn(self, n_children: int) -> list["_Seed"]:
+        first = self.n_children_spawned
+        self.n_children_spawned += n_children
+        return [_Seed(self._key, first + k) for k in range(n_children)]
 
 
 def seed_globals(rng: np.random.Generator) -> None:

@@ -65,10 +65,11 @@ def write_replicates(path: Path, plan: Plan, store: Store, reps: Sequence[int]) 
     ]
     outcomes = in_order({name for _, parts, count in cells for name in outcomes_of(parts, count)})
     labels = {name: _TYPES[type(value)] for name, value in cells[0][0].items()}
+    always = labels | {"rep": pa.int64(), "status": _TEXT}
+    optional = {"message": pa.string()} | dict.fromkeys(outcomes, pa.float64())
     schema = pa.schema(
-        labels
-        | {"rep": pa.int64(), "status": _TEXT, "message": pa.string()}
-        | dict.fromkeys(outcomes, pa.float64())
+        pa.field(name, kind, nullable=name in optional)
+        for name, kind in (always | optional).items()
     )
     with pq.ParquetWriter(
         path,
@@ -81,10 +82,11 @@ def write_replicates(path: Path, plan: Plan, store: Store, reps: Sequence[int]) 
     ) as writer:
         for constants, parts, count in cells:
             returned = outcomes_of(parts, count)
+            repeated = [_repeat(value, min(count, GROUP_ROWS)) for value in constants.values()]
             for start in range(0, count, GROUP_ROWS):
                 stop = min(start + GROUP_ROWS, count)
                 values = read(parts, returned, start, stop)
-                columns = [_repeat(value, stop - start) for value in constants.values()]
+                columns = [column[: stop - start] for column in repeated]
                 columns += [pa.array(np.arange(start, stop)), *_notes(parts, start, stop)]
                 columns += [_floats(values.get(name), stop - start) for name in outcomes]
                 writer.write_batch(pa.record_batch(columns, schema=schema))
@@ -110,7 +112,9 @@ def _repeat(value: Any, count: int) -> pa.Array:
 
 
 def _floats(values: np.ndarray | None, count: int) -> pa.Array:
-    return pa.nulls(count, pa.float64()) if values is None else pa.array(values, from_pandas=True)
+    if values is None:
+        return pa.nulls(count, pa.float64())
+    return pa.array(values, from_pandas=np.isnan(values).any())  # NaN becomes null
 
 
 def _notes(parts: Sequence[Part], start: int, stop: int) -> tuple[pa.Array, pa.Array]:

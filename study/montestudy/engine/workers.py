@@ -1,14 +1,17 @@
 """Where tasks run: in this process, in local worker processes, or on a Dask cluster."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import islice
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
@@ -41,11 +44,12 @@ class Local:
     def _packed(self) -> bytes:
         return tasks.pack(self.plan)
 
-    def map(self, todo: Sequence[Task]) -> Generator[Result]:
+    def map(self, todo: Iterable[Task]) -> Generator[Result]:
         if self.count == 1:
             yield from (tasks.perform(self.plan.program, task) for task in todo)
             return
-        calls = [joblib.delayed(tasks.perform)(self._packed, task) for task in todo]
+        packed = self._packed
+        calls = (joblib.delayed(tasks.perform)(packed, task) for task in todo)
         with joblib.parallel_config("loky", inner_max_num_threads=1):
             parallel = joblib.Parallel(
                 self.count,
@@ -108,17 +112,19 @@ class Cluster:
             self._packed = tasks.pack(plan)
             self.close = stack.pop_all().close
 
-    def map(self, todo: Sequence[Task]) -> Generator[Result]:
+    def map(self, todo: Iterable[Task]) -> Generator[Result]:
         """Keeps a few tasks for each worker in flight, since each carries the program."""
         from distributed import KilledWorker, as_completed
         from distributed.client import FutureCancelledError
 
-        waiting, running = list(reversed(todo)), as_completed(loop=self._client.loop)
+        waiting, running = iter(todo), as_completed(loop=self._client.loop)
         try:
-            while waiting or running.count():
-                for _ in range(min(len(waiting), 3 * self.count - running.count())):
-                    arguments = self._packed, waiting.pop(), self._versions
+            while True:
+                for task in islice(waiting, max(3 * self.count - running.count(), 0)):
+                    arguments = self._packed, task, self._versions
                     running.add(self._client.submit(tasks.perform, *arguments, pure=False))
+                if not running.count():
+                    return
                 yield next(running).result()
                 self.count = max(len(self._client.nthreads()), 1)  # workers come and go
         except KilledWorker as error:
@@ -151,5 +157,6 @@ def _follow(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    atexit.register(gc.freeze)  # the run waits for a worker's exit, and tidying up is slow
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

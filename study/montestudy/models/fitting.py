@@ -10,7 +10,16 @@ import numpy as np
 from numpy import ndarray
 
 from montestudy.models.compiled import helper, kernel
-from montestudy.models.inner import cholesky, combine, dot, exp_of_minus, score_equations, solve
+from montestudy.models.inner import (
+    cholesky,
+    combine,
+    cross_products,
+    dot,
+    exp_of_minus,
+    newton_step,
+    signed,
+    solve,
+)
 
 DECREMENT = 1e-9  # Newton's method stops when it expects the deviance to fall by less
 MAX_STEPS = 300
@@ -40,7 +49,7 @@ def class_moments(
     size, d, n = x.shape
     counts, means = np.zeros((size, len(classes))), np.zeros((size, len(classes), d))
     scatters = np.empty((size, 1 if pooled else len(classes), d, d))
-    member, centred = np.empty(n), np.empty((d, n))
+    member, everyone, centred = np.empty(n), np.ones(n), np.empty((d, n))
     for b in range(size):
         for k in range(len(classes)):
             labels, label, first = y[b], classes[k], 0
@@ -62,10 +71,7 @@ def class_moments(
                     for i in range(n):
                         row[i] += member[i] * (values[i] - mean)
             if k == len(classes) - 1 or not pooled:
-                scatter = scatters[b, 0 if pooled else k]
-                for j in range(d):
-                    for m in range(j + 1):
-                        scatter[j, m] = scatter[m, j] = dot(centred[j], centred[m])
+                cross_products(centred, everyone, scatters[b, 0 if pooled else k])
     return counts, means, scatters
 
 
@@ -87,16 +93,17 @@ def training_errors(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) 
 def _logistic_loss(margin: ndarray, miss: ndarray, weight: ndarray) -> float:
     """Σ log(1 + exp(−margin)). Also fills in each point's P(wrong label) and its Hessian weight."""
     loss = 0.0
-    for start in range(0, len(margin), 512):  # one logarithm serves 512 factors of at most 2
+    for start in range(0, len(margin), 512):  # one logarithm serves 512 factors of at least 1/2
         m, p, w = margin[start : start + 512], miss[start:], weight[start:]
         product = 1.0
         for i in range(len(m)):
-            e = exp_of_minus(abs(m[i]))
-            q = 1 / (1 + e)
-            p[i], w[i] = e * q if m[i] > 0 else q, e * q * q
+            top, bottom = exp_of_minus(abs(m[i]))
+            scale = 1 / (top + bottom)
+            small, large = top * scale, bottom * scale
+            p[i], w[i] = small if m[i] > 0 else large, small * large
             loss += 0.0 if m[i] > 0 else -m[i]
-            product *= 1 + e
-        loss += math.log(product)
+            product *= large
+        loss -= math.log(product)
     return loss
 
 
@@ -108,8 +115,8 @@ def _newton(z: ndarray, theta: ndarray, work: ndarray, small: ndarray) -> int:
     sample is separated at least weakly, it falls by only a factor of e at each step.
     """
     p, n = z.shape
-    margin, miss, weight, weighted = work[0], work[1], work[2], work[3]
-    hessian, gradient, step, trial = small[:p], small[p], small[p + 1], small[p + 2]
+    margin, miss, weight = work[0], work[1], work[2]
+    hessian, step, trial = small[:p], small[p], small[p + 1]
     combine(z, theta, 0.0, margin)
     loss = _logistic_loss(margin, miss, weight)
     if not loss < n * math.log(2):  # the start is worse than no rule at all
@@ -118,13 +125,8 @@ def _newton(z: ndarray, theta: ndarray, work: ndarray, small: ndarray) -> int:
         loss = _logistic_loss(margin, miss, weight)
     previous, best_rank = math.inf, 0
     for _ in range(MAX_STEPS):
-        score_equations(z, miss, weight, weighted, gradient, hessian)
-        for j in range(p):
-            step[j] = gradient[j]
-        rank = cholesky(hessian)
+        decrement, rank = newton_step(z, miss, weight, hessian, step)
         best_rank = max(rank, best_rank)
-        solve(hessian, step)
-        decrement = dot(gradient, step)
         if decrement < DECREMENT:
             if loss < 0.5 or decrement > 0.1 * previous or rank < best_rank:
                 return SEPARATED + SINGULAR * (best_rank < p)  # a loss below log 2 proves it
@@ -152,20 +154,12 @@ def logistic(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) -> ndar
     size, d, n = x.shape
     flags = np.zeros(size, np.int8)
     z, theta, centre = np.empty((d + 1, n)), np.empty(d + 1), np.empty(d)
-    work, small = np.empty((4, n)), np.empty((d + 4, d + 1))
+    work, small = np.empty((3, n)), np.empty((d + 3, d + 1))
     for b in range(size):
-        sign, labels = z[0], y[b]
-        for i in range(n):
-            sign[i] = labels[i]
-        if abs(sign.sum()) == n:  # one class: the starting rule already predicts it
+        if signed(x[b], y[b], z, centre):  # the starting rule already predicts that class
             flags[b] = SEPARATED
             continue
-        for j in range(d):  # centre on a typical value: a far outlier would drag the mean away
-            values, row = x[b, j], z[j + 1]
-            low, high = min(values[0], values[n // 2]), max(values[0], values[n // 2])
-            middle = centre[j] = max(low, min(high, values[n - 1]))
-            for i in range(n):
-                row[i] = sign[i] * (values[i] - middle)
+        for j in range(d):
             theta[j + 1] = slope[b, j]
         theta[0] = intercept[b] + dot(slope[b], centre)
         flags[b] = _newton(z, theta, work, small)

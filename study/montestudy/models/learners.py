@@ -5,7 +5,7 @@ exist it returns a stated rule, and says so in the rule's `flags`:
 
 - `missing_class`: a class that the sample lacks is never predicted.
 - `singular`: a feature that is a linear function of earlier ones is ignored. In QDA and naive
-  Bayes, a class whose own covariance is singular uses the pooled one.
+  Bayes, if a class's own covariance is singular, all classes use the pooled one.
 - `separated`: the logistic rule is Newton's iterate once the deviance has all but stopped falling.
   It separates the sample.
 """
@@ -64,10 +64,10 @@ def from_moments(
         covariances = scatters / np.where(counts > 0, counts, 1)[..., None, None]
         own_precisions, own_log_dets, own_ranks = fitting.invert(covariances.reshape(-1, d, d))
         short = own_ranks.reshape(size, kept) < ranks
-        precisions = np.where(
-            short[..., None, None], precisions, own_precisions.reshape(scatters.shape)
-        )
-        log_dets = np.where(short, log_dets, own_log_dets.reshape(size, kept))
+        pool = (short & (counts > 0)).any(axis=1, keepdims=True)
+        own_precisions = own_precisions.reshape(scatters.shape)
+        precisions = np.where(pool[..., None, None], precisions, own_precisions)
+        log_dets = np.where(pool, log_dets, own_log_dets.reshape(size, kept))
         singular |= short.any(axis=1)
     flags = {"singular": singular, "missing_class": (counts == 0).any(axis=1)}
     return Generative(classes, counts / total[:, None], means, precisions, log_dets, flags)

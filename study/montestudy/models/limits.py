@@ -1,5 +1,7 @@
 """What each classifier tends to as n grows, and the best rule of its class."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import optimize, special
 
@@ -58,24 +60,27 @@ def _logistic(training: GaussianClasses) -> Boundary:
     scale = np.append(np.sqrt(spread + training.weights @ training.means**2), 1)
 
     def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        *slope, intercept = scaled / scale
+        slope, intercept = (scaled / scale)[:-1], scaled[-1]
         loss, gradient = 0.0, np.zeros(len(scale))
         for k in np.flatnonzero(training.weights):
-            label, mean, pull = (
-                training.labels[k],
-                training.means[k],
-                training.covariances[k] @ slope,
-            )
+            label, mean, share = training.labels[k], training.means[k], training.weights[k]
+            pull = training.covariances[k] @ slope
             sd = np.sqrt(pull @ slope)
-            z = np.linspace(-9, 9, int(min(37 + 40 * sd, 20_001)))
-            weights = training.weights[k] * special.softmax(-(z**2) / 2)
+            z, weights = _normal_grid(int(min(37 + 40 * sd, 20_001)))
             margin = label * (mean @ slope + intercept) + sd * z
             miss = special.expit(-margin)
-            loss += weights @ np.logaddexp(0, -margin)
-            gradient -= label * (weights @ miss) * np.append(mean, 1)
-            gradient[:-1] += weights @ (miss * (1 - miss)) * pull
+            missed = label * (weights @ miss)
+            loss += share * (weights @ np.logaddexp(0, -margin))
+            gradient[:-1] += share * (weights @ (miss * (1 - miss)) * pull - missed * mean)
+            gradient[-1] -= share * missed
         return loss, gradient / scale
 
     start = np.zeros(len(scale))
     fit = optimize.minimize(loss_and_gradient, start, jac=True, options={"gtol": 1e-10}).x / scale
     return Boundary(fit[None, :-1], fit[-1:])
+
+
+@lru_cache(maxsize=256)
+def _normal_grid(count: int) -> tuple[np.ndarray, np.ndarray]:
+    z = np.linspace(-9, 9, count)
+    return z, special.softmax(-(z**2) / 2)

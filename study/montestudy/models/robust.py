@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike
 
 from montestudy.models import learners
 from montestudy.models.compiled import helper, kernel
-from montestudy.models.inner import cholesky, combine, dot, exp_of_minus, score_equations, solve
+from montestudy.models.inner import (
+    cholesky,
+    combine,
+    cross_products,
+    dot,
+    exp_of_minus,
+    newton_step,
+    signed,
+)
 from montestudy.models.rules import BINARY, Boundary, Generative
 
 B1, B2 = 2.0, 1.25  # Campbell's constants
@@ -23,8 +31,7 @@ def robust_lda(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Generativ
     again and again, starting from medians and median absolute deviations.
     """
     plain = learners.lda(x, y, classes)  # checks the data, and gives the priors
-    codes = np.searchsorted(plain.classes, y).astype(np.uint8)
-    means, covariances = _campbell(learners.by_feature(x), codes, len(plain.classes))
+    means, covariances = _campbell(learners.by_feature(x), learners.as_labels(y), plain.classes)
     return learners.from_moments(plain.classes, plain.priors, means, covariances[:, None])
 
 
@@ -44,9 +51,9 @@ def robust_logistic(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Boun
 
 
 @helper
-def _rough_median(values: ndarray) -> float:
-    """The median of a hundred or so evenly spaced values, which is enough to start from."""
-    return np.median(values[:: max(len(values) // 100, 1)].copy())
+def _thinned(values: ndarray) -> ndarray:
+    """A hundred or so evenly spaced values, whose median is enough to start from."""
+    return values[:: max(len(values) // 100, 1)].copy()
 
 
 @helper
@@ -64,24 +71,26 @@ def _weights(centred: ndarray, covariance: ndarray, whitened: ndarray, weight: n
     for i in range(n):
         t = math.sqrt(weight[i])
         t = t if t > t0 else t0
-        weight[i] = t0 / t * exp_of_minus((t - t0) ** 2 * (0.5 / B2**2))
+        top, bottom = exp_of_minus((t - t0) ** 2 * (0.5 / B2**2))
+        weight[i] = t0 * top / (t * bottom)
 
 
 @kernel
-def _campbell(x: ndarray, codes: ndarray, classes: int) -> tuple[ndarray, ndarray]:
-    size, d, n = x.shape
+def _campbell(x: ndarray, y: ndarray, labels: ndarray) -> tuple[ndarray, ndarray]:
+    (size, d, n), classes = x.shape, len(labels)
     means, covariances = np.zeros((size, classes, d)), np.zeros((size, d, d))
     centred, whitened, member = np.empty((d, n)), np.empty((d, n)), np.empty((classes, n))
     weight, before, squared, spare = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    own = np.empty(n, np.int64)
     for b in range(size):
         mean, covariance = means[b], covariances[b]
         for k in range(classes):
-            row, labels = member[k], codes[b]
+            count = 0
             for i in range(n):
-                row[i] = labels[i] == k
-            own = np.flatnonzero(row)
-            for j in range(d if len(own) else 0):
-                mean[k, j] = _rough_median(x[b, j][own])
+                member[k, i], own[count] = y[b, i] == labels[k], i
+                count += y[b, i] == labels[k]
+            for j in range(d if count else 0):
+                mean[k, j] = np.median(x[b, j][_thinned(own[:count])])
         before[:] = -1.0
         for step in range(MAX_STEPS):
             for j in range(d):
@@ -90,12 +99,12 @@ def _campbell(x: ndarray, codes: ndarray, classes: int) -> tuple[ndarray, ndarra
                 for i in range(n):
                     row[i] = values[i] - row[i]
                 if step == 0:
-                    covariance[j, j] = (1.4826 * _rough_median(np.abs(row))) ** 2
+                    covariance[j, j] = (1.4826 * np.median(np.abs(_thinned(row)))) ** 2
             if step:
                 for i in range(n):
                     before[i] = weight[i]
                     squared[i] = weight[i] ** 2
-                score_equations(centred, squared, squared, spare, np.empty(d), covariance)
+                cross_products(centred, squared, covariance)
                 covariance /= max(dot(before, before) - classes, 1.0)
             _weights(centred, covariance, whitened, weight)
             change = 0.0
@@ -109,8 +118,6 @@ def _campbell(x: ndarray, codes: ndarray, classes: int) -> tuple[ndarray, ndarra
                 total = dot(spare, member[k])
                 for j in range(d if total else 0):
                     mean[k, j] += dot(spare, centred[j]) / total
-        for j in range(d):
-            covariance[:j, j] = covariance[j, :j]
     return means, covariances
 
 
@@ -119,10 +126,10 @@ def _divergence_loss(margin: ndarray, pull: ndarray, weight: ndarray) -> float:
     """The loss. Also fills in minus its derivative, and its expected second derivative."""
     loss = 0.0
     for i in range(len(margin)):
-        root = exp_of_minus(abs(margin[i]) / 2)
-        large = 1 / math.sqrt(1 + root * root)
-        root_p = large if margin[i] > 0 else large * root
-        root_q = large * root if margin[i] > 0 else large
+        top, bottom = exp_of_minus(abs(margin[i]) / 2)
+        scale = 1 / math.sqrt(top * top + bottom * bottom)
+        root_p = scale * (bottom if margin[i] > 0 else top)
+        root_q = scale * (top if margin[i] > 0 else bottom)
         p, q = root_p * root_p, root_q * root_q
         loss += p * root_p + q * root_q - 3 * root_p + 2
         pull[i] = 1.5 * q * (root_p * q + root_q * p)
@@ -135,36 +142,30 @@ def _divergence(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) -> n
     """Fisher scoring with step halving, overwriting the starting rules. Says which ran away."""
     size, d, n = x.shape
     steep = np.zeros(size, np.bool_)
-    z, work, hessian = np.empty((d + 1, n)), np.empty((4, n)), np.empty((d + 1, d + 1))
-    margin, pull, weight, spare = work[0], work[1], work[2], work[3]
-    theta, gradient = np.empty(d + 1), np.empty(d + 1)
+    z, work, hessian = np.empty((d + 1, n)), np.empty((3, n)), np.empty((d + 1, d + 1))
+    margin, pull, weight = work[0], work[1], work[2]
+    theta, step, centre = np.empty(d + 1), np.empty(d + 1), np.empty(d)
     for b in range(size):
-        z[0] = y[b]
-        if abs(z[0].sum()) == n:
+        if signed(x[b], y[b], z, centre):
             steep[b] = True
             continue
-        for j in range(d):
-            z[j + 1] = z[0] * x[b, j]
-        theta[0], theta[1:] = intercept[b], slope[b]
+        theta[0], theta[1:] = intercept[b] + dot(slope[b], centre), slope[b]
         combine(z, theta, 0.0, margin)
         loss = _divergence_loss(margin, pull, weight)
         for _ in range(MAX_STEPS):
-            score_equations(z, pull, weight, spare, gradient, hessian)
-            cholesky(hessian)
-            step = gradient.copy()
-            solve(hessian, step)
-            if dot(gradient, step) < 1e-7:
+            decrement, length = newton_step(z, pull, weight, hessian, step)[0], 1.0
+            if decrement < 1e-7:
                 break
             for _ in range(60):
-                combine(z, theta + step, 0.0, margin)
+                combine(z, theta + length * step, 0.0, margin)
                 reached = _divergence_loss(margin, pull, weight)
-                if reached < loss - 0.1 * dot(gradient, step):
+                if reached < loss - 0.1 * length * decrement:
                     break
-                step /= 2
+                length /= 2
             else:
                 break
-            theta += step
+            theta += length * step
             loss = reached
         steep[b] = weight.sum() < 1e-4  # no point is left near the boundary
-        intercept[b], slope[b] = theta[0], theta[1:]
+        intercept[b], slope[b] = theta[0] - dot(theta[1:], centre), theta[1:]
     return steep
