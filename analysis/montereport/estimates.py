@@ -9,6 +9,8 @@ import numpy as np
 
 from montereport.rounding import with_mcse
 
+Z = 1.96  # MCSEs on each side of a 95% Monte Carlo interval
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:

@@ -36,5 +36,10 @@ def beside(exact: float, mcse: float) -> str:
     return plain(exact, min(max(needed, 4), 8))
 
 
+def shown(level: object) -> str:
+    """A factor's level, or another given value, in full."""
+    return _minus(f"{level:z.10g}") if isinstance(level, float) else str(level)
+
+
 def _minus(text: str) -> str:
     return text.replace("-", "−")

@@ -1,7 +1,8 @@
 """Monte Carlo simulation studies with standard errors, verdicts and generated reports."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from montereport.lazy import attach as _attach
 
 if TYPE_CHECKING:
     from montereport import export, figures
@@ -21,7 +22,6 @@ __all__ = [
     "run", "slope", "status", "summarise",
 ]  # fmt: skip
 
-# Imported on first use: `study --help` and a worker load only what they need.
 _HOMES = {
     "montestudy.errors": ["InputError", "RunError"],
     "montestudy.engine.design": ["grid"],
@@ -31,24 +31,7 @@ _HOMES = {
     "montereport.cells": ["Cell"],
     "montereport": ["Results", "export", "figures"],
     "montestudy.api": [
-        "compare",
-        "load",
-        "prune",
-        "replay",
-        "report",
-        "run",
-        "status",
-        "summarise",
+        "compare", "load", "prune", "replay", "report", "run", "status", "summarise",
     ],
-}
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(home), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+}  # fmt: skip
+__getattr__, __dir__ = _attach(__name__, _HOMES)

@@ -96,10 +96,14 @@ def describe(
         "outcomes": outcomes,
         "vectors": vectors,
         "exhibits": list(study.exhibits),
-        "montestudy": montestudy.__version__,
-        "machine": f"{platform.system()} {platform.machine()}",
+        **made_by(),
         "scenarios": scenarios,
     }
+
+
+def made_by() -> dict[str, str]:
+    machine = f"{platform.system()} {platform.machine()}"
+    return {"montestudy": montestudy.__version__, "machine": machine}
 
 
 def design_digest(study: Study) -> str:

@@ -12,11 +12,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import LogLocator
 
+from montereport.estimates import Z
 from montereport.pages import style
 
-Z = 1.96
 _COLOURS = [
     *(style.BLUE, style.RED, style.GREEN, style.PINK, style.ORANGE, style.SKY),
     *(style.INDIGO, style.OLIVE, style.WINE, style.TEAL, style.BROWN, style.PURPLE),
@@ -49,7 +49,7 @@ def fit(words: str, width: int, lines: int = 1) -> str:
     if len(wrapped) > lines:
         rest, half = " ".join(wrapped[lines - 1 :]), (width - 1) // 2
         wrapped[lines - 1 :] = [f"{rest[:half]}…{rest[-half:]}"]
-    return "\n".join(style.literal(line.replace("\0", " ")) for line in wrapped)
+    return "\n".join(_literal(line.replace("\0", " ")) for line in wrapped)
 
 
 def names(labels: Sequence[str], width: int, lines: int = 1) -> list[str]:
@@ -97,5 +97,9 @@ def scale(ax: Axes, rows: pd.DataFrame, allow_log: bool, axis: str = "y", ticks:
         ruler.get_major_locator().set_params(numticks=ticks)
     else:
         return
-    ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "−")))
-    ruler.set_minor_locator(NullLocator())
+    style.plain_ticks(ruler)
+
+
+def _literal(line: str) -> str:
+    """In a figure, `$` would start maths and a leading `_` hides a label."""
+    return "\N{ZERO WIDTH SPACE}" * line.startswith("_") + line.replace("$", r"\$")

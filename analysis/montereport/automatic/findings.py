@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from montereport.automatic import glossary
-from montereport.automatic.drawing import Z
 from montereport.automatic.outline import Outline, Quantity
+from montereport.estimates import Z
 from montereport.pages.markdown import text
 from montereport.rounding import plain, with_mcse
 

@@ -13,9 +13,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from montereport.automatic import drawing
-from montereport.automatic.drawing import Z, fit
-from montereport.automatic.outline import Outline, listed, shown
+from montereport.automatic.drawing import fit
+from montereport.automatic.outline import Outline, listed
+from montereport.estimates import Z
 from montereport.pages import style
+from montereport.rounding import shown
 
 MOST_PANELS = 12
 MOST_CURVES = 72  # in all panels together

@@ -11,6 +11,7 @@ from montereport.automatic import glossary
 from montereport.cells import Cell
 from montereport.performance import reference_of
 from montereport.results import Results
+from montereport.rounding import shown
 
 Quantity = tuple[str, str]  # an outcome and a measure
 
@@ -109,10 +110,6 @@ class Outline:
         match = _COMPANION.fullmatch(outcome)
         returned = self.manifest["outcomes"].values()
         return match is not None and any((match[1] or "estimate") in names for names in returned)
-
-
-def shown(level: Any) -> str:
-    return f"{level:z.10g}".replace("-", "−") if isinstance(level, float) else str(level)
 
 
 def listed(levels: Sequence[Any], most: int = 12) -> str:

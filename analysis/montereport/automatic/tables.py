@@ -8,11 +8,11 @@ import pandas as pd
 
 from montereport.automatic import glossary
 from montereport.automatic.comparisons import Comparison
-from montereport.automatic.drawing import Z
-from montereport.automatic.outline import Outline, shown
+from montereport.automatic.outline import Outline
+from montereport.estimates import Z
 from montereport.measures import DOMINATED, NO_EVENTS
 from montereport.pages.markdown import LONGEST_WORD, WIDTH, Markdown, breakable, table, text
-from montereport.rounding import plain, with_mcse
+from montereport.rounding import plain, shown, with_mcse
 
 MOST_ROWS = 240  # of one table
 ROW_BUDGET = 720  # of all the full tables of measures

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from montereport.cells import Cell
-from montereport.estimates import Estimate, slope
+from montereport.estimates import Estimate, Z, slope
 from montereport.pages import plane, style
 from montereport.pages.markdown import Markdown, table, text
 from montereport.results import Results
@@ -123,7 +123,7 @@ def split(results: Results) -> Figure:
             )
             found = excess(results, method, problem=problem, n=20)
             look = style.look(method) | {"label": None, "markersize": 5}
-            ax.errorbar(found.value, k, xerr=1.96 * np.nan_to_num(found.mcse), **look)
+            ax.errorbar(found.value, k, xerr=Z * np.nan_to_num(found.mcse), **look)
         ax.set(title=PROBLEMS[problem], xlabel="Excess risk", xlim=(0, None))
     axes[0].set_yticks(range(len(results.methods)), map(style.label, results.methods))
     axes[0].set(xlim=(0, 0.45), ylim=(3.6, -0.6))
@@ -175,7 +175,7 @@ def finite(results: Results) -> Figure:
         cells = [at(results, "lda", sampling="fixed", n=n, d=d) for n in sizes]
         known = [cell.theory("mean", "excess_risk") for cell in cells]
         ax.plot(sizes, known, color=style.THEORY, label="Exact")
-        style.points(ax, sizes, [cell.mean("excess_risk") for cell in cells], **style.look("lda"))
+        style.means(ax, cells, "excess_risk", **style.look("lda"))
         ax.set(title=f"$d = {d}$", xlabel="Sample size $n$")
         style.log_axis(ax, sizes)
     style.log_axis(axes[0], [0.001, 0.01, 0.1], "y")

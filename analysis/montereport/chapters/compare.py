@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from montereport.estimates import Estimate
 from montereport.pages import sections, style
-from montereport.pages.markdown import Markdown, code, join, table, text
+from montereport.pages.markdown import Markdown, join, table, text
 from montereport.results import Results
 
 CLEAN = "none"
@@ -177,17 +177,7 @@ def grid(results: Results) -> Markdown:
 
 def reproduce(results: Results) -> Markdown:
     command = about(results).command
-    if not isinstance(command, str):
-        return sections.reproduce(results)
-    manifest = results.manifest
-    versions = {"montestudy": manifest["montestudy"], **manifest["libraries"]}
-    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
-    machine = text(manifest["machine"])
-    return join(
-        "To reproduce these pages:",
-        code(command, "bash"),
-        f"This run used seed {manifest['seed']} and {text(listed)}, on {machine}.",
-    )
+    return sections.reproduce(results, command if isinstance(command, str) else None)
 
 
 def _is_clear(gap: Estimate, comparisons: int = 1) -> bool:

@@ -250,8 +250,7 @@ def _closest(results: Results, problem: str) -> float:
 
 
 def _curve(ax: Axes, cells: list[Cell], outcome: Outcome, **look: Any) -> None:
-    n, found = [cell["n"] for cell in cells], [cell.mean(outcome) for cell in cells]
-    style.points(ax, n, found, **_look(cells[0]["method"]) | look)
+    style.means(ax, cells, outcome, **_look(cells[0]["method"]) | look)
 
 
 def _both_losses(ax: Axes, results: Results, method: str, problem: str) -> None:

@@ -9,17 +9,13 @@ from matplotlib.figure import Figure
 
 from montereport.cells import Cell
 from montereport.estimates import Estimate
-from montereport.pages import style
+from montereport.pages import plane, style
 from montereport.pages.markdown import Markdown, table, text
 from montereport.results import Results
 
 LARGE = 4000
 LINEAR = ["logistic", "perceptron", "svm", "stump"]
 BAYES: dict[str, Any] = {"color": style.THEORY, "linewidth": 1}
-CLASSES: dict[int, dict[str, Any]] = {
-    1: {"marker": "+", "color": "#555555", "label": "Class +1"},
-    -1: {"marker": "o", "edgecolors": style.FAINT, "facecolors": "none", "label": "Class −1"},
-}
 
 
 def finding(results: Results) -> Markdown:
@@ -67,7 +63,7 @@ def density(results: Results) -> Figure:
     figure, (*planes, right) = style.panels(1, 3, 2.7)
     titles = {"harmless": "Harmless: gap $(1, 1)$", "misleading": "Misleading: gap $(3, 0)$"}
     for ax, (experiment, title) in zip(planes, titles.items(), strict=True):
-        _sample(ax, results, experiment, reach=4, s=7, alpha=0.6)
+        _sample(ax, results, experiment, reach=4, size=7, alpha=0.6)
         looks = {
             "bayes": BAYES | {"label": "Truth and Bayes rule"},
             "naive_bayes": {"color": style.colour("naive_bayes"), "linewidth": 1.5},
@@ -75,8 +71,10 @@ def density(results: Results) -> Figure:
         contours = results.exhibits["contours"].query("experiment == @experiment")
         for (method, _), contour in contours.groupby(["method", "y"]):
             ax.plot(contour.x1, contour.x2, **looks[method] | {"linewidth": 1})
-        _line(ax, limit(results, "lda", experiment), **looks["bayes"])
-        _line(ax, limit(results, "naive_bayes", experiment), ls="--", **looks["naive_bayes"])
+        plane.boundary(ax, limit(results, "lda", experiment), **looks["bayes"])
+        plane.boundary(
+            ax, limit(results, "naive_bayes", experiment), ls="--", **looks["naive_bayes"]
+        )
         ax.set_title(title)
     for method in ("naive_bayes", "lda"):
         _curve(right, results.cells(method=method, experiment="harmless"), "excess_risk")
@@ -118,12 +116,14 @@ def waste(results: Results) -> Figure:
 
 def lines(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2, 3.5)
-    _sample(left, results, "linear", reach=3, s=18)
+    _sample(left, results, "linear", reach=3, size=18)
     rows = results.exhibits["examples"].groupby(["kind", "method"])
-    _line(left, rows.get_group(("line", "bayes")).iloc[0], ls=":", label="Bayes rule", **BAYES)
+    plane.boundary(
+        left, rows.get_group(("line", "bayes")).iloc[0], ls=":", label="Bayes rule", **BAYES
+    )
     for method, dashes in zip(LINEAR, ("-", "-.", "--", "-"), strict=True):
         look = {"color": _look(method)["color"], "label": _look(method)["label"], "ls": dashes}
-        _line(left, rows.get_group(("line", method)).iloc[0], **look)
+        plane.boundary(left, rows.get_group(("line", method)).iloc[0], **look)
         along = rows.get_group(("score", method))
         right.plot(along.x1, along.y / (along.y.abs().max() or 1), **look)
     left.set_title("One sample, four lines")
@@ -225,15 +225,8 @@ def race_table(results: Results) -> Markdown:
         naive, own = cell.but(method="naive_bayes").mean("risk"), cell.mean("risk")
         separated = f"{cell.mean('separated').value:.0%}"
         rows.append([cell["d"], cell["n"], naive, own, naive - own, separated])
-    header = [
-        Markdown("$d$"),
-        Markdown("$n$"),
-        "Naive Bayes",
-        "Logistic",
-        "Difference",
-        "Separated",
-    ]
-    return table(header, rows)
+    header = ["$d$", "$n$", "Naive Bayes", "Logistic", "Difference", "Separated"]
+    return table([Markdown(name) for name in header], rows)
 
 
 def _shown(share: Estimate) -> Estimate | int:
@@ -245,22 +238,11 @@ def _look(method: str) -> dict[str, Any]:
 
 
 def _curve(ax: Axes, cells: list[Cell], outcome: str, **look: Any) -> None:
-    n, found = [cell["n"] for cell in cells], [cell.mean(outcome) for cell in cells]
-    style.points(ax, n, found, **_look(cells[0]["method"]) | look)
+    style.means(ax, cells, outcome, **_look(cells[0]["method"]) | look)
 
 
 def _sample(ax: Axes, results: Results, experiment: str, reach: float, **look: Any) -> None:
     points = results.exhibits["examples"].query("experiment == @experiment and kind == 'point'")
-    for label, marks in CLASSES.items():
-        own = points[points.y == label]
-        ax.scatter(own.x1, own.x2, linewidths=0.7, **marks | look)
-    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), xlabel="$x_1$", ylabel="$x_2$", aspect=1)
-    ax.grid(False)
-
-
-def _line(ax: Axes, rule: pd.Series, **look: Any) -> None:
-    """Draw where a linear score is 0, within the axes' limits."""
-    slope = np.array([rule.slope_1, rule.slope_2], dtype=float)
-    if length := np.linalg.norm(slope):
-        nearest, along = -rule.intercept * slope / length**2, slope[::-1] * [-1, 1] / length
-        ax.plot(*(nearest + np.outer([-10, 10], along)).T, **look)
+    plane.frame(ax, (-reach, reach), (-reach, reach))
+    plane.classes(ax, points, **look)
+    ax.set(xlabel="$x_1$", ylabel="$x_2$")

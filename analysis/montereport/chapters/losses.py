@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from montereport.cells import Cell
 from montereport.estimates import Estimate
-from montereport.pages import style
+from montereport.pages import plane, style
 from montereport.pages.markdown import Markdown, table, text
 from montereport.results import Results
 from montereport.rounding import plain
@@ -35,10 +35,6 @@ LOCATIONS = {
     "absolute": ("Median", style.colour("median")),
 }
 CLASSES = (style.SKY, style.ORANGE, style.WINE)
-SIGNS: dict[int, dict[str, Any]] = {
-    1: {"marker": "+", "color": "#555555", "label": "Class +1"},
-    -1: {"marker": "o", "edgecolors": style.FAINT, "facecolors": "none", "label": "Class −1"},
-}
 POSTERIORS = {"0.0001": 1e-4, "0.001": 1e-3, "1/101": 1 / 101, "0.1": 0.1, "1/2": 0.5}
 POSTERIORS |= {"0.9": 0.9, "0.99": 0.99}
 
@@ -87,9 +83,7 @@ def decision(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2)
     sample = _example(results, "balanced").sort_values("x1")
     left.plot(sample.x1, sample.chance, color=style.THEORY)
-    for label, sign in SIGNS.items():
-        x = sample.x1[sample.y == label]
-        left.scatter(x, 0 * x + 0.5 + 0.58 * label, s=14, linewidth=0.5, **sign)
+    plane.classes(left, sample.assign(x2=0.5 + 0.58 * sample.y), 12, alpha=0.6)
     left.set(xlabel="Feature $x$", ylabel=r"Posterior $\eta(x)$", title="One sample")
     eta = np.geomspace(1e-3, 0.999, 400)
     right.plot(eta, 1 - eta, color=style.THEORY)
@@ -196,7 +190,7 @@ def floors(results: Results) -> Figure:
         n, learner = [cell["n"] for cell in cells], "least_squares" if loss == "squared" else "cart"
         floor = at(results, "bayes", problem, loss).theory("mean", "test_loss")
         bottom.axhline(floor, color=style.THEORY, linestyle="--", label="Bayes loss $L^*$")
-        style.points(bottom, n, [cell.mean("risk") for cell in cells], **style.look(learner))
+        style.means(bottom, cells, "risk", **style.look(learner))
         if problem == "equal_noise":
             exact = [cell.theory("mean", "risk") for cell in cells]
             bottom.plot(n, exact, color=style.THEORY, linewidth=0.8, label="Exact at each $n$")
@@ -243,10 +237,9 @@ def _sweep(ax: Axes, results: Results, problem: str, loss: str, mark: bool = Tru
 
 def _show_sample(ax: Axes, sample: pd.DataFrame, has_classes: bool) -> None:
     if has_classes:
-        for label, sign in SIGNS.items():
-            members = sample[sample.y == label]
-            ax.scatter(members.x1, members.x2, s=8, linewidth=0.5, **sign)
-        ax.set(xlabel="$x_1$", ylabel="$x_2$", xlim=(-3, 3), ylim=(-3, 3), aspect=1)
+        plane.frame(ax, (-3, 3), (-3, 3))
+        plane.classes(ax, sample, 6)
+        ax.set(xlabel="$x_1$", ylabel="$x_2$")
         return
     band = sample["mean"] - 2 * sample.sd, sample["mean"] + 2 * sample.sd
     ax.fill_between(sample.x1, *band, color=style.FAINT, alpha=0.25, linewidth=0)

@@ -275,5 +275,6 @@ def _harm_axis(ax: Axes, label: str, bottom: float) -> None:
     """Linear within ±0.001 and logarithmic beyond, since harm spans three orders and may be < 0."""
     ticks = [tick for tick in (-0.1, -0.01, -0.001, 0, 0.001, 0.01, 0.1, 1) if tick >= bottom]
     ax.set_yscale("symlog", linthresh=0.001, linscale=0.6)
-    ax.set_yticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])
+    ax.set_yticks(ticks)
+    style.plain_ticks(ax.yaxis)
     ax.set(ylabel=label, ylim=(bottom, 1))

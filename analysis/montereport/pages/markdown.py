@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from montereport.estimates import Estimate
+from montereport.rounding import shown
 
 WIDTH = 100  # characters of a table that fit across a page
 LONGEST_WORD = 30
@@ -27,8 +28,7 @@ def text(value: Any) -> Markdown:
         return value
     if isinstance(value, Estimate):
         return Markdown(value._repr_markdown_())
-    words = f"{value:z.10g}".replace("-", "−") if isinstance(value, float) else str(value)
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", words).split())
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", shown(value)).split())
     escaped = re.sub(r"[!-$&'*+\-:<-@\[-`{-~]|\.(?=\.| |$)|^\(", r"\\\g<0>", line)
     escaped = re.sub(r"^(\w+)\)", r"\1\\)", escaped)  # `iv)` would start a list
     escaped = re.sub(r"(?<=-)(?=\\[-?])", _JOINER, escaped)  # Typst would read `--` as a dash
@@ -74,9 +74,9 @@ def _widths(cells: Sequence[Sequence[str]]) -> list[int]:
     needs, extras = [], []
     for column in zip(*cells, strict=True):
         markup = r"\]\(.*?\)|\]\{.*?\}|\\[a-z]+(?=.)|[\\$*`\[]"
-        shown = [re.sub(markup, "", cell.replace(_BREAK, " ")) for cell in column]
-        longest_word = max(len(word) for cell in shown for word in cell.split(" "))
+        visible = [re.sub(markup, "", cell.replace(_BREAK, " ")) for cell in column]
+        longest_word = max(len(word) for cell in visible for word in cell.split(" "))
         needs.append(longest_word + 2)
-        extras.append(max(min(max(map(len, shown[1:] or shown)), 44) - longest_word, 0))
+        extras.append(max(min(max(map(len, visible[1:] or visible)), 44) - longest_word, 0))
     share = min(max(WIDTH - sum(needs), 0) / max(sum(extras), 1), 1)
     return [need + round(share * extra) for need, extra in zip(needs, extras, strict=True)]

@@ -84,18 +84,19 @@ def flagged(results: Results, most: int = 12) -> Markdown:
     return join(table(header, listed, "l" * (len(factors) + 2)), rest * (len(rows) > most))
 
 
-def reproduce(results: Results) -> Markdown:
-    """The command, and the versions with which it gives the same bits."""
+def reproduce(results: Results, commands: str | None = None) -> Markdown:
+    """The commands (by default the run's own), and the versions that give the same bits."""
     manifest = results.manifest
     versions = {"montestudy": manifest["montestudy"], **manifest["libraries"]}
     listed = ", ".join(f"{name} {version}" for name, version in versions.items())
     with_what = f"seed {manifest['seed']} and {text(listed)}, on {text(manifest['machine'])}"
-    if not (command := manifest["command"]):
+    if not commands and (run := manifest["command"]):
+        commands = f"{run}\nstudy report {run.split(' --reps')[0].removeprefix('study run ')}"
+    if not commands:
         return Markdown(f"This run was started from Python, with {with_what}\\.")
-    target = command.split(" --reps")[0].removeprefix("study run ")
     return join(
         "To reproduce these pages:",
-        code(f"{command}\nstudy report {target}", "bash"),
+        code(commands, "bash"),
         f"This run used {with_what}\\. The same libraries on the same kind of processor give the "
         "same numbers, bit for bit, with any number of workers.",
     )

@@ -6,30 +6,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike
 
-from montereport.estimates import Estimate
+from montereport.cells import Cell, Outcome
+from montereport.estimates import Estimate, Z
 
 # The palette of Okabe and Ito, and some of Paul Tol's: both are safe for colour-blind readers.
-BLUE, ORANGE, GREEN, PINK, SKY, RED = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-)
-INDIGO, WINE, OLIVE, TEAL, PURPLE, BROWN = (
-    "#332288",
-    "#882255",
-    "#999933",
-    "#44AA99",
-    "#AA4499",
-    "#8C510A",
-)
+BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
+SKY, RED, INDIGO, WINE = "#56B4E9", "#D55E00", "#332288", "#882255"
+OLIVE, TEAL, PURPLE, BROWN = "#999933", "#44AA99", "#AA4499", "#8C510A"
 THEORY, FAINT = "#222222", "#9A9A9A"
 WIDTH = 7.0  # inches: the text width of a page
 
@@ -126,7 +115,12 @@ def points(ax: Axes, x: ArrayLike, y: Iterable[Estimate], **style: Any) -> None:
     size = {"o": 5, "s": 3.2}.get(style.get("marker", ""), 4)  # a square must not hide a circle
     style = {"marker": "o", "linestyle": "none", "markersize": size, "elinewidth": 1} | style
     style = {"linewidth": 0.8, "zorder": 3} | style
-    ax.errorbar(x, values, 1.96 * np.nan_to_num(mcses), **style)
+    ax.errorbar(x, values, Z * np.nan_to_num(mcses), **style)
+
+
+def means(ax: Axes, cells: Sequence[Cell], outcome: Outcome, **style: Any) -> None:
+    """The mean of an outcome against n."""
+    points(ax, [cell["n"] for cell in cells], [cell.mean(outcome) for cell in cells], **style)
 
 
 def histogram(ax: Axes, values: np.ndarray, bins: np.ndarray, **style: Any) -> None:
@@ -141,8 +135,13 @@ def log_axis(ax: Axes, ticks: Sequence[float], axis: str = "x") -> None:
     ax.set(**{f"{axis}scale": "log"})
     scale = getattr(ax, f"{axis}axis")
     scale.set_ticks(ticks)
-    scale.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    scale.set_minor_locator(NullLocator())
+    plain_ticks(scale)
+
+
+def plain_ticks(axis: Axis) -> None:
+    """0.01 and 100 in place of powers of ten, and no minor ticks."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "−")))
+    axis.set_minor_locator(NullLocator())
 
 
 def key(label: str, **style: Any) -> Line2D:
@@ -164,9 +163,3 @@ def legend(figure: Figure, *extra: Line2D, columns: int = 5) -> Figure:
             break
         drawn.remove()
     return figure
-
-
-def literal(value: Any) -> str:
-    """A user's text for a figure, where `$` would start maths and a leading `_` hides a label."""
-    shown = f"{value:g}" if isinstance(value, float) else " ".join(str(value).split())
-    return "\N{ZERO WIDTH SPACE}" * shown.startswith("_") + shown.replace("$", r"\$")

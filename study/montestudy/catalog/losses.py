@@ -27,7 +27,7 @@ from montestudy.models import (
     lines,
     scored,
     two_classes,
-)  # fmt: skip
+)
 
 DELTA, SIGMA = 2.0, 0.5
 PRIORS = {"balanced": 0.5, "rare": 0.1}

@@ -91,13 +91,11 @@ class Simulation:
         keys = self.plan.keys_of(method)
         for key in keys.values():  # the cause may lie outside the code, so try afresh next time
             self.store.discard(key)
-        if (
-            min(keys),
-            method,
-        ) not in self._failures:  # an interrupted run had stored these failures
+        index = min(keys)
+        if (index, method) not in self._failures:  # an interrupted run had stored these failures
             return self._try_methods(reps)
-        rep, failure = self._failures[min(keys), method]
-        raise self._stop(f"Method '{method}'", "every time", failure, min(keys), rep)
+        rep, failure = self._failures[index, method]
+        raise self._stop(f"Method '{method}'", "every time", failure, index, rep)
 
     def _stop(self, who: str, when: str, failure: Failure, index: int, rep: int) -> Exception:
         if failure.is_shape:

@@ -1,7 +1,6 @@
 """Turn another tool's results into a results folder of ours, and analyse that."""
 
 import json
-import platform
 import re
 import shutil
 import tempfile
@@ -14,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import montestudy
 from montereport.analyse import analyse
 from montereport.performance import reference_of
 from montereport.results import FORMAT, Results
@@ -22,6 +20,7 @@ from montestudy.engine.plan import file_digest
 from montestudy.errors import unknown
 from montestudy.imported.estimates import OUTCOMES, Estimates
 from montestudy.imported.table import Table, tidy
+from montestudy.manifest import made_by
 
 UNPAIRED = "the replicates are not matched, so this MCSE takes the methods to be independent"
 
@@ -131,8 +130,7 @@ def _manifest(table: Table, estimates: Estimates, scenarios: list[Any]) -> dict[
         **{"built_in": False, "as_declared": True, "batched": False, "code": ""},
         **{name: [] for name in ("shared", "quantiles", "vectors", "exhibits")},
         **{name: {} for name in ("sources", "inputs", "libraries", "timing")},
-        "montestudy": montestudy.__version__,
-        "machine": f"{platform.system()} {platform.machine()}",
+        **made_by(),
     }
 
 

@@ -19,7 +19,6 @@ class Law:
     quantile: Callable[[np.ndarray], np.ndarray]
     mean: float
     median: float
-    density_at_median: float
     skewness: float
     kurtosis: float
 
@@ -30,28 +29,27 @@ LAWS = {
     "normal": Law(
         draw=lambda rng, shape: rng.standard_normal(shape),
         quantile=special.ndtri,
-        mean=0, median=0, density_at_median=1 / math.sqrt(2 * math.pi), skewness=0, kurtosis=3,
+        mean=0, median=0, skewness=0, kurtosis=3,
     ),
     "uniform": Law(
         draw=lambda rng, shape: rng.uniform(-ROOT3, ROOT3, shape),
         quantile=lambda p: ROOT3 * (2 * p - 1),
-        mean=0, median=0, density_at_median=1 / (2 * ROOT3), skewness=0, kurtosis=1.8,
+        mean=0, median=0, skewness=0, kurtosis=1.8,
     ),
     "laplace": Law(
         draw=lambda rng, shape: rng.laplace(0, LAPLACE_SCALE, shape),
         quantile=lambda p: np.sign(0.5 - p) * LAPLACE_SCALE * np.log(2 * np.minimum(p, 1 - p)),
-        mean=0, median=0, density_at_median=1 / (2 * LAPLACE_SCALE), skewness=0, kurtosis=6,
+        mean=0, median=0, skewness=0, kurtosis=6,
     ),
     "exponential": Law(
         draw=lambda rng, shape: rng.standard_exponential(shape),
         quantile=lambda p: -np.log1p(-p),
-        mean=1, median=math.log(2), density_at_median=0.5, skewness=2, kurtosis=9,
+        mean=1, median=math.log(2), skewness=2, kurtosis=9,
     ),
     "cauchy": Law(
         draw=lambda rng, shape: rng.standard_cauchy(shape),
         quantile=lambda p: np.tan(np.pi * (p - 0.5)),
-        mean=math.nan, median=0, density_at_median=1 / math.pi,
-        skewness=math.nan, kurtosis=math.nan,
+        mean=math.nan, median=0, skewness=math.nan, kurtosis=math.nan,
     ),
 }  # fmt: skip
 FINITE_VARIANCE = ("normal", "uniform", "laplace", "exponential")
