@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import sklearn
@@ -17,6 +18,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 
 SOLVERS = ("lbfgs", "newton-cholesky", "newton-cg")
+
+
+class Timing(NamedTuple):
+    seconds: float  # for one replicate
+    means: np.ndarray | None = None  # the mean and MCSE of each outcome
 
 
 def timed(function, *arguments):
@@ -45,7 +51,7 @@ def _replicate(rep, n, d, solver):
 
 
 def scikit_learn(n, d, reps):
-    """Seconds for a replicate with the fastest solver, and the mean and MCSE of each risk."""
+    """With the fastest solver."""
 
     def loop(solver, count):
         return np.array(Parallel(1)(delayed(_replicate)(k, n, d, solver) for k in range(count)))
@@ -53,7 +59,8 @@ def scikit_learn(n, d, reps):
     loop(SOLVERS[0], 5)
     solver = min(SOLVERS, key=lambda solver: timed(loop, solver, 100)[0])
     seconds, found = timed(loop, solver, reps)
-    return seconds / reps, np.column_stack([found.mean(0), found.std(0, ddof=1) / np.sqrt(reps)])
+    mcses = found.std(0, ddof=1) / np.sqrt(reps)
+    return Timing(seconds / reps, np.column_stack([found.mean(0), mcses]))
 
 
 def simdesign(work, n, d, reps):
@@ -64,11 +71,11 @@ def simdesign(work, n, d, reps):
         return None
     command = [rscript, Path(__file__).with_name("simdesign.R"), work, *map(str, (n, d, reps))]
     words = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    return float(words[0]), np.array(words[1:], dtype=float).reshape(-1, 2)
+    return Timing(float(words[0]), np.array(words[1:], dtype=float).reshape(-1, 2))
 
 
 def floor(normals, uniforms, reps):
-    """Seconds for a replicate's random numbers alone, drawn into buffers that stay in cache."""
+    """A replicate's random numbers alone, drawn into buffers that stay in cache."""
     rng, size = np.random.Generator(np.random.PCG64DXSM(1)), max(30_000 // normals, 1)
     z, u = np.empty((size, normals)), np.empty((size, uniforms))
 
@@ -77,13 +84,13 @@ def floor(normals, uniforms, reps):
             rng.standard_normal(out=z)
             rng.random(out=u)
 
-    return timed(loop)[0] / (reps // size * size)
+    return Timing(timed(loop)[0] / (reps // size * size))
 
 
 def bare_loop(reps):
-    """Seconds for the mean of 20 values, with a generator made for each replicate."""
+    """The mean of 20 values, with a generator made for each replicate."""
 
     def loop():
         return [np.random.default_rng([1, k]).standard_normal(20).mean() for k in range(reps)]
 
-    return timed(loop)[0] / reps
+    return Timing(timed(loop)[0] / reps)

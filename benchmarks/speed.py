@@ -61,21 +61,29 @@ def row(work, what, ratio, target, detail):
     print(f"| {work} | {what} | {ratio:,.3g} | {target} | {met} | {detail} |", flush=True)
 
 
-def against(work, name, mine, peer, target, means=None):
-    """One row. A peer's time counts only if its answers agree with ours within their MCSEs."""
-    if peer is None:
-        print(f"| {work} | {name} ÷ ours | | {target} | skipped | R with SimDesign is absent |")
-        return
-    seconds, theirs = peer if means is not None else (peer, None)
-    if means is not None:
-        z = (means[:, 0] - theirs[:, 0]) / np.hypot(means[:, 1], theirs[:, 1])
-        if np.abs(z).max() > 4:
-            sys.exit(f"{name} disagrees with us at {work}: {theirs[:, 0]} against {means[:, 0]}")
-    detail = f"{mine * 1e6:,.3g} µs against {seconds * 1e6:,.4g} µs"
-    if target.startswith("≤"):
-        row(work, f"ours ÷ {name}", mine / seconds, target, detail)
-    else:
-        row(work, f"{name} ÷ ours", seconds / mine, target, detail)
+def race(work, arguments, reps, rivals, **levels):
+    """A row for each of the `rivals`, which map a name to a peer and a target.
+
+    Peers run before and after us, since a machine's speed drifts. A peer's time counts only if its
+    answers agree with ours within their MCSEs.
+    """
+    before = {name: peer() for name, (peer, _) in rivals.items()}
+    run = ours(*arguments, reps=reps, **levels)
+    mine = run.seconds / reps
+    for name, (peer, target) in reversed(rivals.items()):
+        if (first := before[name]) is None:
+            print(f"| {work} | {name} ÷ ours | | {target} | skipped | R with SimDesign is absent |")
+            continue
+        if first.means is not None:
+            gaps, mcses = run.means[:, 0] - first.means[:, 0], (run.means[:, 1], first.means[:, 1])
+            if np.any(abs(gaps) > 4 * np.hypot(*mcses)):
+                sys.exit(f"{name} disagrees with us at {work}:\n{first.means}\n{run.means}")
+        theirs = (first.seconds + peer().seconds) / 2
+        detail = f"{mine * 1e6:,.3g} µs against {theirs * 1e6:,.4g} µs"
+        if target.startswith("≤"):
+            row(work, f"ours ÷ {name}", mine / theirs, target, detail)
+        else:
+            row(work, f"{name} ÷ ours", theirs / mine, target, detail)
 
 
 def classifiers(n, d, reps, targets):
@@ -83,59 +91,55 @@ def classifiers(n, d, reps, targets):
     mine = np.column_stack([scored(learner)(sample)["risk"] for learner in (lda, logistic)])
     theirs = [peers.risks(x, y, "newton-cholesky", 1e-12) for x, y in zip(*sample[:2], strict=True)]
     np.testing.assert_allclose(mine, theirs, atol=1e-6, err_msg="scikit-learn, on the same data")
-    before = peers.floor(n * d, n, reps // 4)  # and again after, since a machine's speed drifts
-    run, work = ours(CLASSIFIERS, reps=reps, n=n, d=d), f"n = {n:,}, d = {d}"
-    each, floor = run.seconds / reps, (before + peers.floor(n * d, n, reps // 4)) / 2
-    against(work, "scikit-learn", each, peers.scikit_learn(n, d, 1000), targets[0], run.means)
-    in_r = peers.simdesign("classifiers", n, d, 1000)
-    against(work, "SimDesign", each, in_r, targets[1], run.means)
-    against(work, "floor", each, floor, targets[2])
+    rivals = {
+        "SimDesign": (partial(peers.simdesign, "classifiers", n, d, 1000), targets[0]),
+        "scikit-learn": (partial(peers.scikit_learn, n, d, 1000), targets[1]),
+        "floor": (partial(peers.floor, n * d, n, reps // 3), targets[2]),
+    }
+    race(f"n = {n:,}, d = {d}", [CLASSIFIERS], reps, rivals, n=n, d=d)
 
 
 def small():
-    classifiers(200, 2, 2_000_000, ["≥ 150", "≥ 80", "≤ 4"])
+    classifiers(200, 2, 2_500_000, ["≥ 80", "≥ 150", "≤ 4"])
 
 
 def large():
-    classifiers(1000, 10, 100_000, ["≥ 15", "", "≤ 2.5"])
+    classifiers(1000, 10, 150_000, ["", "≥ 15", "≤ 2.5"])
 
 
 def mean():
-    before = peers.floor(100, 0, 3_000_000)
-    each = ours(*MEAN, reps=15_000_000, n=100).seconds / 15_000_000
-    against("Mean at n = 100", "floor", each, (before + peers.floor(100, 0, 3_000_000)) / 2, "≤ 2")
+    rivals = {"floor": (partial(peers.floor, 100, 0, 4_000_000), "≤ 2")}
+    race("Mean at n = 100", MEAN, 15_000_000, rivals, n=100)
 
 
 def plain():
-    run, work = ours(PLAIN, reps=600_000), "Plain study"
-    each = run.seconds / 600_000
-    against(work, "SimDesign", each, peers.simdesign("plain", 20, 1, 20_000), "≥ 5", run.means)
-    against(work, "bare loop", each, peers.bare_loop(200_000), "≤ 2")
+    rivals = {
+        "SimDesign": (partial(peers.simdesign, "plain", 20, 1, 20_000), "≥ 5"),
+        "bare loop": (partial(peers.bare_loop, 200_000), "≤ 2"),
+    }
+    race("Plain study", [PLAIN], 1_200_000, rivals)
 
 
 def workers():
-    grids = {"n = 200": (200, 4_000_000), "n = 100 and 10,000": ("100,10000", 100_000)}
+    """Two workers run before and after one."""
+    grids = {"n = 200": (200, 8_000_000), "n = 100 and 10,000": ("100,10000", 150_000)}
     for work, (n, reps) in grids.items():
-        one, two = (ours(CLASSIFIERS, reps=reps, jobs=jobs, n=n) for jobs in (1, 2))
-        np.testing.assert_array_equal(one.means, two.means)
-        detail = f"{one.seconds:.1f} s against {two.seconds:.1f} s"
-        row(work, "one worker ÷ two", one.seconds / two.seconds, "≥ 1.8", detail)
+        before, one, after = (ours(CLASSIFIERS, reps=reps, jobs=jobs, n=n) for jobs in (2, 1, 2))
+        np.testing.assert_array_equal(one.means, before.means)
+        two = (before.seconds + after.seconds) / 2
+        detail = f"{one.seconds:.1f} s against {two:.1f} s"
+        row(work, "one worker ÷ two", one.seconds / two, "≥ 1.8", detail)
 
 
 def scaling():
     deltas = [",".join(map(str, np.linspace(1, 3, count))) for count in (20, 200)]
     pairs = {
-        "Replicates × 10": [ours(CLASSIFIERS, reps=reps, n=50) for reps in (300_000, 3_000_000)],
-        "Scenarios × 10": [ours(CLASSIFIERS, reps=10_000, n=50, delta=some) for some in deltas],
+        "Replicates × 10": [ours(CLASSIFIERS, reps=reps, n=50) for reps in (800_000, 8_000_000)],
+        "Scenarios × 10": [ours(CLASSIFIERS, reps=40_000, n=50, delta=some) for some in deltas],
     }
     for work, (a, b) in pairs.items():
-        row(
-            work,
-            "time",
-            b.seconds / a.seconds,
-            "≤ 11",
-            f"{b.seconds:.1f} s against {a.seconds:.1f} s",
-        )
+        detail = f"{b.seconds:.1f} s against {a.seconds:.1f} s"
+        row(work, "time", b.seconds / a.seconds, "≤ 11", detail)
         detail = f"{b.megabytes:.0f} MB against {a.megabytes:.0f} MB"
         row(work, "peak memory", b.megabytes / a.megabytes, "≤ 1.2", detail)
 

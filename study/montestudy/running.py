@@ -128,7 +128,7 @@ def _publish(
     }
     reps = [scenario["reps"] for scenario in described["scenarios"]]
     with store.publishing(described) as folder:
-        tables.write_replicates(folder / "replicates.parquet", plan, store, reps)
+        tables.write_replicates(folder / "replicates.parquet", plan, store, reps, threads)
         tables.write_exhibits(folder / "exhibits", plan)
         try:
             analyse(folder, described, _theory(plan.study), plan.study.claims, threads)

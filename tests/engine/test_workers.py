@@ -26,7 +26,7 @@ from engine_helpers import (
     write,
 )
 from montestudy import InputError, RunError
-from montestudy.engine import tasks, workers
+from montestudy.engine import packing, workers
 
 
 def run_and_disturb(held, out, disturb, **options):
@@ -100,7 +100,7 @@ def local_cluster(count, folder):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    tasks._own_version.cache_clear()
+    packing._own_version.cache_clear()
     with local_cluster(2, tmp_path_factory.mktemp("dask")) as started:
         yield started
 
@@ -167,7 +167,7 @@ def test_a_dask_worker_killed_mid_run_changes_nothing(cluster, held, out, fresh)
 def separate_cluster(folder, worker_env=None):
     """A scheduler and one worker, started by command. Yields its process and address."""
     pytest.importorskip("distributed")
-    tasks._own_version.cache_clear()
+    packing._own_version.cache_clear()
     file = folder / "scheduler.json"
     common = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file"
     scheduler = python("-m", "dask", "scheduler", "--port", 0, *common.split(), file)

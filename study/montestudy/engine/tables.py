@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,9 @@ def read(parts: Sequence[Part], names: Sequence[str], start: int, stop: int) -> 
     return columns
 
 
-def write_replicates(path: Path, plan: Plan, store: Store, reps: Sequence[int]) -> None:
+def write_replicates(
+    path: Path, plan: Plan, store: Store, reps: Sequence[int], threads: int
+) -> None:
     """Write every cell in canonical order. No row group holds rows of two cells."""
     cells = [
         (scenario | {"method": method}, store.parts(keys[method]), count)
@@ -71,25 +74,21 @@ def write_replicates(path: Path, plan: Plan, store: Store, reps: Sequence[int]) 
         pa.field(name, kind, nullable=name in optional)
         for name, kind in (always | optional).items()
     )
-    with pq.ParquetWriter(
-        path,
-        schema,
-        store_schema=False,
-        use_dictionary=[*labels, "status", "message"],
-        column_encoding={"rep": "DELTA_BINARY_PACKED"},
-        write_statistics=[*labels, "status"],
-        write_batch_size=GROUP_ROWS,
-    ) as writer:
-        for constants, parts, count in cells:
-            returned = outcomes_of(parts, count)
-            repeated = [_repeat(value, min(count, GROUP_ROWS)) for value in constants.values()]
-            for start in range(0, count, GROUP_ROWS):
-                stop = min(start + GROUP_ROWS, count)
-                values = read(parts, returned, start, stop)
-                columns = [column[: stop - start] for column in repeated]
-                columns += [pa.array(np.arange(start, stop)), *_notes(parts, start, stop)]
-                columns += [_floats(values.get(name), stop - start) for name in outcomes]
-                writer.write_batch(pa.record_batch(columns, schema=schema))
+    options = {
+        "store_schema": False,
+        "use_dictionary": [*labels, "status", "message"],
+        "column_encoding": {"rep": "DELTA_BINARY_PACKED"},
+        "write_statistics": [*labels, "status"],
+        "write_batch_size": GROUP_ROWS,
+    }
+    with pq.ParquetWriter(path, schema, **options) as writer, ThreadPoolExecutor(1) as behind:
+        writing = behind.submit(lambda: None)
+        for columns in (group for cell in cells for group in _groups(*cell, outcomes)):
+            writing.result()
+            writing = behind.submit(writer.write_batch, pa.record_batch(columns, schema=schema))
+            if threads == 1:  # otherwise the next group is gathered meanwhile
+                writing.result()
+        writing.result()
 
 
 def write_exhibits(folder: Path, plan: Plan) -> None:
@@ -103,6 +102,20 @@ def write_exhibits(folder: Path, plan: Plan) -> None:
             pd.DataFrame(table).to_parquet(folder / f"{name}.parquet", index=False)
         except (ValueError, TypeError) as error:
             raise InputError(f"Exhibit '{name}' must return a table: {error}") from error
+
+
+def _groups(
+    constants: dict[str, Any], parts: Sequence[Part], count: int, outcomes: Sequence[str]
+) -> Iterator[list[pa.Array]]:
+    """The columns of each of a cell's row groups."""
+    returned = outcomes_of(parts, count)
+    repeated = [_repeat(value, min(count, GROUP_ROWS)) for value in constants.values()]
+    for start in range(0, count, GROUP_ROWS):
+        stop = min(start + GROUP_ROWS, count)
+        values = read(parts, returned, start, stop)
+        columns = [column[: stop - start] for column in repeated]
+        columns += [pa.array(np.arange(start, stop)), *_notes(parts, start, stop)]
+        yield columns + [_floats(values.get(name), stop - start) for name in outcomes]
 
 
 def _repeat(value: Any, count: int) -> pa.Array:

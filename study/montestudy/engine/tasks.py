@@ -1,11 +1,5 @@
-"""What travels to a worker, what the worker does with it, and what comes back.
+"""A task, what a worker does with it, and what comes back."""
 
-Pickles only ever travel between a run and its own workers. None is stored.
-"""
-
-import io
-import pickle
-import random
 import sys
 import threading
 import time
@@ -14,22 +8,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-import montestudy
 from montestudy.engine import parts
 from montestudy.engine.calls import Function, where
 from montestudy.engine.design import Scenario
 from montestudy.engine.execute import BrokenDraw, Program, Runner
-from montestudy.engine.fingerprint import GLOBAL_GENERATORS, Fingerprint, digest, is_users, version
 from montestudy.engine.outcomes import ShapeError
-from montestudy.engine.plan import Plan
-from montestudy.errors import InputError, RunError
+from montestudy.engine.packing import require_versions, unpack
 
 _ONE_AT_A_TIME = threading.Lock()  # warning filters and global generators belong to the process
 
@@ -72,7 +61,8 @@ def perform(program: Program | bytes, task: Task, versions: dict[str, str] | Non
         require_versions(versions)
     with _ONE_AT_A_TIME:
         if isinstance(program, bytes):
-            program = _unpack(program)
+            program = unpack(program)
+        _hold_freed_memory()
         began = time.perf_counter()
         runner = Runner(program, task.scenario, task.methods, task.block)
         runner.seeds_globals = task.seeds_globals
@@ -106,108 +96,16 @@ def explain(error: BaseException, function: Function) -> Failure:
     return Failure("".join(trace.format()).rstrip(), is_shape=False)
 
 
-def pack(plan: Plan) -> bytes:
-    """The program with the user's code by value, so that a worker needs none of their files."""
-    modules = {n: m for f in plan.fingerprints.values() for n, m in f.modules.items()}
-    imported = {name for f in plan.fingerprints.values() for name in f.imported}
-    parents = {name.partition(".")[0] for name in imported}
-    installed = {name: modules[name] for name in sorted(imported | parents)}
-    scopes = [  # cloudpickle sends only the globals that a function names
-        (function, {k: v for k, v in function.__globals__.items() if not k.startswith("__")})
-        for found in plan.fingerprints.values()
-        for function in found.open_ended
-    ]
-    registered = cloudpickle.list_registry_pickle_by_value()
-    loaded = [sys.modules[name] for name in list(sys.modules) if "." not in name and is_users(name)]
-    by_value = {module for module in loaded if module.__name__ in sys.modules.keys() - registered}
-    for module in by_value:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        file = io.BytesIO()
-        _Pickler(file, list(plan.fingerprints.values())).dump((plan.program, installed, scopes))
-    except Exception as error:
-        raise InputError(
-            f"The study cannot be sent to workers: {error}. Create that object inside the "
-            "function that uses it, or run with --jobs 1."
-        ) from error
-    finally:
-        for module in by_value:
-            cloudpickle.unregister_pickle_by_value(module)
-    return file.getvalue()
-
-
-def required_versions(plan: Plan) -> dict[str, str]:
-    return {**plan.libraries, "montestudy": _own_version()}
-
-
-def require_versions(versions: dict[str, str]) -> None:
-    for name, wanted in versions.items():
-        try:
-            found = _own_version() if name == "montestudy" else version(name)
-        except ImportError:
-            found = "none"
-        if found != wanted:
-            raise RunError(
-                f"A worker has {name} {found}, and this machine has {wanted}. Their results "
-                "could differ, so install the same versions on both."
-            )
-
-
 @cache
-def _own_version() -> str:
-    """Our release and a digest of our source, which workers import rather than receive."""
-    files = sorted(Path(montestudy.__file__).parent.rglob("*.py"))
-    return f"{montestudy.__version__} (source {digest([f.read_bytes() for f in files])[:8]})"
+def _hold_freed_memory() -> None:
+    """Keep glibc from handing each block's memory back to the system, only to fault it in again.
 
-
-@lru_cache(maxsize=1)
-def _unpack(packed: bytes) -> Program:
-    program, modules, scopes = pickle.loads(packed)
-    sys.modules.update(modules)
-    for function, scope in scopes:
-        function.__globals__.update(scope)
-    return program
+    That can take a quarter of a run. Once it has freed a large array, it holds twice as much.
+    """
+    np.empty(30_000_000, np.uint8)
 
 
 @lru_cache(maxsize=1)
 def _thread_pools(imports: int) -> ThreadpoolController:
     """Finding the BLAS libraries is slow, so it is redone only after new imports."""
     return ThreadpoolController()
-
-
-class _Pickler(cloudpickle.Pickler):
-    """Sends of a user's module only what the study reaches.
-
-    A global generator goes as a reference, since a copy would repeat its numbers in each worker.
-    """
-
-    def __init__(self, file: io.BytesIO, fingerprints: list[Fingerprint]):
-        super().__init__(file)
-        self._fingerprints = fingerprints
-
-    def reducer_override(self, item: Any) -> Any:
-        if isinstance(item, np.random.RandomState | random.Random):
-            for index, generator in enumerate(GLOBAL_GENERATORS):
-                if item is generator:
-                    return _global_generator, (index,)
-        if isinstance(item, ModuleType) and is_users(item.__name__):
-            names = {"__file__", "__package__"}.union(
-                *(found.names[id(vars(item))] for found in self._fingerprints)
-            )
-            state = {name: getattr(item, name) for name in sorted(names) if hasattr(item, name)}
-            return _module, (item.__name__,), state
-        if isinstance(item, type(_unpack)) and is_users(item.__module__):
-            return _cached, (item.__wrapped__, item.cache_parameters())  # else sent by name
-        return super().reducer_override(item)
-
-
-def _module(name: str) -> ModuleType:
-    return ModuleType(name)
-
-
-def _cached(function: Function, parameters: dict[str, Any]) -> Function:
-    return lru_cache(**parameters)(function)
-
-
-def _global_generator(index: int) -> Any:
-    return GLOBAL_GENERATORS[index]

@@ -16,7 +16,7 @@ from itertools import islice
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from montestudy.engine import tasks
+from montestudy.engine import packing, tasks
 from montestudy.engine.plan import Plan
 from montestudy.engine.study import whole
 from montestudy.engine.tasks import Result, Task
@@ -42,7 +42,7 @@ class Local:
 
     @cached_property
     def _packed(self) -> bytes:
-        return tasks.pack(self.plan)
+        return packing.pack(self.plan)
 
     def map(self, todo: Iterable[Task]) -> Generator[Result]:
         if self.count == 1:
@@ -101,15 +101,15 @@ class Cluster:
             except TimeoutError:
                 raise RunError(f"No worker joined the scheduler at {address}.") from None
             self.count = max(len(self._client.nthreads()), 1)
-            self._versions = tasks.required_versions(plan)
+            self._versions = packing.required_versions(plan)
             try:
-                self._client.run_on_scheduler(tasks.require_versions, {})  # it unpickles tasks
-                self._client.run(tasks.require_versions, self._versions)
+                self._client.run_on_scheduler(packing.require_versions, {})  # it unpickles tasks
+                self._client.run(packing.require_versions, self._versions)
             except RunError:
                 raise
             except Exception as error:  # Dask reports a failed import as a bare Exception
                 raise RunError(f"{_NEEDS_PACKAGE} {error}") from None
-            self._packed = tasks.pack(plan)
+            self._packed = packing.pack(plan)
             self.close = stack.pop_all().close
 
     def map(self, todo: Iterable[Task]) -> Generator[Result]:
