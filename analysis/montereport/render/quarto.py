@@ -57,4 +57,5 @@ def render(folder: Path, *arguments: str, results: Path | None = None) -> None:
     )
     log = re.sub(r"\x1b\[[0-9;]*m", "", done.stdout)
     if done.returncode or "Unable to resolve crossref" in log:
-        raise RenderError("Quarto failed:\n" + "\n".join(log.strip().splitlines()[-40:]))
+        lines = [line for line in log.strip().splitlines() if not line.startswith("    at ")]
+        raise RenderError("Quarto failed:\n" + "\n".join(lines[-40:]))  # less its own call stack

@@ -1,7 +1,7 @@
 """Compile a kernel with numba, and keep the result in the user's cache folder.
 
 numba notices edits only to a kernel's own file. So whatever kernels share lives in inner.py, and
-the cache folder is named after that file's content.
+the cache folder is named after the content of that file and this one.
 """
 
 import zlib
@@ -14,7 +14,9 @@ from platformdirs import user_cache_dir
 
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-_SHARED = f"{zlib.crc32(Path(__file__).with_name('inner.py').read_bytes()):08x}"
+_OPTIONS["no_cfunc_wrapper"] = True  # nothing is called from C, and that saves compiling
+_FILES = Path(__file__), Path(__file__).with_name("inner.py")
+_SHARED = f"{zlib.crc32(b''.join(file.read_bytes() for file in _FILES)):08x}"
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

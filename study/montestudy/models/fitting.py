@@ -16,9 +16,11 @@ from montestudy.models.inner import (
     cross_products,
     dot,
     exp_of_minus,
+    from_centre,
     newton_step,
     signed,
     solve,
+    to_centre,
 )
 
 DECREMENT = 1e-9  # Newton's method stops when it expects the deviance to fall by less
@@ -159,11 +161,7 @@ def logistic(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) -> ndar
         if signed(x[b], y[b], z, centre):  # the starting rule already predicts that class
             flags[b] = SEPARATED
             continue
-        for j in range(d):
-            theta[j + 1] = slope[b, j]
-        theta[0] = intercept[b] + dot(slope[b], centre)
+        to_centre(slope[b], intercept[b], centre, theta)
         flags[b] = _newton(z, theta, work, small)
-        for j in range(d):
-            slope[b, j] = theta[j + 1]
-        intercept[b] = theta[0] - dot(slope[b], centre)
+        intercept[b] = from_centre(theta, centre, slope[b])
     return flags

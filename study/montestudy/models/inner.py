@@ -131,3 +131,19 @@ def signed(x: ndarray, y: ndarray, z: ndarray, centre: ndarray) -> bool:
         for i in range(n):
             row[i] = sign[i] * (values[i] - middle)
     return abs(total) == n
+
+
+@helper
+def to_centre(slope: ndarray, intercept: float, centre: ndarray, theta: ndarray) -> None:
+    """Fill in θ, the same rule for features less their centre."""
+    theta[0] = intercept + dot(slope, centre)
+    for j in range(len(slope)):  # assigning a slice would take seconds to compile
+        theta[j + 1] = slope[j]
+
+
+@helper
+def from_centre(theta: ndarray, centre: ndarray, slope: ndarray) -> float:
+    """Fill in the slope of θ, and return its intercept for the features as given."""
+    for j in range(len(slope)):
+        slope[j] = theta[j + 1]
+    return theta[0] - dot(slope, centre)

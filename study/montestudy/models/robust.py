@@ -14,8 +14,10 @@ from montestudy.models.inner import (
     cross_products,
     dot,
     exp_of_minus,
+    from_centre,
     newton_step,
     signed,
+    to_centre,
 )
 from montestudy.models.rules import BINARY, Boundary, Generative
 
@@ -149,7 +151,7 @@ def _divergence(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) -> n
         if signed(x[b], y[b], z, centre):
             steep[b] = True
             continue
-        theta[0], theta[1:] = intercept[b] + dot(slope[b], centre), slope[b]
+        to_centre(slope[b], intercept[b], centre, theta)
         combine(z, theta, 0.0, margin)
         loss = _divergence_loss(margin, pull, weight)
         for _ in range(MAX_STEPS):
@@ -167,5 +169,5 @@ def _divergence(x: ndarray, y: ndarray, slope: ndarray, intercept: ndarray) -> n
             theta += length * step
             loss = reached
         steep[b] = weight.sum() < 1e-4  # no point is left near the boundary
-        intercept[b], slope[b] = theta[0] - dot(theta[1:], centre), theta[1:]
+        intercept[b] = from_centre(theta, centre, slope[b])
     return steep
