@@ -87,7 +87,8 @@ def example(results: Results) -> Figure:
         plane.frame(ax, (-14, 14), (-11, 14))
         plane.classes(ax, rows, 6)
         odd = rows[rows.outlier.eq(True)]
-        ax.scatter(odd.x1, odd.x2, s=45, facecolor="none", edgecolor=style.ORANGE, label="Outlier")
+        x1, x2 = odd.x1.clip(-13.3, 13.3), odd.x2.clip(-10.3, 13.3)
+        ax.scatter(x1, x2, s=45, facecolor="none", edgecolor=style.ORANGE, label="Outlier")
         ax.axvline(0, **BAYES)
         for rule in rows.dropna(subset="method").to_dict("records"):
             _boundary(ax, rule)

@@ -346,7 +346,7 @@ def new_intercept(results: Results) -> Iterator[Check]:
 @claims.add("Adding one class to QDA gives the same rule as a full refit.", figure="fig-gd-shift")
 def added_class(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="qda", experiment="new_class"):
-        if cell["n"] >= 6 * (cell["d"] + 1):  # a singular class would borrow from the others
+        if cell["n"] >= 6 * (cell["d"] + 1):  # a singular class would make a refit pool them all
             same = cell.share_below(1e-6, "change_on_refit")
             yield equals(same, 1, margin=0.01, what="share of identical posteriors")
     excess = results.at(method="qda", experiment="new_class", n=600, d=2).mean("excess_risk")

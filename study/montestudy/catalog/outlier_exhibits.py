@@ -1,5 +1,6 @@
 """The tables behind the figures of the outlier study."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,18 @@ def limits() -> Rows:
 
 
 def example(rng: np.random.Generator) -> Rows:
-    """The same 200 points, clean and under each kind of outlier at r = 10, and their rules."""
-    state, rows = rng.bit_generator.state, []
-    clean = two_classes().draw(rng, 200)
-    for kind in ("clean", *KINDS):
-        rng.bit_generator.state = state
-        x, y, *_ = clean if kind == "clean" else contaminated(kind, 0.05, 10).draw(rng, 200)
+    """The same 200 points, clean and under each kind of outlier at r = 10, and their rules.
+
+    It is the first sample with five outliers, their average number. It only illustrates the kinds.
+    """
+    problems = {"clean": two_classes()} | {kind: contaminated(kind, 0.05, 10) for kind in KINDS}
+    while True:
+        stream = rng.spawn(1)[0]
+        samples = {kind: problem.draw(deepcopy(stream), 200) for kind, problem in problems.items()}
+        if np.sum(samples["flipped"].y != samples["clean"].y) == 5:
+            break
+    clean, rows = samples["clean"], []
+    for kind, (x, y, *_) in samples.items():
         changed = (x != clean.x).any(axis=1) | (y != clean.y)
         rows += point_rows(x, y, kind=kind, outlier=changed)
         for method, learner in PLAIN.items():

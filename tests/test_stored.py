@@ -1,0 +1,44 @@
+"""Results that a release stored must open whole. Those in stored/ are never regenerated."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import montestudy
+from montestudy.engine import tables
+from montestudy.engine.store import Store
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda p: p.name)
+def results(request, tmp_path):
+    return montestudy.load("toy", out=shutil.copytree(request.param, tmp_path / "data"))
+
+
+def test_every_table_opens(results):
+    rows = results.replicates
+    assert len(rows) == 400
+    assert results.failures.n_reps.sum() == (rows.message == "ValueError: too large").sum() > 0
+    for (n, method), own in rows.groupby(["n", "method"]):
+        cell = results.at(n=n, method=method)
+        assert cell.measure("bias").value == pytest.approx(own.estimate.mean())
+        assert cell.mean().mcse == pytest.approx(own.estimate.sem())
+    assert results.at(n=3, method="mean").values("ends").shape == (100, 2)
+    assert list(results.verdicts.verdict) == ["supported"]
+    assert list(results.contrasts.measure) == ["mean", "mse"] * 2
+    assert len(results.exhibits["example"]) == 3
+
+
+def test_the_stored_work_holds_the_same_replicates(results):
+    store = Store(results.folder)
+    assert not store.damaged_tables()
+    for scenario in results.manifest["scenarios"]:
+        for method, key in scenario["keys"].items():
+            stored = tables.read(store.parts(key), ["estimate"], 0, 100)["estimate"]
+            cell = results.at(method=method, **scenario["levels"])
+            np.testing.assert_array_equal(stored, cell.values())
+
+
+def test_they_can_be_drawn(results):
+    assert {"bias", "coverage", "zip"} <= montestudy.figures(results).keys()
