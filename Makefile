@@ -37,7 +37,7 @@ lint: $(READY)  ## run ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(READY)  ## measure speed and memory against peers (about ten minutes, on an idle machine)
+bench: $(READY)  ## measure speed and memory against peers (about 20 minutes, on an idle machine)
 	$(BIN)/python benchmarks/speed.py
 
 env: $(READY)  ## build the environment in .venv/

@@ -61,6 +61,10 @@ def row(work, what, ratio, target, detail):
     print(f"| {work} | {what} | {ratio:,.3g} | {target} | {met} | {detail} |", flush=True)
 
 
+def microseconds(seconds):
+    return f"{seconds * 1e6:,.0f} µs" if seconds >= 1e-4 else f"{seconds * 1e6:.3g} µs"
+
+
 def race(work, arguments, reps, rivals, **levels):
     """A row for each of the `rivals`, which map a name to a peer and a target.
 
@@ -79,7 +83,7 @@ def race(work, arguments, reps, rivals, **levels):
             if np.any(abs(gaps) > 4 * np.hypot(*mcses)):
                 sys.exit(f"{name} disagrees with us at {work}:\n{first.means}\n{run.means}")
         theirs = (first.seconds + peer().seconds) / 2
-        detail = f"{mine * 1e6:,.3g} µs against {theirs * 1e6:,.4g} µs"
+        detail = f"{microseconds(mine)} against {microseconds(theirs)}"
         if target.startswith("≤"):
             row(work, f"ours ÷ {name}", mine / theirs, target, detail)
         else:
