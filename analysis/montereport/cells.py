@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from montereport.results import Results
 
 Outcome = str | Callable[..., Any]
+SPREADS = ("variance", "empirical_se", "mse")
 
 
 class Cell:
@@ -77,14 +79,15 @@ class Cell:
         if outcome not in self.performance.truth:
             raise Missing(f"The run has no truth for '{outcome}' at {self}.")
         x, kept = self._finite(outcome)
-        return self._mean((x - self.performance.truth[outcome]) ** 2, kept)
+        return replace(self._mean((x - self.performance.truth[outcome]) ** 2, kept), is_spread=True)
 
     def variance(self, outcome: Outcome = "estimate") -> Estimate:
         x, kept = self._finite(outcome)
         if (n := len(x)) < 3:
             return self._estimate(x.var(ddof=1) if n > 1 else np.nan, x * np.nan, kept)
         squares = (x - x.mean()) ** 2
-        return self._estimate(x.var(ddof=1), (squares - squares.mean()) / (n - 1), kept)
+        found = self._estimate(x.var(ddof=1), (squares - squares.mean()) / (n - 1), kept)
+        return replace(found, is_spread=True)
 
     def quantile(self, p: float, outcome: Outcome = "estimate") -> Estimate:
         x, kept = self._finite(outcome)
@@ -101,7 +104,8 @@ class Cell:
         """A row of the summary. In arithmetic it counts as independent of every other."""
         row = self._results._summary_row(self.levels, outcome, measure)
         stream = *self._stream, *self.levels.values(), outcome, measure
-        return Estimate(row.value, {stream: np.array([row.mcse])}, row.n_reps, (self.levels,))
+        errors: Any = {stream: np.array([row.mcse])}
+        return Estimate(row.value, errors, row.n_reps, (self.levels,), measure in SPREADS)
 
     def theory(self, measure: str, outcome: str = "estimate") -> float:
         return float(self._results._summary_row(self.levels, outcome, measure).theory)

@@ -49,7 +49,10 @@ class Check:
             reach = z**2 / (self.estimate.n + z**2)  # a share with no events: Wilson's bound
         # A wide MCSE is also a rough one, so it takes a gross miss for it to contradict.
         is_sharp = reach < self.margin
-        if abs(gap) > self.allowance + (reach if is_sharp else 3 * reach):
+        needed = reach if is_sharp else 3 * reach
+        if self.estimate.is_spread and 0 < self.estimate.value < self.theory:
+            needed *= self.theory / self.estimate.value  # the MCSE that theory would imply
+        if abs(gap) > self.allowance + needed:
             return CONTRADICTED
         agrees = abs(gap) <= self.allowance + reach
         return SUPPORTED if agrees and abs(gap) + reach < self.margin else INCONCLUSIVE

@@ -24,6 +24,7 @@ class Estimate:
     errors: Mapping[Hashable, np.ndarray] = field(default_factory=dict)
     n: float = math.inf  # the fewest replicates behind any part of it
     sources: tuple[Mapping[str, Any], ...] = ()  # the levels and method of each cell used
+    is_spread: bool = False  # a variance or the like, whose MCSE is in proportion to its value
 
     @property
     def mcse(self) -> float:

@@ -39,6 +39,32 @@ def test_verdicts(check, verdict):
     assert check.verdict(z=5) == verdict
 
 
+def test_a_skewed_variance_that_falls_short_is_no_false_alarm(tmp_path):
+    """A squared exponential value has variance 20 and kurtosis 88. Each trial is a whole study."""
+    trials = Study(
+        name="skewed",
+        scenarios=grid(trial=range(150)),
+        draw=lambda rng, size: rng.exponential(size=size) ** 2,
+        methods={"value": lambda x: x},
+        batched=True,
+        reps=100,
+    )
+    cells = montestudy.run(trials, out=tmp_path, jobs=1, quiet=True).cells()
+
+    def contradicted(estimates, theory):
+        checks = (equals(each, theory, margin=theory / 2) for each in estimates)
+        return sum(check.verdict(z=5) == "contradicted" for check in checks)
+
+    for found in ([c.measure("variance") for c in cells], [c.variance() for c in cells]):
+        assert contradicted(found, 20) == 0
+        assert contradicted([1 * each for each in found], 20) > 10  # arithmetic drops the guard
+
+
+def test_a_precise_variance_still_contradicts_a_larger_theory():
+    found = Estimate(0.2, {"stream": np.array([0.002])}, 1000, is_spread=True)
+    assert equals(found, 0.25, margin=0.05).verdict(z=5) == "contradicted"
+
+
 def study(**more):
     return Study(
         name="pairs",
