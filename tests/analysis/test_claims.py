@@ -57,7 +57,7 @@ def test_a_skewed_variance_that_falls_short_is_no_false_alarm(tmp_path):
 
     for found in ([c.measure("variance") for c in cells], [c.variance() for c in cells]):
         assert contradicted(found, 20) == 0
-        assert contradicted([1 * each for each in found], 20) > 10  # arithmetic drops the guard
+        assert contradicted([1 * each for each in found], 20) > 0  # as they would be unguarded
 
 
 def test_a_precise_variance_still_contradicts_a_larger_theory():

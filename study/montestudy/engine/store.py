@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import signal
-import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -14,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from montestudy.engine import parts
+from montestudy.engine.interrupts import uninterrupted
 from montestudy.engine.parts import Part
 from montestudy.errors import InputError, RunError
 
@@ -168,7 +167,7 @@ class Store:
                 t.relative_to(self._staged).as_posix(): _checksum(t) for t in tables
             }
             (self._staged / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-            with _uninterrupted():
+            with uninterrupted():
                 self._staged.rename(self._committed)
                 self._install()
         finally:
@@ -212,16 +211,3 @@ def _checksum(path: Path) -> str | None:
         while chunk := file.read(1 << 20):
             checksum = zlib.crc32(chunk, checksum)
     return f"{checksum:08x}"
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ignore Ctrl-C for a moment. Only the main thread receives it."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)

@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from itertools import islice
 
@@ -17,6 +17,7 @@ import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from montestudy.engine import packing, tasks
+from montestudy.engine.interrupts import uninterrupted
 from montestudy.engine.plan import Plan
 from montestudy.engine.study import whole
 from montestudy.engine.tasks import Result, Task
@@ -37,7 +38,7 @@ class Local:
     is_local = True
 
     def __init__(self, plan: Plan, jobs: int | None):
-        self.plan = plan
+        self.plan, self._started = plan, False
         self.count = joblib.cpu_count() if jobs in (None, -1) else whole("jobs", jobs, 1)
 
     @cached_property
@@ -61,7 +62,9 @@ class Local:
             )
         # loky replaces a worker that has grown, as compiling makes it, and loses nothing by that.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
-        results = parallel(calls)
+        # A new worker inherits this, and so prints no traceback for a Ctrl-C during its imports.
+        with nullcontext() if self._started else uninterrupted():
+            results, self._started = parallel(calls), True
         try:
             for result in results:  # noqa: UP028 (`yield from` would close it outside the filter)
                 yield result
