@@ -1,0 +1,78 @@
+"""Results that release 0.1.0 stored open whole, and the work in them is not done again."""
+
+import importlib
+import json
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import montereport
+import montestudy
+from release.support import HERE, STORED, assert_holds, assert_same_table, load_study, parts
+
+SAMPLES = sorted(file.stem for file in (HERE / "studies").glob("*.py"))
+TABLES = ("replicates", "summary", "contrasts", "failures", "claims")
+
+
+def stored_manifest(name):
+    return json.loads((STORED / name / "manifest.json").read_bytes())
+
+
+def copy_of(name, out):
+    return shutil.copytree(STORED / name, out / name)
+
+
+def use_stored_versions(name, monkeypatch):
+    """The keys of stored work hold the versions of the libraries, and Python's bytecode."""
+    versions = stored_manifest(name)["libraries"]
+    if (python := versions.pop("python")) != "{}.{}".format(*sys.version_info):
+        pytest.skip(f"The work was stored by Python {python}")
+    modules = {library: importlib.import_module(library) for library in versions}
+    for library, module in modules.items():  # after all imports, since some check each other
+        monkeypatch.setattr(module, "__version__", versions[library])
+
+
+@pytest.mark.parametrize("package", [montestudy, montereport], ids=lambda p: p.__name__)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_opens_whole(name, package, tmp_path):
+    copy_of(name, tmp_path)
+    results, manifest = package.load(name, out=tmp_path), stored_manifest(name)
+    for table in TABLES:
+        stored = pd.read_parquet(STORED / name / f"{table}.parquet")
+        assert_same_table(getattr(results, table), stored)
+    assert list(results.exhibits) == manifest["exhibits"]
+    for exhibit, table in results.exhibits.items():
+        assert_same_table(table, pd.read_parquet(STORED / name / "exhibits" / f"{exhibit}.parquet"))
+    assert manifest.pop("format") == 1
+    assert_holds(results.manifest, manifest)
+
+    rows = pd.read_parquet(STORED / name / "replicates.parquet")
+    assert sum(cell.reps for cell in results.cells()) == len(rows)
+    for cell in results.cells():
+        own = rows[(rows[list(cell.levels)] == pd.Series(cell.levels)).all(axis=1)]
+        for outcome in manifest["outcomes"][cell["method"]]:
+            np.testing.assert_array_equal(cell.values(outcome), own[outcome])
+
+
+@pytest.mark.parametrize("given", ["object", "file"])
+@pytest.mark.parametrize("name", ["plain", "batched-models", "vector-se"])
+def test_an_unchanged_study_computes_nothing(name, given, tmp_path, monkeypatch):
+    study = load_study(name) if given == "object" else HERE / "studies" / f"{name}.py"
+    use_stored_versions(name, monkeypatch)
+    before = parts(copy_of(name, tmp_path))
+    results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
+    assert parts(results.folder) == before
+    assert_same_table(results.replicates, pd.read_parquet(STORED / name / "replicates.parquet"))
+
+
+def test_a_changed_method_is_the_only_one_computed(tmp_path, monkeypatch):
+    use_stored_versions("plain", monkeypatch)
+    before = parts(copy_of("plain", tmp_path))
+    study = load_study("plain")
+    study.methods["trimmed"].__globals__["TRIM"] = 0.1
+    results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
+    new = {file.partition("-")[0] for file in parts(results.folder).keys() - before.keys()}
+    assert new == {scenario["keys"]["trimmed"] for scenario in results.manifest["scenarios"]}
