@@ -12,7 +12,7 @@ from montereport.chapters import generative_discriminative as chapter
 from montestudy import InputError, grid
 from montestudy.catalog.generative_discriminative import apply, study
 from montestudy.models import lda, shifts
-from montestudy.models.rules import Generative
+from montestudy.models.learners.rules import Generative
 
 COVER = {(10, 2): 0.08984375, (10, 4): 0.5, (20, 5): 0.03178406, (20, 10): 0.67619705}
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 from montestudy.models import beliefs, lda, naive_bayes, qda, two_classes
-from montestudy.models.rules import Boundary
+from montestudy.models.learners.rules import Boundary
 
 
 @pytest.mark.parametrize("learner", [lda, qda, naive_bayes])

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from expected import EFFICIENCY, LDA_RISK, OUTLIER_LIMITS
-from montestudy.models import laws, theory, two_classes
-from montestudy.models.limits import best_in_class, risk_under_outliers
-from montestudy.models.rules import Boundary
+from montestudy.models import theory, two_classes
+from montestudy.models.learners.rules import Boundary
+from montestudy.models.problems import laws
+from montestudy.models.risk.limits import best_in_class, risk_under_outliers
 
 
 @pytest.mark.parametrize(("d", "m"), LDA_RISK)

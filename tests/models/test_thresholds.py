@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from montestudy.models import thresholds, two_classes
-from montestudy.models.rules import Boundary
+from montestudy.models.learners.rules import Boundary
 
 
 def test_losses_are_those_of_the_rules_written_out():

@@ -9,11 +9,11 @@ import numpy as np
 from montestudy import Cell, Check, Claims, Results, Study, above, equals, grid, slope
 from montestudy.models import checks, theory
 from montestudy.models.exhibits import Rows, point_rows, rule_rows
-from montestudy.models.families import CORRELATION, PROBLEMS, two_classes
-from montestudy.models.learners import lda, logistic, naive_bayes, qda
-from montestudy.models.limits import best_in_class, limit
-from montestudy.models.problems import Sample
-from montestudy.models.scoring import scored
+from montestudy.models.learners.classifiers import lda, logistic, naive_bayes, qda
+from montestudy.models.problems.families import CORRELATION, PROBLEMS, two_classes
+from montestudy.models.problems.gaussian import Sample
+from montestudy.models.risk.limits import best_in_class, limit
+from montestudy.models.risk.scoring import scored
 
 LEARNERS: dict[str, Any] = {
     "lda": lda,

@@ -14,22 +14,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, below, equals, grid
 from montestudy import slope as fitted_slope
-from montestudy.models import (
-    Sample,
-    checks,
-    estimators,
-    lda,
-    likelihood,
-    scored,
-    thresholds,
-    two_classes,
-)
+from montestudy.models import Sample, checks, lda, likelihood, scored, thresholds, two_classes
 from montestudy.models.exhibits import Rows, point_rows
+from montestudy.models.learners import estimators
+from montestudy.models.learners.rules import Boundary
+from montestudy.models.learners.smoothers import NadarayaWatsonClassifier
 from montestudy.models.likelihood import Gamma
-from montestudy.models.limits import limit
 from montestudy.models.neighbours import limiting_risk
-from montestudy.models.rules import Boundary
-from montestudy.models.smoothers import NadarayaWatsonClassifier
+from montestudy.models.risk.limits import limit
 
 Outcomes = dict[str, Any]
 

@@ -27,7 +27,7 @@ from montestudy.models import (
     two_classes,
 )
 from montestudy.models.exhibits import Rows, point_rows, rule_rows
-from montestudy.models.limits import limit
+from montestudy.models.risk.limits import limit
 from montestudy.models.separability import separable_share
 
 Outcomes = dict[str, Any]

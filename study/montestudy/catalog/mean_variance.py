@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from montestudy import Check, Claims, Results, Study, above, equals, grid, slope
-from montestudy.models import checks, laws
-from montestudy.models.laws import FINITE_VARIANCE, LAWS
+from montestudy.models import checks
+from montestudy.models.problems import laws
+from montestudy.models.problems.laws import FINITE_VARIANCE, LAWS
 
 SIZES = [2, 5, 10, 30, 100, 300, 1000]
 

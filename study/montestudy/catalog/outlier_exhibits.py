@@ -8,9 +8,9 @@ from scipy.special import ndtri
 
 from montestudy import grid
 from montestudy.models.exhibits import Rows, point_rows, rule_rows
-from montestudy.models.families import KINDS, MOVED, contaminated, two_classes
-from montestudy.models.learners import lda, logistic
-from montestudy.models.limits import risk_under_outliers
+from montestudy.models.learners.classifiers import lda, logistic
+from montestudy.models.problems.families import KINDS, MOVED, contaminated, two_classes
+from montestudy.models.risk.limits import risk_under_outliers
 
 PLAIN: dict[str, Any] = {"lda": lda, "logistic": logistic}
 

@@ -8,12 +8,12 @@ import numpy as np
 from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, below, equals, grid
 from montestudy.catalog import outlier_exhibits
 from montestudy.models import checks
-from montestudy.models.families import KINDS, MOVED, contaminated, two_classes
-from montestudy.models.learners import lda, logistic
-from montestudy.models.limits import risk_under_outliers
-from montestudy.models.problems import Sample
-from montestudy.models.robust import robust_lda, robust_logistic
-from montestudy.models.scoring import scored
+from montestudy.models.learners.classifiers import lda, logistic
+from montestudy.models.learners.robust import robust_lda, robust_logistic
+from montestudy.models.problems.families import KINDS, MOVED, contaminated, two_classes
+from montestudy.models.problems.gaussian import Sample
+from montestudy.models.risk.limits import risk_under_outliers
+from montestudy.models.risk.scoring import scored
 
 LEARNERS = {
     "lda": lda,

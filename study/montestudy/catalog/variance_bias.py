@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.special import chdtri
 
 from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, equals, grid
-from montestudy.models import checks, laws
-from montestudy.models.laws import FINITE_VARIANCE, LAWS
+from montestudy.models import checks
+from montestudy.models.problems import laws
+from montestudy.models.problems.laws import FINITE_VARIANCE, LAWS
 
 OFFSETS = {"mle": 0, "unbiased": -1, "min_mse": 1}  # each method divides by n + offset
 SIZES = [2, 3, 5, 10, 20, 50, 100]

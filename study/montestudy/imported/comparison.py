@@ -11,7 +11,7 @@ import pandas as pd
 from montestudy import InputError, Study, grid
 from montestudy.imported.features import Data
 from montestudy.imported.table import Table
-from montestudy.models import learners
+from montestudy.models.learners import classifiers as learners
 
 SHARE = 0.05  # of the training rows are contaminated
 SPREAD = 5.0  # of an outlier's noise, in standard deviations of the feature

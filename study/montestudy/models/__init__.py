@@ -1,16 +1,14 @@
-"""Distributions, learners, losses, exact risk and closed-form theory. Never imports the engine."""
+"""Distributions, learners, losses and exact risk. Never imports the engine.
 
-from montereport.lazy import attach as _attach
+Each folder imports only from those before it: kernels/, learners/, problems/, risk/. The public
+names are listed in `__init__.pyi`, and each is imported on first use.
 
-_HOMES = {
-    ".problems": ["GaussianClasses", "Sample"],
-    ".families": ["two_classes"],
-    ".learners": ["lda", "logistic", "naive_bayes", "qda"],
-    ".losses": ["Absolute", "Costs", "Huber", "LogLoss", "Squared", "ZeroOne"],
-    ".regression": ["DeterministicLabels", "Regression"],
-    ".smoothers": ["NadarayaWatson", "NadarayaWatsonClassifier"],
-    ".robust": ["robust_lda", "robust_logistic"],
-    ".scoring": ["scored"],
-}
-__getattr__, __dir__ = _attach(__name__, _HOMES)
-__all__ = __dir__()
+A user's stored results are keyed by the bytecode of the models that their study reaches, and by
+the global names in it. Editing such a function, renaming a name or an import alias that it uses,
+or parting it from the other functions of its module makes those results stale. Moving a whole
+module does not.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from montestudy.models.problems import GaussianClasses, Sample
-from montestudy.models.rules import Boundary, Generative
+from montestudy.models.learners.rules import Boundary, Generative
+from montestudy.models.problems.gaussian import GaussianClasses, Sample
 
 BINS = 5  # of equal width, for a confidence between 1/2 and 1
 

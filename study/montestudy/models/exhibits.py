@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from montestudy.models.rules import Boundary
+from montestudy.models.learners.rules import Boundary
 
 Rows = list[dict[str, Any]]
 

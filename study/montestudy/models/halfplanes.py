@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from montestudy.models import estimators, learners
-from montestudy.models.problems import Sample
-from montestudy.models.rules import Boundary
+from montestudy.models.learners import classifiers as learners
+from montestudy.models.learners import estimators
+from montestudy.models.learners.rules import Boundary
+from montestudy.models.problems.gaussian import Sample
 
 
 def fit(learner: Any, sample: Sample, at: np.ndarray) -> tuple[Boundary, np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize
 
-from montestudy.models.losses import Loss
+from montestudy.models.problems.losses import Loss
 
 
 def least_loss(x: np.ndarray, y: np.ndarray, loss: Loss) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from montestudy.errors import InputError
-from montestudy.models.problems import GaussianClasses
+from montestudy.models.problems.gaussian import GaussianClasses
 
 
 def limiting_risk(problem: GaussianClasses, k: int) -> float:

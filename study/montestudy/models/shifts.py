@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from montestudy.models import learners
-from montestudy.models.problems import Component, GaussianClasses
-from montestudy.models.rules import Boundary, Generative
+from montestudy.models.learners import classifiers as learners
+from montestudy.models.learners.rules import Boundary, Generative
+from montestudy.models.problems.gaussian import Component, GaussianClasses
 
 
 def selected(problem: GaussianClasses, centre: float, floor: float) -> GaussianClasses:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from montestudy.models.problems import GaussianClasses
+from montestudy.models.problems.gaussian import GaussianClasses
 
 CUTS = np.linspace(-2, 2, 21)
 

@@ -6,9 +6,8 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from montestudy.models import learners
-from montestudy.models.compiled import helper, kernel
-from montestudy.models.inner import (
+from montestudy.models.kernels.compiled import helper, kernel
+from montestudy.models.kernels.inner import (
     cholesky,
     combine,
     cross_products,
@@ -19,7 +18,8 @@ from montestudy.models.inner import (
     signed,
     to_centre,
 )
-from montestudy.models.rules import BINARY, Boundary, Generative
+from montestudy.models.learners import classifiers as learners
+from montestudy.models.learners.rules import BINARY, Boundary, Generative
 
 B1, B2 = 2.0, 1.25  # Campbell's constants
 MAX_STEPS = 200

@@ -8,11 +8,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from montestudy.models import inner
+from montestudy.models.kernels import inner
 
 PROBE = """
 import numpy as np
-from montestudy.models.fitting import training_errors as kernel
+from montestudy.models.kernels.fitting import training_errors as kernel
 print(kernel(np.ones((1, 1, 4)), np.array([[1, 1, 1, -1]]), np.ones((1, 1)), np.zeros(1))[0])
 print(sum(kernel.stats.cache_hits.values()))
 """

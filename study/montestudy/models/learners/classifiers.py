@@ -15,8 +15,8 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from montestudy.models import fitting
-from montestudy.models.rules import BINARY, Boundary, Generative
+from montestudy.models.kernels import fitting
+from montestudy.models.learners.rules import BINARY, Boundary, Generative
 
 
 def lda(x: np.ndarray, y: np.ndarray, classes: ArrayLike = BINARY) -> Generative:

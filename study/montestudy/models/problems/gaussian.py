@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import linalg, special
 
 from montestudy.errors import InputError
-from montestudy.models import learners, quadratic
-from montestudy.models.compiled import kernel
-from montestudy.models.losses import Costs, Loss, ZeroOne
-from montestudy.models.points import sobol
-from montestudy.models.rules import Boundary, Generative
+from montestudy.models.kernels.compiled import kernel
+from montestudy.models.learners import classifiers as learners
+from montestudy.models.learners.rules import Boundary, Generative
+from montestudy.models.problems import quadratic
+from montestudy.models.problems.losses import Costs, Loss, ZeroOne
+from montestudy.models.problems.points import sobol
 
 
 class Sample(NamedTuple):

@@ -9,9 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from montestudy.models import Costs, GaussianClasses, logistic, qda, scored, two_classes
-from montestudy.models.families import PROBLEMS, contaminated
-from montestudy.models.quadratic import positive
-from montestudy.models.rules import Boundary
+from montestudy.models.learners.rules import Boundary
+from montestudy.models.problems.families import PROBLEMS, contaminated
+from montestudy.models.problems.quadratic import positive
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 

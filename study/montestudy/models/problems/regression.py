@@ -10,11 +10,11 @@ from scipy import special
 
 from montestudy.errors import InputError
 from montestudy.models import checks
-from montestudy.models.laws import LAWS
-from montestudy.models.losses import Loss, Squared, ZeroOne
-from montestudy.models.noise import NOISES, Response
-from montestudy.models.points import sobol
-from montestudy.models.problems import Sample
+from montestudy.models.problems.gaussian import Sample
+from montestudy.models.problems.laws import LAWS
+from montestudy.models.problems.losses import Loss, Squared, ZeroOne
+from montestudy.models.problems.noise import NOISES, Response
+from montestudy.models.problems.points import sobol
 
 OfFeatures = Callable[[np.ndarray], np.ndarray]  # from points (m, d) to values (m,)
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from montestudy.errors import InputError
 from montestudy.models import checks
-from montestudy.models.problems import Component, GaussianClasses
+from montestudy.models.problems.gaussian import Component, GaussianClasses
 
 PROBLEMS = ("spherical", "correlated", "unequal_covariance", "mixture")
 MOVED = ("correct_side", "wrong_side", "orthogonal", "inflated")

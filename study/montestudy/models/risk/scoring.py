@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 
 from montestudy.errors import InputError
-from montestudy.models import estimators, fitting
-from montestudy.models.learners import as_labels, by_feature
-from montestudy.models.losses import Costs, LogLoss, Loss
-from montestudy.models.problems import Sample
-from montestudy.models.rules import Boundary
+from montestudy.models.kernels import fitting
+from montestudy.models.learners import estimators
+from montestudy.models.learners.classifiers import as_labels, by_feature
+from montestudy.models.learners.rules import Boundary
+from montestudy.models.problems.gaussian import Sample
+from montestudy.models.problems.losses import Costs, LogLoss, Loss
 
 Outcomes = dict[str, Any]
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from montestudy.models.compiled import helper, kernel
-from montestudy.models.inner import (
+from montestudy.models.kernels.compiled import helper, kernel
+from montestudy.models.kernels.inner import (
     cholesky,
     combine,
     cross_products,

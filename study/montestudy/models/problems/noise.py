@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from montestudy.models.laws import LAPLACE_SCALE, LAWS
+from montestudy.models.problems.laws import LAPLACE_SCALE, LAWS
 
 
 def _normal(t: np.ndarray, power: int) -> np.ndarray:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from montestudy.models.compiled import helper
+from montestudy.models.kernels.compiled import helper
 
 ALIASED = 1e-13  # a feature is aliased if the earlier ones leave less of its variance than this
 

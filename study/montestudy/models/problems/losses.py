@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from montestudy.errors import InputError
-from montestudy.models.noise import Response
+from montestudy.models.problems.noise import Response
 
 
 class Loss(Hashable, Protocol):

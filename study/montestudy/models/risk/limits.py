@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import optimize, special
 
-from montestudy.models.families import contaminated, two_classes
-from montestudy.models.problems import GaussianClasses
-from montestudy.models.rules import Boundary
+from montestudy.models.learners.rules import Boundary
+from montestudy.models.problems.families import contaminated, two_classes
+from montestudy.models.problems.gaussian import GaussianClasses
 
 
 def limit(method: str, training: GaussianClasses) -> Boundary:

@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.naive_bayes import GaussianNB
 
 from montestudy.models import GaussianClasses, lda, logistic, naive_bayes, qda, two_classes
-from montestudy.models.families import contaminated
+from montestudy.models.problems.families import contaminated
 
 quick = settings(derandomize=True, max_examples=25, deadline=None, database=None)
 seeds = st.integers(0, 2**32)

@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize, special
 
 from montestudy.models import two_classes
-from montestudy.models.families import contaminated
-from montestudy.models.robust import robust_lda, robust_logistic
+from montestudy.models.learners.robust import robust_lda, robust_logistic
+from montestudy.models.problems.families import contaminated
 
 
 def spoiled(d):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from montestudy.models.rules import Boundary
+from montestudy.models.learners.rules import Boundary
 
 
 def fit(estimator: Any, x: np.ndarray, y: np.ndarray, seed: int) -> Any:

@@ -17,8 +17,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.special import ndtr
 
-from montestudy.models.compiled import helper, kernel
-from montestudy.models.rules import Boundary
+from montestudy.models.kernels.compiled import helper, kernel
+from montestudy.models.learners.rules import Boundary
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(7)
 

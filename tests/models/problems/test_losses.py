@@ -6,7 +6,7 @@ from scipy import integrate, stats
 
 from montestudy import InputError
 from montestudy.models import Absolute, Costs, Huber, LogLoss, Squared, ZeroOne, two_classes
-from montestudy.models.noise import Response
+from montestudy.models.problems.noise import Response
 
 NOISES = {
     "normal": stats.norm(),

@@ -1,0 +1,1 @@
+"""Ways to fit a rule to a sample, and the rules that they return."""
