@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import betaincinv, ndtr
 
 from montestudy import Check, Claims, Results, Study, above, equals, grid, slope
 from montestudy.models import checks
 from montestudy.models.problems import laws
 from montestudy.models.problems.laws import FINITE_VARIANCE, LAWS
+
+CHAPTER = 1
+TITLE = "The variance of the sample mean"
 
 SIZES = [2, 5, 10, 30, 100, 300, 1000]
 
@@ -39,8 +43,28 @@ def theory(method: str, law: str, n: int, sigma: float) -> dict[str, float]:
         return {"q25": -sigma, "q50": 0, "q75": sigma} if method == "mean" else {}
     if method not in ("mean", "median"):
         return {}
-    centre, variance = (LAWS[law].mean, 1 / n) if method == "mean" else laws.median_moments(law, n)
+    centre, variance = (LAWS[law].mean, 1 / n) if method == "mean" else median_moments(law, n)
     return laws.moment_theory(sigma * centre, sigma**2 * variance, truth(method, law, sigma))
+
+
+@cache
+def median_moments(law: str, n: int) -> tuple[float, float]:
+    """The exact mean and variance of the sample median, by quadrature.
+
+    The k-th smallest of n uniforms is U ~ Beta(k, n − k + 1), and the next is U + (1 − U)V with
+    V ~ Beta(1, n − k). Both are integrated on the scale of their normal scores.
+    """
+    z = np.linspace(-6.5, 6.5, 801)
+    weights = np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
+    k, quantile = (n + 1) // 2, LAWS[law].quantile
+    u = betaincinv(k, n - k + 1, ndtr(z))
+    median = quantile(u)
+    if n % 2 == 0:
+        above = (1 - u)[:, None] * ndtr(-z) ** (1 / (n - k))
+        median = (median[:, None] + quantile(1 - np.maximum(above, 1e-15))) / 2
+        weights = np.outer(weights, weights)
+    mean = float(np.sum(weights * median)) if LAWS[law].skewness else 0.0
+    return mean, float(np.sum(weights * (median - mean) ** 2))
 
 
 def examples(rng: np.random.Generator) -> dict[str, np.ndarray]:

@@ -12,6 +12,9 @@ from montestudy.models import checks
 from montestudy.models.problems import laws
 from montestudy.models.problems.laws import FINITE_VARIANCE, LAWS
 
+CHAPTER = 2
+TITLE = "The bias of the variance MLE"
+
 OFFSETS = {"mle": 0, "unbiased": -1, "min_mse": 1}  # each method divides by n + offset
 SIZES = [2, 3, 5, 10, 20, 50, 100]
 
@@ -32,8 +35,18 @@ def theory(method: str, law: str, n: int, sigma: float) -> dict[str, float]:
 
 
 def divisor_theory(law: str, n: int, divisor: float, sigma: float = 1) -> dict[str, float]:
-    variance = sigma**4 * laws.variance_of_variance(law, n, divisor)
+    variance = sigma**4 * variance_of_variance(law, n, divisor)
     return laws.moment_theory(sigma**2 * (n - 1) / divisor, variance, sigma**2)
+
+
+def variance_of_variance(law: str, n: int, divisor: float) -> float:
+    """The variance of Σ(x − x̄)²/divisor, in units of σ⁴."""
+    return ((n - 1) / divisor) ** 2 * (LAWS[law].kurtosis - (n - 3) / (n - 1)) / n
+
+
+def best_divisor(law: str, n: float) -> float:
+    """The divisor of Σ(x − x̄)² with the least mean squared error."""
+    return n + 1 + (LAWS[law].kurtosis - 3) * (n - 1) / n
 
 
 def example(rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -43,7 +56,7 @@ def example(rng: np.random.Generator) -> dict[str, np.ndarray]:
 def divisors() -> pd.DataFrame:
     """The exact error of every divisor at n = 10."""
     return pd.DataFrame(
-        {"law": law, "divisor": divisor, "best": laws.best_divisor(law, 10)}
+        {"law": law, "divisor": divisor, "best": best_divisor(law, 10)}
         | divisor_theory(law, 10, divisor)
         for law in FINITE_VARIANCE
         for divisor in np.linspace(7.5, 21, 109)
@@ -111,7 +124,7 @@ def mle_wins(results: Results) -> Iterator[Check]:
         yield above(cell.but(method="unbiased").mse() - cell.mse())
 
 
-def best_divisor(cell: Cell) -> Estimate:
+def estimated_divisor(cell: Cell) -> Estimate:
     """E(S/c − σ²)² is least at c = E S²/(σ² E S), where S is n times the MLE."""
     return cell["n"] * cell.mean(lambda estimate: estimate**2) / cell.mean() / cell["sigma"] ** 2
 
@@ -119,7 +132,7 @@ def best_divisor(cell: Cell) -> Estimate:
 @claims.add("The best divisor is n + 1 + (kurtosis − 3)(n − 1)/n.", figure="fig-vb-divisor")
 def best(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="mle", n=10):
-        yield equals(best_divisor(cell), laws.best_divisor(cell["law"], 10), margin=1)
+        yield equals(estimated_divisor(cell), best_divisor(cell["law"], 10), margin=1)
 
 
 @claims.control("The MLE of σ² is unbiased.", figure="fig-vb-bias")
@@ -136,7 +149,7 @@ def always_chi_squared(results: Results) -> Iterator[Check]:
 @claims.control("n + 1 is the best divisor under every law.", figure="fig-vb-divisor")
 def always_n_plus_one(results: Results) -> Iterator[Check]:
     cell = results.at(method="mle", law="exponential", n=10, sigma=1)
-    yield equals(best_divisor(cell), 11, margin=laws.best_divisor("exponential", 10) - 11)
+    yield equals(estimated_divisor(cell), 11, margin=best_divisor("exponential", 10) - 11)
 
 
 study = Study(

@@ -1,9 +1,8 @@
-"""Laws of one variable with scale 1, and the moments of statistics under them."""
+"""Laws of one variable with scale 1, and the measures that an estimator's moments imply."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy import special
@@ -66,33 +65,3 @@ def moment_theory(mean: float, variance: float, truth: float) -> dict[str, float
     bias = mean - truth
     spread = {"variance": variance, "empirical_se": math.sqrt(variance), "mse": bias**2 + variance}
     return {"mean": mean, "bias": bias, "relative_bias": bias / (truth or math.nan), **spread}
-
-
-def variance_of_variance(law: str, n: int, divisor: float) -> float:
-    """The variance of Σ(x − x̄)²/divisor, in units of σ⁴."""
-    return ((n - 1) / divisor) ** 2 * (LAWS[law].kurtosis - (n - 3) / (n - 1)) / n
-
-
-def best_divisor(law: str, n: float) -> float:
-    """The divisor of Σ(x − x̄)² with the least mean squared error."""
-    return n + 1 + (LAWS[law].kurtosis - 3) * (n - 1) / n
-
-
-@cache
-def median_moments(law: str, n: int) -> tuple[float, float]:
-    """The exact mean and variance of the sample median, by quadrature.
-
-    The k-th smallest of n uniforms is U ~ Beta(k, n − k + 1), and the next is U + (1 − U)V with
-    V ~ Beta(1, n − k). Both are integrated on the scale of their normal scores.
-    """
-    z = np.linspace(-6.5, 6.5, 801)
-    weights = np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
-    k, quantile = (n + 1) // 2, LAWS[law].quantile
-    u = special.betaincinv(k, n - k + 1, special.ndtr(z))
-    median = quantile(u)
-    if n % 2 == 0:
-        above = (1 - u)[:, None] * special.ndtr(-z) ** (1 / (n - k))
-        median = (median[:, None] + quantile(1 - np.maximum(above, 1e-15))) / 2
-        weights = np.outer(weights, weights)
-    mean = float(np.sum(weights * median)) if LAWS[law].skewness else 0.0
-    return mean, float(np.sum(weights * (median - mean) ** 2))

@@ -1,4 +1,4 @@
-"""What each classifier tends to as n grows, and the best rule of its class."""
+"""What each classifier tends to as n grows."""
 
 from functools import lru_cache
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy import optimize, special
 
 from montestudy.models.learners.rules import Boundary
-from montestudy.models.problems.families import contaminated, two_classes
 from montestudy.models.problems.gaussian import GaussianClasses
 
 
@@ -16,38 +15,6 @@ def limit(method: str, training: GaussianClasses) -> Boundary:
         return _logistic(training)
     pooled, diagonal = method == "lda", method == "naive_bayes"
     return training.moment_fit(pooled=pooled, diagonal=diagonal).boundary()
-
-
-def risk_under_outliers(
-    method: str, kind: str, eps: float, distance: float, classes: str = "one"
-) -> float:
-    """The limit of the risk on clean data, in the plane with delta = 2."""
-    return float(two_classes().risk(limit(method, contaminated(kind, eps, distance, classes)))[0])
-
-
-def best_in_class(method: str, problem: GaussianClasses) -> Boundary:
-    """The rule with the least risk among those that `method` can return, in the plane.
-
-    Risk has local minima, so a search starts from the best of many spread-out rules.
-    """
-    free = {"qda": [(0, 0), (1, 1), (0, 1)], "naive_bayes": [(0, 0), (1, 1)]}.get(method, [])
-
-    def rules(parameters: np.ndarray) -> Boundary:
-        quadratic = np.zeros((len(parameters), 2, 2))
-        for k, (i, j) in enumerate(free):
-            quadratic[:, i, j] = quadratic[:, j, i] = parameters[:, 3 + k]
-        return Boundary(parameters[:, :2], parameters[:, 2], quadratic if free else None)
-
-    def risk_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        steps = 1e-4 * np.eye(len(parameters))
-        risks = problem.risk(rules(parameters + np.vstack([0 * parameters, steps, -steps])))
-        return risks[0], np.subtract(*np.split(risks[1:], 2)) / 2e-4
-
-    starts = np.random.Generator(np.random.PCG64DXSM(0)).standard_normal((500, 3 + len(free)))
-    starts *= [1, 1, 3, *[0.3] * len(free)]
-    promising = starts[np.argsort(problem.risk(rules(starts)))[:6]]
-    found = [optimize.minimize(risk_and_gradient, start, jac=True) for start in promising]
-    return rules(min(found, key=lambda result: result.fun).x[None])
 
 
 def _logistic(training: GaussianClasses) -> Boundary:

@@ -1,18 +1,16 @@
-"""The tables behind the figures of the outlier study."""
+"""The tables behind the chapter's figures."""
 
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from montestudy import grid
+from montestudy.catalog.outliers.methods import LEARNERS, PLAIN
+from montestudy.catalog.outliers.theory import risk_under_outliers
+from montestudy.models import two_classes
 from montestudy.models.exhibits import Rows, point_rows, rule_rows
-from montestudy.models.learners.classifiers import lda, logistic
-from montestudy.models.problems.families import KINDS, MOVED, contaminated, two_classes
-from montestudy.models.risk.limits import risk_under_outliers
-
-PLAIN: dict[str, Any] = {"lda": lda, "logistic": logistic}
+from montestudy.models.problems.families import KINDS, MOVED, contaminated
 
 
 def limits() -> Rows:
@@ -44,8 +42,9 @@ def example(rng: np.random.Generator) -> Rows:
     for kind, (x, y, *_) in samples.items():
         changed = (x != clean.x).any(axis=1) | (y != clean.y)
         rows += point_rows(x, y, kind=kind, outlier=changed)
-        for method, learner in PLAIN.items():
-            rows += rule_rows(learner(x[None], y[None]).boundary(), kind=kind, method=method)
+        for method in PLAIN:
+            rule = LEARNERS[method](x[None], y[None]).boundary()
+            rows += rule_rows(rule, kind=kind, method=method)
     return rows
 
 
@@ -67,13 +66,12 @@ def toy_fits() -> Rows:
     places = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 1, 2)
     spoiled = np.concatenate([np.broadcast_to(x, (len(places), *x.shape)), places], axis=1)
     labels = np.tile(np.append(y, 1), (len(places), 1))
+    nowhere = np.full((1, 2), np.nan)
+    cases = [(x[None], y[None], nowhere), (spoiled, labels, places[:, 0])]
     rows = []
-    for method, learner in PLAIN.items():
-        for data, at in (
-            ((x[None], y[None]), np.full((1, 2), np.nan)),
-            ((spoiled, labels), places[:, 0]),
-        ):
-            rule = learner(*data).boundary()
-            columns = {"x1": at[:, 0], "x2": at[:, 1], "risk": two_classes().risk(rule)}
-            rows += rule_rows(rule, method=method, **columns)
+    for method in PLAIN:
+        for samples, classes, added in cases:
+            rule = LEARNERS[method](samples, classes).boundary()
+            risk = two_classes().risk(rule)
+            rows += rule_rows(rule, method=method, x1=added[:, 0], x2=added[:, 1], risk=risk)
     return rows

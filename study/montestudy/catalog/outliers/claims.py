@@ -1,61 +1,16 @@
-"""Which outliers hurt LDA more, which hurt logistic regression more, and what helps?"""
+"""What theory says that the results will show, and controls that are known to be false."""
 
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+from montestudy import Cell, Check, Claims, Estimate, Results, above, below, equals
+from montestudy.catalog.outliers.levels import DISTANCES, USUAL
+from montestudy.catalog.outliers.methods import PLAIN, ROBUST
+from montestudy.catalog.outliers.theory import risk_under_outliers
+from montestudy.models import two_classes
+from montestudy.models.problems.families import KINDS, MOVED
 
-from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, below, equals, grid
-from montestudy.catalog import outlier_exhibits
-from montestudy.models import checks
-from montestudy.models.learners.classifiers import lda, logistic
-from montestudy.models.learners.robust import robust_lda, robust_logistic
-from montestudy.models.problems.families import KINDS, MOVED, contaminated, two_classes
-from montestudy.models.problems.gaussian import Sample
-from montestudy.models.risk.limits import risk_under_outliers
-from montestudy.models.risk.scoring import scored
-
-LEARNERS = {
-    "lda": lda,
-    "logistic": logistic,
-    "robust_lda": robust_lda,
-    "robust_logistic": robust_logistic,
-}
-PLAIN, ROBUST = ("lda", "logistic"), ("robust_lda", "robust_logistic")
-DISTANCES, RATES, SIZES = [2, 5, 10, 20, 30, 40, 50, 100], [0.01, 0.02, 0.1, 0.2], [50, 1000, 5000]
-USUAL: dict[str, Any] = {
-    **{"kind": "flipped", "eps": 0.05, "distance": 0.0, "classes": "one"},
-    **{"n": 200, "d": 2, "delta": 2.0},
-}
-
-
-def sweep(**levels: Any) -> list[dict[str, Any]]:
-    """Scenarios around the usual one. Each has a clean twin, drawn from the same numbers."""
-    scenarios = grid(**USUAL | levels)
-    return scenarios + [scenario | {"eps": 0.0} for scenario in scenarios]
-
-
-def draw(
-    rng: np.random.Generator,
-    size: int,
-    kind: str,
-    eps: float,
-    distance: float,
-    classes: str,
-    n: int,
-    d: int,
-    delta: float,
-) -> Sample:
-    """Training data with outliers. The fitted rule is judged on the clean problem."""
-    sample = contaminated(kind, eps, distance, classes, d, delta).draw(rng, n, size)
-    return sample._replace(problem=two_classes("spherical", d, delta))
-
-
-def validate(
-    kind: str, eps: float, distance: float, classes: str, n: int, d: int, delta: float
-) -> None:
-    checks.sample_size(n, d)
-    contaminated(kind, eps, distance, classes, d, delta)
+claims = Claims()
 
 
 def at(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> Cell:
@@ -70,9 +25,6 @@ def harm(cell: Cell) -> Estimate:
 
 def lda_harm_beyond_logistic(results: Results, kind: str, r: float = 10, n: int = 200) -> Estimate:
     return harm(at(results, "lda", kind, r, n=n)) - harm(at(results, "logistic", kind, r, n=n))
-
-
-claims = Claims()
 
 
 @claims.add("On clean data logistic trails LDA a little (n = 200).", figure="tbl-ol-costs")
@@ -163,11 +115,8 @@ def limits(results: Results) -> Iterator[Check]:
     figure="fig-ol-mirrored",
 )
 def mirrored(results: Results) -> Iterator[Check]:
-    for method, kind in (
-        ("lda", "correct_side"),
-        ("lda", "wrong_side"),
-        ("logistic", "wrong_side"),
-    ):
+    shifted = [("lda", "correct_side"), ("lda", "wrong_side"), ("logistic", "wrong_side")]
+    for method, kind in shifted:
         cells = (at(results, method, kind, n=5000, classes=c) for c in ("one", "both"))
         one, both = (-cell.mean("intercept") / cell.mean("slope_1") for cell in cells)
         yield above(abs(one), 0.1, what="size of the shift")
@@ -205,34 +154,3 @@ def correct_is_harmless(results: Results) -> Iterator[Check]:
 @claims.control("What is harmless in the limit is harmless at n = 200.", figure="fig-ol-size")
 def limit_suffices(results: Results) -> Iterator[Check]:
     yield equals(harm(at(results, "lda", "inflated", 50)), 0, margin=0.05, what="harm")
-
-
-study = Study(
-    name="outliers",
-    aim="Which outliers hurt LDA more, which hurt logistic regression more, and what helps?",
-    scenarios=[
-        *sweep(kind=MOVED, distance=DISTANCES),
-        *sweep(kind=MOVED, distance=10, eps=RATES),
-        *sweep(kind=MOVED, distance=[10, 50], n=SIZES),
-        *sweep(kind=MOVED[:2], distance=10, n=[200, *SIZES], classes="both"),
-        *sweep(kind="wrong_side", distance=30, n=5000),
-        *sweep(eps=[0.05, *RATES]),
-        *sweep(n=SIZES),
-    ],
-    validate=validate,
-    draw=draw,
-    batched=True,
-    block=lambda n, d: checks.block_for(n * d),
-    shared=("kind", "eps", "distance", "classes"),
-    methods={name: scored(learner, coefficients=True) for name, learner in LEARNERS.items()},
-    reps=2000,
-    baseline={"eps": 0},
-    main=("risk", "mean"),
-    claims=claims,
-    exhibits={
-        "limits": outlier_exhibits.limits,
-        "example": outlier_exhibits.example,
-        "toy_points": outlier_exhibits.toy_points,
-        "toy_fits": outlier_exhibits.toy_fits,
-    },
-)

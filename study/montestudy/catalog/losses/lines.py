@@ -28,9 +28,9 @@ def most_likely(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return log_sigma + square / 2, [-z.mean() / sigma, -z @ x / len(z) / sigma, 1 - square]
 
     options = {"ftol": 0, "gtol": 1e-7}
-    return optimize.minimize(deviance, [0, 0, 0], jac=True, method="L-BFGS-B", options=options).x[
-        :2
-    ]
+    return optimize.minimize(
+        deviance, [0, 0, 0], jac=True, method="L-BFGS-B", options=options
+    ).x[:2]  # fmt: skip
 
 
 def least_squares_risk(n: int, d: int, *, intercept: bool = True) -> float:

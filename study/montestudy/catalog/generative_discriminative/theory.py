@@ -3,6 +3,11 @@
 import math
 
 
+def theory(experiment: str, outcome: str, n: int, d: int) -> dict[str, float]:
+    is_covered = (experiment, outcome) == ("no_signal", "separated")
+    return {"mean": separable_share(n, d)} if is_covered else {}
+
+
 def separable_share(n: int, d: int) -> float:
     """The share of the 2ⁿ labellings of n points that a linear rule with an intercept can fit.
 

@@ -1,0 +1,1 @@
+"""The study of convergence to the Bayes loss. Read design.py first."""

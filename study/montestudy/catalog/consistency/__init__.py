@@ -1,0 +1,1 @@
+"""The study of consistency. Read design.py first."""

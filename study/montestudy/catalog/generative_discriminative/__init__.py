@@ -1,0 +1,1 @@
+"""The study of generative and discriminative classifiers. Read design.py first."""

@@ -1,0 +1,1 @@
+"""The study of losses and their Bayes rules. Read design.py first."""

@@ -1,0 +1,1 @@
+"""The study of outliers. Read design.py first."""

@@ -1,0 +1,1 @@
+"""The study of bias and variance in prediction. Read design.py first."""
