@@ -1,10 +1,13 @@
 # Options for `study run` go in ARGS, for example: make all ARGS="--reps 500 --seed 7"
-STUDIES := mean-variance variance-bias outliers bayes-convergence \
-           losses generative-discriminative prediction-bias-variance consistency
+CATALOG := study/montestudy/catalog
+FILES   := $(filter-out %/__init__.py,$(wildcard $(CATALOG)/*.py))
+FOLDERS := $(patsubst %/design.py,%,$(wildcard $(CATALOG)/*/design.py))
+STUDIES := $(sort $(subst _,-,$(basename $(notdir $(FILES) $(FOLDERS)))))
 BIN     := .venv/bin
 STUDY   := $(BIN)/study
 READY   := .venv/.ready
-CONDA   := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# The semicolon makes GNU make before 4.3 start a shell, which `command` needs.
+CONDA   := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool);)))
 PYTHON  ?= python3
 
 .PHONY: all run html pdf check test lint bench env clean help $(STUDIES)

@@ -20,6 +20,7 @@ def parts(chapters: Sequence[tuple[Results, str]]) -> dict[str, str]:
 
 
 def _finding(results: Results, template: str) -> str:
+    """A study's question, and its chapter's answer."""
     question = f"**{text(results.manifest['aim'])}**"
     if template == "automatic":
         return f"{question} This study ran on a changed design, and has the automatic report."
@@ -28,7 +29,9 @@ def _finding(results: Results, template: str) -> str:
 
 
 def _tally(studies: Sequence[Results]) -> str:
-    found = Counter((c.control, c.verdict) for r in studies for c in r.verdicts.itertuples())
+    """How many claims and controls have each verdict, as a sentence."""
+    claims = [claim for results in studies for claim in results.verdicts.itertuples()]
+    found = Counter((claim.control, claim.verdict) for claim in claims)
     totals = []
     for control, name in ((False, "claims"), (True, "controls")):
         counts = {v: found[control, v] for v in (SUPPORTED, CONTRADICTED, INCONCLUSIVE)}

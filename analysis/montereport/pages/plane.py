@@ -19,8 +19,12 @@ def classes(ax: Axes, points: pd.DataFrame, size: float = 9, **style: Any) -> No
     """Class +1 filled and class −1 open, in grey, so that colour is left for methods."""
     for y, face, name in ((1, "#555555", "Class +1"), (-1, "white", "Class −1")):
         own = points[points.y == y]
-        usual: dict[str, Any] = {"facecolor": face, "edgecolor": "#555555", "linewidth": 0.5}
-        usual["label"] = name
+        usual: dict[str, Any] = {
+            "facecolor": face,
+            "edgecolor": "#555555",
+            "linewidth": 0.5,
+            "label": name,
+        }
         ax.scatter(own.x1, own.x2, s=size, **usual | style)
 
 
@@ -35,11 +39,14 @@ def boundary(ax: Axes, rule: Mapping[str, Any], **style: Any) -> None:
 def level(ax: Axes, x1: np.ndarray, x2: np.ndarray, score: np.ndarray, **style: Any) -> None:
     """The zero contour as an ordinary line, which a legend can show."""
     lines: Any = contour_generator(x1, x2, score).lines(0)
-    joined = np.vstack([np.vstack([line, [np.nan] * 2]) for line in lines] or [np.empty((0, 2))])
+    gap = [np.nan, np.nan]  # lifts the pen between the pieces
+    pieces = [np.vstack([line, gap]) for line in lines]
+    joined = np.vstack(pieces) if pieces else np.empty((0, 2))
     ax.plot(*joined.T, **style)
 
 
 def name_features(axes: np.ndarray) -> None:
+    """Label the outer axes of a grid of planes."""
     for ax in axes[-1]:
         ax.set_xlabel("$x_1$")
     for ax in axes[:, 0]:

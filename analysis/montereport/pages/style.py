@@ -1,6 +1,7 @@
 """One look for every figure, and one colour and marker for each method throughout."""
 
 import io
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ OLIVE, TEAL, PURPLE, BROWN = "#999933", "#44AA99", "#AA4499", "#8C510A"
 THEORY, FAINT = "#222222", "#9A9A9A"
 WIDTH = 7.0  # inches: the text width of a page
 
-# name: label, colour, marker
+# name: label, colour, marker. A method that is not listed here has a default.
 METHODS = {
     "mean": ("Mean", BLUE, "o"),
     "median": ("Median", RED, "s"),
@@ -46,6 +47,8 @@ METHODS = {
     "lasso": ("Lasso", ORANGE, "D"),
     "monotonic": ("Monotonic", BROWN, ">"),
 }
+_COLOURS = (BLUE, RED, GREEN, PINK, SKY, ORANGE, INDIGO, TEAL, OLIVE, WINE, PURPLE, BROWN)
+_MARKERS = "os^DvPXh*<>"
 
 
 class Picture(Figure):
@@ -74,31 +77,46 @@ def use() -> None:
         context="paper",
         style="ticks",
         rc={
-            **{"font.family": "DejaVu Sans", "font.size": 9, "axes.titlesize": 9.5},
-            **{"axes.labelsize": 9, "xtick.labelsize": 8, "ytick.labelsize": 8},
-            **{"axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.8},
-            **{"axes.grid": True, "grid.color": "#ECECEC", "axes.axisbelow": True},
-            **{
-                "legend.fontsize": 8.5,
-                "legend.frameon": False,
-                "legend.columnspacing": 1.3,
-                "savefig.dpi": 200,
-            },
+            "font.family": "DejaVu Sans",
+            "font.size": 9,
+            "axes.titlesize": 9.5,
+            "axes.labelsize": 9,
+            "xtick.labelsize": 8,
+            "ytick.labelsize": 8,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.linewidth": 0.8,
+            "axes.grid": True,
+            "grid.color": "#ECECEC",
+            "axes.axisbelow": True,
+            "legend.fontsize": 8.5,
+            "legend.frameon": False,
+            "legend.columnspacing": 1.3,
+            "savefig.dpi": 200,
             "svg.hashsalt": "montestudy",
         },
     )
 
 
 def label(method: str) -> str:
-    return METHODS[method][0]
+    return look(method)["label"]
 
 
 def colour(method: str) -> str:
-    return METHODS[method][1]
+    return look(method)["color"]
 
 
 def look(method: str) -> dict[str, Any]:
-    return dict(zip(("label", "color", "marker"), METHODS[method], strict=True))
+    """A method's label, colour and marker. A chapter changes any of them with `|`."""
+    name, color, marker = METHODS.get(method) or _default(method)
+    return {"label": name, "color": color, "marker": marker}
+
+
+def _default(method: str) -> tuple[str, str, str]:
+    """The look follows from the name alone, so it is the same in every figure."""
+    words, number = method.replace("_", " "), zlib.crc32(method.encode())
+    color, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
+    return words[:1].upper() + words[1:], color, marker
 
 
 def panels(
@@ -113,9 +131,15 @@ def points(ax: Axes, x: ArrayLike, y: Iterable[Estimate], **style: Any) -> None:
     """Simulated values, as points with 95% Monte Carlo intervals."""
     values, mcses = np.array([(each.value, each.mcse) for each in y]).reshape(-1, 2).T
     size = {"o": 5, "s": 3.2}.get(style.get("marker", ""), 4)  # a square must not hide a circle
-    style = {"marker": "o", "linestyle": "none", "markersize": size, "elinewidth": 1} | style
-    style = {"linewidth": 0.8, "zorder": 3} | style
-    ax.errorbar(x, values, Z * np.nan_to_num(mcses), **style)
+    usual: dict[str, Any] = {
+        "marker": "o",
+        "markersize": size,
+        "linestyle": "none",
+        "linewidth": 0.8,
+        "elinewidth": 1,
+        "zorder": 3,
+    }
+    ax.errorbar(x, values, Z * np.nan_to_num(mcses), **usual | style)
 
 
 def means(ax: Axes, cells: Sequence[Cell], outcome: Outcome, **style: Any) -> None:
@@ -132,8 +156,8 @@ def histogram(ax: Axes, values: np.ndarray, bins: np.ndarray, **style: Any) -> N
 
 def log_axis(ax: Axes, ticks: Sequence[float], axis: str = "x") -> None:
     """A log scale with plain numbers at the given ticks."""
-    ax.set(**{f"{axis}scale": "log"})
-    scale = getattr(ax, f"{axis}axis")
+    set_scale, scale = (ax.set_xscale, ax.xaxis) if axis == "x" else (ax.set_yscale, ax.yaxis)
+    set_scale("log")
     scale.set_ticks(ticks)
     plain_ticks(scale)
 
@@ -155,9 +179,11 @@ def legend(figure: Figure, *extra: Line2D, columns: int = 5) -> Figure:
     entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
-        entries = entries | {k: v for k, v in zip(labels, handles, strict=True) if k not in entries}
+        own = dict(zip(labels, handles, strict=True))
+        entries |= {name: handle for name, handle in own.items() if name not in entries}
     entries |= {str(line.get_label()): line for line in extra}
-    for count in range(min(columns, max(len(entries), 1)), 0, -1):  # as many columns as fit
+    most = min(columns, max(len(entries), 1))
+    for count in range(most, 0, -1):  # as many columns as fit
         drawn = figure.legend(entries.values(), entries, loc="outside upper center", ncols=count)
         if count == 1 or drawn.get_window_extent().width < 0.99 * figure.bbox.width:
             break

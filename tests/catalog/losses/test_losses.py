@@ -5,7 +5,8 @@ import pytest
 
 import montestudy
 from montestudy import InputError
-from montestudy.catalog import losses
+from montestudy.catalog.losses.design import study
+from montestudy.catalog.losses.levels import COSTS, REGRESSIONS
 from montestudy.models import Absolute, Costs, Squared
 
 # The Bayes loss for N(±1, 1). Under `costs` a miss costs 100 and a false alarm 1.
@@ -20,9 +21,9 @@ BAYES_LOSSES = {
 @pytest.fixture
 def run(tmp_path):
     def run(methods=("bayes", "rivals"), **levels):
-        study = losses.study.replace(exhibits={}).with_methods(*methods)
+        changed = study.replace(exhibits={}).with_methods(*methods)
         levels = {"n": 500} | levels
-        return montestudy.run(study, reps=100, set=levels, out=tmp_path, jobs=1, quiet=True)
+        return montestudy.run(changed, reps=100, set=levels, out=tmp_path, jobs=1, quiet=True)
 
     return run
 
@@ -56,7 +57,7 @@ def test_each_loss_has_its_own_location(run):
 
 
 def test_a_swapped_cost_matrix_is_caught(run, monkeypatch):
-    monkeypatch.setitem(losses.COSTS, 2, np.transpose(losses.COSTS[2]).tolist())
+    monkeypatch.setitem(COSTS, 2, np.transpose(COSTS[2]).tolist())
     results = run(problem="balanced", loss="costs")
     assert verdict(results, "costly_miss") == "contradicted"
 
@@ -75,8 +76,8 @@ def test_the_mean_in_place_of_the_median_is_caught(run, monkeypatch):
 
 
 def test_a_loss_keeps_the_problems_that_it_suits():
-    scenarios = losses.study.with_levels(loss="huber").scenarios
-    assert {scenario["problem"] for scenario in scenarios} == set(losses.REGRESSIONS)
+    scenarios = study.with_levels(loss="huber").scenarios
+    assert {scenario["problem"] for scenario in scenarios} == set(REGRESSIONS)
 
 
 @pytest.mark.parametrize(
@@ -84,4 +85,4 @@ def test_a_loss_keeps_the_problems_that_it_suits():
 )
 def test_impossible_levels_are_refused(levels):
     with pytest.raises(InputError):
-        losses.study.with_levels(**levels)
+        study.with_levels(**levels)

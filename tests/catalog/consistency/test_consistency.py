@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 import montestudy
 from montereport.chapters import consistency as chapter
 from montestudy import InputError, grid
-from montestudy.catalog.consistency import MLE_SIZES, study
+from montestudy.catalog.consistency.design import study
+from montestudy.catalog.consistency.levels import MLE_SIZES
 from montestudy.models import lda, scored
 
 KNN_LIMITS = {1: 0.22479975, 3: 0.19153871, 15: 0.16643901}

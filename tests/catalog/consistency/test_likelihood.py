@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from montestudy.models import likelihood
-from montestudy.models.likelihood import Gamma
+from montestudy.catalog.consistency import likelihood
+from montestudy.catalog.consistency.likelihood import Gamma
 
 
 @pytest.mark.parametrize("law", [Gamma(1, 1), Gamma(4, 2)])

@@ -6,7 +6,19 @@ from sklearn.linear_model import Ridge
 
 import montestudy
 from montestudy import InputError
-from montestudy.catalog import prediction_bias_variance as pb
+from montestudy.catalog.prediction_bias_variance.design import study
+from montestudy.catalog.prediction_bias_variance.hat_matrices import powers
+from montestudy.catalog.prediction_bias_variance.levels import SETTINGS
+from montestudy.catalog.prediction_bias_variance.methods import (
+    METHODS,
+    Data,
+    design,
+    draw,
+    knn,
+    lasso,
+    together,
+)
+from montestudy.catalog.prediction_bias_variance.theory import LINEAR
 
 # (method, setting): the average squared bias and variance for the wave
 EXACT = {
@@ -26,9 +38,9 @@ EXACT = {
 @pytest.fixture
 def run(tmp_path):
     def run(methods, reps=500, swap=None, **levels):
-        study = pb.study.replace(exhibits={}, block=250).with_methods(*methods, **swap or {})
+        changed = study.replace(exhibits={}, block=250).with_methods(*methods, **swap or {})
         levels = {"curve": "wave"} | levels
-        return montestudy.run(study, reps=reps, set=levels, out=tmp_path, jobs=1, quiet=True)
+        return montestudy.run(changed, reps=reps, set=levels, out=tmp_path, jobs=1, quiet=True)
 
     return run
 
@@ -38,9 +50,9 @@ def verdict(results, claim):
 
 
 def test_linear_smoothers_have_their_exact_parts(run):
-    results = run(pb.LINEAR)
+    results = run(LINEAR)
     for (method, setting), parts in EXACT.items():
-        cell = results.at(method=method, complexity=pb.SETTINGS[method].index(setting) + 1)
+        cell = results.at(method=method, complexity=SETTINGS[method].index(setting) + 1)
         for measure, expected in zip(("squared_bias", "variance"), parts, strict=True):
             found = cell.measure(measure, "fit")
             assert cell.theory(measure, "fit") == pytest.approx(expected, abs=1e-8)
@@ -53,25 +65,25 @@ def test_linear_smoothers_have_their_exact_parts(run):
     assert not results.verdicts.fails.any()
 
 
-@pytest.mark.parametrize("method", pb.METHODS)
+@pytest.mark.parametrize("method", METHODS)
 def test_a_fit_does_not_depend_on_its_batch(method):
-    data = pb.draw(np.random.default_rng(0), 3, "wave", 30, 0.5)
-    alone = pb.METHODS[method](pb.Data(*(part[1:2] for part in data)), 3, 30)
-    for name, values in pb.METHODS[method](data, 3, 30).items():
+    data = draw(np.random.default_rng(0), 3, "wave", 30, 0.5)
+    alone = METHODS[method](Data(*(part[1:2] for part in data)), 3, 30)
+    for name, values in METHODS[method](data, 3, 30).items():
         assert alone[name][0] == pytest.approx(values[1])
 
 
 def test_the_lasso_minimises_its_stated_objective():
-    data, penalty = pb.draw(np.random.default_rng(0), 10, "wave", 50, 0.5), pb.SETTINGS["lasso"][2]
-    found = pb.lasso(data, 3, 50)
-    pull, kept = 2 * (data.y - found["fit"]) @ pb.powers(pb.design(50), 5), found["beta"] != 0
+    data, penalty = draw(np.random.default_rng(0), 10, "wave", 50, 0.5), SETTINGS["lasso"][2]
+    found = lasso(data, 3, 50)
+    pull, kept = 2 * (data.y - found["fit"]) @ powers(design(50), 5), found["beta"] != 0
     assert pull[kept] == pytest.approx(penalty * np.sign(found["beta"][kept]), abs=1e-3)
     assert np.abs(pull[~kept]).max() <= penalty
 
 
 def test_an_unnoticed_penalty_is_caught(run):
     def penalised(data, n):
-        return pb.together(Ridge(), pb.powers(pb.design(n), 5), data)
+        return together(Ridge(), powers(design(n), 5), data)
 
     results = run(["least_squares"], swap={"least_squares": penalised}, complexity=4)
     assert verdict(results, "exact_bias") == verdict(results, "exact_variance") == "contradicted"
@@ -79,7 +91,7 @@ def test_an_unnoticed_penalty_is_caught(run):
 
 def test_testing_on_the_training_sample_is_caught(run):
     def peeking(data, complexity, n):
-        return pb.knn(data._replace(new=data.y[:, None]), complexity, n)
+        return knn(data._replace(new=data.y[:, None]), complexity, n)
 
     assert verdict(run(["knn"], swap={"knn": peeking}, complexity=4), "adds_up") == "contradicted"
 
@@ -87,4 +99,4 @@ def test_testing_on_the_training_sample_is_caught(run):
 @pytest.mark.parametrize("levels", [{"curve": "x"}, {"complexity": 7}, {"n": 10}, {"sigma": 0}])
 def test_impossible_levels_are_refused(levels):
     with pytest.raises(InputError):
-        pb.study.with_levels(**levels)
+        study.with_levels(**levels)

@@ -4,7 +4,8 @@ from sklearn.linear_model import Perceptron
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from montestudy.models import halfplanes, logistic, two_classes
+from montestudy.catalog.generative_discriminative import halfplanes
+from montestudy.models import logistic, two_classes
 from montestudy.models.learners import estimators
 
 STUMP = DecisionTreeClassifier(max_depth=1)

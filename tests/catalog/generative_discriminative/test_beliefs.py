@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from montestudy.models import beliefs, lda, naive_bayes, qda, two_classes
+from montestudy.catalog.generative_discriminative import beliefs
+from montestudy.models import lda, naive_bayes, qda, two_classes
 from montestudy.models.learners.rules import Boundary
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from montestudy.models import thresholds, two_classes
+from montestudy.catalog.consistency import thresholds
+from montestudy.models import two_classes
 from montestudy.models.learners.rules import Boundary
 
 

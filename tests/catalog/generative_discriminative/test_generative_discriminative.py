@@ -10,8 +10,10 @@ from scipy.special import ndtr
 import montestudy
 from montereport.chapters import generative_discriminative as chapter
 from montestudy import InputError, grid
-from montestudy.catalog.generative_discriminative import apply, study
-from montestudy.models import lda, shifts
+from montestudy.catalog.generative_discriminative import shifts
+from montestudy.catalog.generative_discriminative.design import study
+from montestudy.catalog.generative_discriminative.methods import apply
+from montestudy.models import lda
 from montestudy.models.learners.rules import Generative
 
 COVER = {(10, 2): 0.08984375, (10, 4): 0.5, (20, 5): 0.03178406, (20, 10): 0.67619705}

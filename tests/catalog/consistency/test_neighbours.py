@@ -1,8 +1,8 @@
 import pytest
 
 from montestudy import InputError
+from montestudy.catalog.consistency.neighbours import limiting_risk
 from montestudy.models import two_classes
-from montestudy.models.neighbours import limiting_risk
 
 
 @pytest.mark.parametrize("d", [1, 3])

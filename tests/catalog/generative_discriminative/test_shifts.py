@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from montestudy.models import GaussianClasses, lda, qda, shifts, two_classes
+from montestudy.catalog.generative_discriminative import shifts
+from montestudy.models import GaussianClasses, lda, qda, two_classes
 
 
 @pytest.mark.parametrize("floor", [0, 0.02, 1])

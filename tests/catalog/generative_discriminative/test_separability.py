@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from montestudy.catalog.generative_discriminative.theory import separable_share
 from montestudy.models import logistic, two_classes
-from montestudy.models.separability import separable_share
 
 COVER = [
     (10, 2, 0.08984375),

@@ -4,20 +4,25 @@ import numpy as np
 import pytest
 
 from expected import EFFICIENCY, LDA_RISK, OUTLIER_LIMITS
-from montestudy.models import theory, two_classes
+from montestudy.catalog.bayes_convergence.theory import (
+    best_in_class,
+    efron_efficiency,
+    lda_expected_risk,
+)
+from montestudy.catalog.mean_variance import median_moments
+from montestudy.catalog.outliers.theory import risk_under_outliers
+from montestudy.models import two_classes
 from montestudy.models.learners.rules import Boundary
-from montestudy.models.problems import laws
-from montestudy.models.risk.limits import best_in_class, risk_under_outliers
 
 
 @pytest.mark.parametrize(("d", "m"), LDA_RISK)
 def test_expected_risk_of_lda(d, m):
-    assert theory.lda_expected_risk(m, d, 2) == pytest.approx(LDA_RISK[d, m], abs=1e-8)
+    assert lda_expected_risk(m, d, 2) == pytest.approx(LDA_RISK[d, m], abs=1e-8)
 
 
 @pytest.mark.parametrize("delta", EFFICIENCY)
 def test_efron_efficiency(delta):
-    assert theory.efron_efficiency(delta) == pytest.approx(EFFICIENCY[delta], abs=1e-8)
+    assert efron_efficiency(delta) == pytest.approx(EFFICIENCY[delta], abs=1e-8)
 
 
 @pytest.mark.parametrize(("kind", "r"), OUTLIER_LIMITS)
@@ -53,10 +58,8 @@ def test_best_quadratic_is_the_bayes_rule_for_normal_classes():
 @pytest.mark.parametrize("n", [1, 2, 9, 10, 1000])
 def test_moments_of_the_median(n):
     uniform = 3 / (n + 2) if n % 2 else 3 * n / (n + 1) / (n + 2)
-    assert laws.median_moments("uniform", n)[1] == pytest.approx(uniform, rel=1e-6)
+    assert median_moments("uniform", n)[1] == pytest.approx(uniform, rel=1e-6)
     weights = np.ones(n // 2 + 1)  # exponential order statistics are sums of scaled exponentials
     weights[-1] = 1 if n % 2 else 0.5
     steps = weights / (n - np.arange(len(weights)))
-    assert laws.median_moments("exponential", n) == pytest.approx(
-        [steps.sum(), steps @ steps], rel=1e-6
-    )
+    assert median_moments("exponential", n) == pytest.approx([steps.sum(), steps @ steps], rel=1e-6)
