@@ -18,11 +18,11 @@ PROBLEMS = {
     "unequal_covariance": "Unequal covariance",
     "mixture": "Mixture",
 }
-SIZES, DELTAS = [10, 20, 50, 100, 200, 500, 1000, 5000], [1, 1.5, 2, 2.5, 3, 3.5]
 TICKS = [10, 100, 1000]
 
 
 def finding(results: Results) -> Markdown:
+    """The chapter's answer to its question, with the numbers of this run."""
     stuck = at(results, "naive_bayes", problem="correlated").mean("excess_risk")
     return Markdown(
         "With the right model, yes: the excess risk falls as $1/n$ (LDA's log-log slope is "
@@ -33,31 +33,42 @@ def finding(results: Results) -> Markdown:
 
 
 def at(results: Results, method: str, **levels: Any) -> Cell:
-    usual = {"problem": "spherical", "n": 5000, "d": 2, "delta": 2, "prior": 0.5}
-    return results.at(method=method, **usual | {"sampling": "random"} | levels)
+    """A cell of the spherical problem at the largest n, unless other levels are given."""
+    usual = {
+        "problem": "spherical",
+        "n": _sizes(results)[-1],
+        "d": 2,
+        "delta": 2,
+        "prior": 0.5,
+        "sampling": "random",
+    }
+    return results.at(method=method, **usual | levels)
 
 
 def excess(results: Results, method: str, **levels: Any) -> Estimate:
+    """The mean risk above the Bayes loss."""
     return at(results, method, **levels).mean("excess_risk")
 
 
 def rate(results: Results, method: str) -> Estimate:
-    sizes = SIZES[-4:]
+    """The log-log slope of the excess risk, over the four largest sizes."""
+    sizes = _sizes(results)[-4:]
     return slope(np.log(sizes).tolist(), [excess(results, method, n=n).log() for n in sizes])
 
 
 def efficiency(results: Results, delta: float) -> Estimate:
+    """LDA's excess risk over that of logistic regression."""
     return excess(results, "lda", delta=delta) / excess(results, "logistic", delta=delta)
 
 
 def exact(results: Results, problem: str, method: str, what: str) -> float:
     """`bayes_loss`, the `best` risk of the method's class of rules, or its `limit`."""
-    return (
-        results.exhibits["plateaus"].set_index(["problem", "method"]).loc[(problem, method), what]
-    )
+    plateaus = results.exhibits["plateaus"].set_index(["problem", "method"])
+    return plateaus.loc[(problem, method), what]
 
 
 def problems(results: Results) -> Figure:
+    """A sample of each problem, with its Bayes boundary."""
     figure, axes = style.panels(1, 4, 2.75, sharex=True, sharey=True)
     for ax, (problem, title) in zip(axes, PROBLEMS.items(), strict=True):
         _bayes_boundary(ax, results, problem, linestyle="-")
@@ -68,6 +79,7 @@ def problems(results: Results) -> Figure:
 
 
 def settling(results: Results) -> Figure:
+    """Twenty LDA boundaries at each of three sizes, around the Bayes boundary."""
     figure, axes = style.panels(1, 3, 3.1, sharex=True, sharey=True)
     for ax, n in zip(axes, (20, 200, 2000), strict=True):
         _bayes_boundary(ax, results, "spherical")
@@ -78,6 +90,7 @@ def settling(results: Results) -> Figure:
 
 
 def fits(results: Results) -> Figure:
+    """Twenty fits of each method and their limit, on the problems that are not spherical."""
     shown = list(PROBLEMS)[1:]
     figure, axes = style.panels(3, 4, 5.6, sharex=True, sharey=True)
     for row, problem in zip(axes, shown, strict=True):
@@ -94,15 +107,17 @@ def fits(results: Results) -> Figure:
 
 
 def curves(results: Results) -> Figure:
+    """Each method's risk against n on each problem, with the Bayes loss and any plateau."""
     figure, axes = style.panels(2, 2, 5.0, sharex=True, sharey=True)
+    sizes = _sizes(results)
     for ax, (problem, title) in zip(axes.flat, PROBLEMS.items(), strict=True):
         bayes = exact(results, problem, "lda", "bayes_loss")
         ax.axhline(bayes, color=style.THEORY, label="Bayes loss")
         for method in results.methods:
             if (plateau := exact(results, problem, method, "limit")) > bayes + 1e-6:
                 ax.axhline(plateau, color=style.colour(method), linestyle="--", linewidth=0.9)
-            found = [at(results, method, problem=problem, n=n).mean("risk") for n in SIZES]
-            style.points(ax, SIZES, found, **style.look(method))
+            found = [at(results, method, problem=problem, n=n).mean("risk") for n in sizes]
+            style.points(ax, sizes, found, **style.look(method))
         ax.set(title=title, xlabel="Sample size $n$", ylabel="Expected risk", ylim=(0, None))
         style.log_axis(ax, TICKS)
         ax.label_outer()
@@ -111,16 +126,16 @@ def curves(results: Results) -> Figure:
 
 
 def split(results: Results) -> Figure:
+    """The limiting excess risk as approximation and misfit, and the simulated one at n = 20."""
     figure, axes = style.panels(1, 3, 2.5, sharex=True, sharey=True)
     for ax, problem in zip(axes, list(PROBLEMS)[1:], strict=True):
         for k, method in enumerate(results.methods):
-            bayes, best, limit = (
-                exact(results, problem, method, w) for w in ("bayes_loss", "best", "limit")
-            )
-            ax.barh(k, max(best - bayes, 0), 0.6, color="#555555", label="Approximation")
-            ax.barh(
-                k, max(limit - best, 0), 0.6, left=best - bayes, color="#C4C4C4", label="Misfit"
-            )
+            bayes = exact(results, problem, method, "bayes_loss")
+            best = exact(results, problem, method, "best")
+            limit = exact(results, problem, method, "limit")
+            approximation, misfit = max(best - bayes, 0), max(limit - best, 0)
+            ax.barh(k, approximation, 0.6, color="#555555", label="Approximation")
+            ax.barh(k, misfit, 0.6, left=best - bayes, color="#C4C4C4", label="Misfit")
             found = excess(results, method, problem=problem, n=20)
             look = style.look(method) | {"label": None, "markersize": 5}
             ax.errorbar(found.value, k, xerr=Z * np.nan_to_num(found.mcse), **look)
@@ -131,17 +146,20 @@ def split(results: Results) -> Figure:
 
 
 def speed(results: Results) -> Figure:
+    """Excess risk against n where every model is right, and n times that excess."""
     figure, (left, right) = style.panels(1, 2, 3.1, sharex=True)
-    constant, n = results.exhibits["constants"].set_index("delta").loc[2], np.array(SIZES)
+    constant = results.exhibits["constants"].set_index("delta").loc[2]
+    n = np.array(_sizes(results))
     for method in results.methods:
-        found = np.array([excess(results, method, n=size) for size in SIZES])
+        found = np.array([excess(results, method, n=size) for size in _sizes(results)])
         style.points(left, n, found, **style.look(method))
         style.points(right, n, n * found, **style.look(method))
         if method in constant:
             left.plot(n, constant[method] / n, color=style.colour(method), linewidth=0.9)
             right.axhline(constant[method], color=style.colour(method), linewidth=0.9)
-    sizes = [20, 50, 200, 1000, 5000]
-    fixed = [size * excess(results, "lda", n=size, sampling="fixed") for size in sizes]
+    cells = results.cells(method="lda", sampling="fixed", d=2)
+    sizes = [cell["n"] for cell in cells]
+    fixed = [cell["n"] * cell.mean("excess_risk") for cell in cells]
     look = style.look("lda") | {"label": "LDA, fixed class sizes", "markerfacecolor": "white"}
     style.points(right, sizes, fixed, **look)
     for ax, label in ((left, "Excess risk"), (right, r"$n \times$ excess risk")):
@@ -153,25 +171,29 @@ def speed(results: Results) -> Figure:
 
 
 def efron(results: Results) -> Figure:
+    """Efron's constants for LDA and logistic regression against Δ, and their ratio."""
     figure, (left, right) = style.panels(1, 2, sharex=True)
     constants = results.exhibits["constants"].query("delta >= 0.8")
+    deltas, n = sorted(results.factors["delta"]), _sizes(results)[-1]
     for method in ("lda", "logistic"):
         left.plot(constants.delta, constants[method], color=style.colour(method), linewidth=0.9)
-        found = [5000 * excess(results, method, delta=delta) for delta in DELTAS]
-        style.points(left, DELTAS, found, **style.look(method))
-    right.plot(
-        constants.delta, constants.lda / constants.logistic, color=style.THEORY, label="Theory"
-    )
-    style.points(right, DELTAS, [efficiency(results, d) for d in DELTAS], **style.look("logistic"))
+        found = [n * excess(results, method, delta=delta) for delta in deltas]
+        style.points(left, deltas, found, **style.look(method))
+    ratio = constants.lda / constants.logistic
+    right.plot(constants.delta, ratio, color=style.THEORY, label="Theory")
+    found = [efficiency(results, delta) for delta in deltas]
+    style.points(right, deltas, found, **style.look("logistic"))
     for ax, label in ((left, r"$n \times$ excess risk"), (right, "Efficiency relative to LDA")):
         ax.set(xlabel=r"Distance between the classes, $\Delta$", ylabel=label, ylim=(0, None))
     return style.legend(figure)
 
 
 def finite(results: Results) -> Figure:
+    """LDA's excess risk with fixed class sizes against its exact value, for each d."""
     figure, axes = style.panels(1, 4, 2.6, sharex=True, sharey=True)
-    sizes = [20, 50, 200]
-    for ax, d in zip(axes, (1, 2, 5, 10), strict=True):
+    dimensions = sorted(results.factors["d"])
+    sizes = [cell["n"] for cell in results.cells(method="lda", sampling="fixed", d=dimensions[-1])]
+    for ax, d in zip(axes, dimensions, strict=True):
         cells = [at(results, "lda", sampling="fixed", n=n, d=d) for n in sizes]
         known = [cell.theory("mean", "excess_risk") for cell in cells]
         ax.plot(sizes, known, color=style.THEORY, label="Exact")
@@ -184,18 +206,16 @@ def finite(results: Results) -> Figure:
 
 
 def training(results: Results) -> Figure:
+    """Each method's risk and training loss against n."""
     figure, axes = style.panels(1, 4, 2.7, sharex=True, sharey=True)
+    sizes = _sizes(results)
     for ax, method in zip(axes, results.methods, strict=True):
-        ax.axhline(
-            exact(results, "spherical", method, "bayes_loss"),
-            color=style.THEORY,
-            label="Bayes loss",
-        )
+        bayes = exact(results, "spherical", method, "bayes_loss")
+        ax.axhline(bayes, color=style.THEORY, label="Bayes loss")
         for outcome, face in (("risk", style.colour(method)), ("train_loss", "white")):
-            found = [at(results, method, n=n).mean(outcome) for n in SIZES]
-            style.points(
-                ax, SIZES, found, **style.look(method) | {"label": None, "markerfacecolor": face}
-            )
+            found = [at(results, method, n=n).mean(outcome) for n in sizes]
+            look = style.look(method) | {"label": None, "markerfacecolor": face}
+            style.points(ax, sizes, found, **look)
         ax.set(title=style.label(method), xlabel="Sample size $n$")
         style.log_axis(ax, TICKS)
     axes[0].set_ylabel("Error rate")
@@ -205,33 +225,34 @@ def training(results: Results) -> Figure:
 
 
 def coefficients(results: Results) -> Markdown:
+    """A table of the mean fitted coefficients, beside their limits."""
     checks = results.claims.query("claim == 'coefficients'")
     names = {"slope_1": "Slope on $x_1$", "slope_2": "Slope on $x_2$", "intercept": "Intercept"}
-    rows = [
-        [Markdown(name), round(checks.theory[checks.check.str.startswith(outcome)].iloc[0], 4)]
-        + [
-            at(results, m, problem="correlated", prior=0.75).mean(outcome)
-            for m in ("lda", "logistic")
-        ]
-        for outcome, name in names.items()
-    ]
+    cells = [at(results, m, problem="correlated", prior=0.75) for m in ("lda", "logistic")]
+    rows = []
+    for outcome, name in names.items():
+        limit = checks.theory[checks.check.str.startswith(outcome)].iloc[0]
+        found = [cell.mean(outcome) for cell in cells]
+        rows.append([Markdown(name), round(limit, 4), *found])
     return table(["Coefficient", "Limit", "LDA", "Logistic"], rows, "l")
 
 
 def grid(results: Results) -> Markdown:
-    rows = [
-        [
-            title,
-            n,
-            *(at(results, method, problem=problem, n=n).mean("risk") for method in results.methods),
-        ]
-        for problem, title in PROBLEMS.items()
-        for n in SIZES
-    ]
+    """A table of each method's risk, by problem and n."""
+    rows = []
+    for problem, title in PROBLEMS.items():
+        for n in _sizes(results):
+            cells = [at(results, method, problem=problem, n=n) for method in results.methods]
+            rows.append([title, n, *(cell.mean("risk") for cell in cells)])
     return table(["Problem", Markdown("$n$"), *map(style.label, results.methods)], rows, "l")
 
 
+def _sizes(results: Results) -> list[int]:
+    return sorted(results.factors["n"])
+
+
 def _bayes_boundary(ax: Axes, results: Results, problem: str, linestyle: str = "--") -> None:
+    """Frame the plane, and draw the curve on which P(+1 | x) is 1/2."""
     plane.frame(ax, (-7, 7), (-7, 7))
     surface = results.exhibits["posteriors"].query("problem == @problem")
     surface = surface.pivot(index="x2", columns="x1", values="y")
@@ -241,9 +262,9 @@ def _bayes_boundary(ax: Axes, results: Results, problem: str, linestyle: str = "
 
 
 def _fits(ax: Axes, results: Results, problem: str, method: str, n: int, **look: Any) -> None:
+    """Draw the rules that were fitted to samples of n. With n = 0, draw their limit."""
     fits = results.exhibits["fits"]
     chosen = fits[(fits.problem == problem) & (fits.method == method) & (fits.n == n)]
+    faint = {"color": style.colour(method), "alpha": 0.3, "linewidth": 0.6}
     for rule in chosen.to_dict("records"):
-        plane.boundary(
-            ax, rule, **{"color": style.colour(method), "alpha": 0.3, "linewidth": 0.6} | look
-        )
+        plane.boundary(ax, rule, **faint | look)

@@ -33,10 +33,12 @@ def about(results: Results) -> Any:
 def error(
     results: Results, method: str, n: int, kind: str = CLEAN, outcome: str = "test_error"
 ) -> Estimate:
+    """The mean of an outcome, by default the test error after training on clean rows."""
     return results.at(method=method, n=n, contamination=kind).mean(outcome)
 
 
 def finding(results: Results) -> Markdown:
+    """LDA against logistic regression at the largest training size, and the best of all four."""
     n = max(results.factors["n"])
     lda, logistic = error(results, "lda", n), error(results, "logistic", n)
     gap = logistic - lda
@@ -54,11 +56,13 @@ def finding(results: Results) -> Markdown:
 def table_noise(results: Results) -> Markdown:
     """The binomial standard error of the best error rate, over as many rows as the table has."""
     n, rows = max(results.factors["n"]), _class_sizes(results).sum()
-    best = max(min(error(results, method, n).value for method in results.methods), 1 / rows)
+    least = min(error(results, method, n).value for method in results.methods)
+    best = max(least, 1 / rows)
     return Markdown(f"{100 * math.sqrt(best * (1 - best) / rows):.2g}")
 
 
 def data(results: Results) -> Markdown:
+    """The target and the rows that are used, with a table of the classes."""
     source, sizes = about(results), _class_sizes(results)
     labels = results.exhibits["classes"].query("used").label
     rows = [[k, f"{m:,}", f"{m / sizes.sum():.1%}"] for k, m in zip(labels, sizes, strict=True)]
@@ -72,6 +76,7 @@ def data(results: Results) -> Markdown:
 
 
 def columns(results: Results) -> Markdown:
+    """A table of what was done with each column."""
     rows = [
         [", ".join(alike.column), kind, f"{alike.missing.sum():,}", use]
         for (kind, use), alike in results.exhibits["columns"].groupby(["kind", "use"])
@@ -80,10 +85,12 @@ def columns(results: Results) -> Markdown:
 
 
 def sizes(results: Results) -> Markdown:
+    """The training sizes, in words."""
     return Markdown(_and([f"{n:,}" for n in results.factors["n"]]))
 
 
 def curves(results: Results, outcome: str = "test_error") -> Figure:
+    """Each method's error against the training size, for each kind of training set."""
     kinds = _kinds(results)
     figure, axes = style.panels(1, len(kinds), 3.1, sharex=True, sharey=True)
     for ax, kind in zip(axes, kinds, strict=True):
@@ -103,13 +110,14 @@ def curves(results: Results, outcome: str = "test_error") -> Figure:
 
 
 def ranking(results: Results) -> Markdown:
+    """Which method leads at the smallest and at the largest training size."""
     n = results.factors["n"]
     said = [f"With {k:,} clean rows, {_leaders(results, k)}." for k in sorted({min(n), max(n)})]
     return Markdown(" ".join(said))
 
 
 def differences(results: Results) -> Figure:
-    """A row for each rival of LDA, since QDA's differences can dwarf the others."""
+    """Each rival's error minus LDA's, in a row of its own, since QDA's can dwarf the others."""
     kinds, rivals, n = _kinds(results), ["logistic", "naive_bayes", "qda"], results.factors["n"]
     figure, axes = style.panels(3, len(kinds), 5.0, sharex=True, sharey="row", squeeze=False)
     for row, method in zip(axes, rivals, strict=True):
@@ -138,13 +146,14 @@ def duel(results: Results) -> Markdown:
 
 
 def damage(results: Results) -> Markdown:
+    """A table of each method's clean error, and its change under each contamination."""
     n = max(results.factors["n"])
     kinds = [kind for kind in _kinds(results) if kind != CLEAN]
-    rows = [
-        [style.label(method), 100 * (clean := error(results, method, n))]
-        + [100 * (error(results, method, n, kind) - clean) for kind in kinds]
-        for method in results.methods
-    ]
+    rows = []
+    for method in results.methods:
+        clean = error(results, method, n)
+        changes = [100 * (error(results, method, n, kind) - clean) for kind in kinds]
+        rows.append([style.label(method), 100 * clean, *changes])
     header = ["Method", "Clean error (%)", *(f"Change with {kind}" for kind in kinds)]
     return table(header, rows, "l")
 
@@ -165,17 +174,17 @@ def irregular(results: Results) -> Markdown:
 
 
 def grid(results: Results) -> Markdown:
-    rows = [
-        [TITLES[kind], f"{n:,}"]
-        + [100 * error(results, method, n, kind) for method in results.methods]
-        + [_versus_lda(results, "logistic", n, kind)]
-        for kind, n in itertools.product(_kinds(results), results.factors["n"])
-    ]
+    """A table of each method's test error, by kind of training set and size."""
+    rows = []
+    for kind, n in itertools.product(_kinds(results), results.factors["n"]):
+        errors = [100 * error(results, method, n, kind) for method in results.methods]
+        rows.append([TITLES[kind], f"{n:,}", *errors, _versus_lda(results, "logistic", n, kind)])
     methods = map(style.label, results.methods)
     return table(["Training set", Markdown("$n$"), *methods, "Logistic − LDA"], rows, "l")
 
 
 def reproduce(results: Results) -> Markdown:
+    """The command that repeats the comparison, and the versions that it used."""
     command = about(results).command
     return sections.reproduce(results, command if isinstance(command, str) else None)
 
@@ -187,15 +196,19 @@ def _is_clear(gap: Estimate, comparisons: int = 1) -> bool:
 
 
 def _leaders(results: Results, n: int) -> str:
+    """The method with the lowest error, and those that it does not clearly beat."""
     errors = {method: error(results, method, n) for method in results.methods}
     best = min(errors, key=lambda method: errors[method].value)
     pairs = math.comb(len(errors), 2)
     close = [m for m in errors if m != best and not _is_clear(errors[m] - errors[best], pairs)]
-    rivals = f", though not clearly below that of {_and([NAMES[m] for m in close], 'or')}"
-    return f"{NAMES[best]} has the lowest error, {_percent(errors[best])}{rivals if close else ''}"
+    said = f"{NAMES[best]} has the lowest error, {_percent(errors[best])}"
+    if close:
+        said += f", though not clearly below that of {_and([NAMES[m] for m in close], 'or')}"
+    return said
 
 
 def _versus_lda(results: Results, method: str, n: int, kind: str) -> Estimate:
+    """A method's test error minus that of LDA, in percentage points."""
     return 100 * (error(results, method, n, kind) - error(results, "lda", n, kind))
 
 
@@ -219,4 +232,7 @@ def _percent(share: Estimate) -> str:
 
 
 def _and(words: list[str], link: str = "and") -> str:
-    return f" {link} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    """A list in words: a, b and c."""
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {link} {words[-1]}"

@@ -16,7 +16,7 @@ from montereport.results import Results
 
 LAWS = {"exponential": "Exponential data: right model", "gamma": "Gamma data: wrong model"}
 GROWING = ["knn", "nadaraya_watson", "cart", "svm", "network"]
-SIZES, BOUND_SIZES, MLE_TICKS = [30, 125, 500, 2000], [50, 100, 200, 400], [10, 100, 1000, 10_000]
+MLE_TICKS = [10, 100, 1000, 10_000]
 LINE: dict[str, Any] = {"color": style.THEORY, "linewidth": 1}
 OPEN = {"markerfacecolor": "none"}
 PLAIN = {"color": "#555555", "marker": "o"}
@@ -42,31 +42,39 @@ CASES = {
 
 
 def finding(results: Results) -> Markdown:
-    lda, knn = (text(mean(results, m, "mixture", 2000, "excess_risk")) for m in ("lda", "knn"))
-    gap = abs(optimism(results, "lda", "mixture", 2000))
+    """The chapter's answer to its question, with the numbers of this run."""
+    n = _sizes(results, "mixture")[-1]
+    lda = text(mean(results, "lda", "mixture", n, "excess_risk"))
+    knn = text(mean(results, "knn", "mixture", n, "excess_risk"))
+    gap = abs(optimism(results, "lda", "mixture", n))
     return Markdown(
-        f"Less than the word *consistent* suggests. With 2000 cases from a problem outside its "
+        f"Less than the word *consistent* suggests. With {n} cases from a problem outside its "
         f"model, LDA's training loss is within {text(gap)} of its risk, yet its excess risk is "
         f"{lda}. That of a vote among about $\\sqrt{{n}}$ nearest neighbours is {knn}."
     )
 
 
 def mean(results: Results, method: str, problem: str, n: int, outcome: str = "risk") -> Estimate:
+    """The mean of an outcome in one cell."""
     return results.at(method=method, problem=problem, n=n).mean(outcome)
 
 
 def optimism(results: Results, method: str, problem: str, n: int) -> Estimate:
+    """Risk minus training loss."""
     return mean(results, method, problem, n) - mean(results, method, problem, n, "train_loss")
 
 
 def limit(results: Results, method: str, problem: str) -> pd.Series:
+    """The `risk` and `excess_risk` that a method tends to, and the `bayes_loss`."""
     row = results.exhibits["limits"].set_index(["method", "problem"]).loc[method, problem]
     return pd.concat([row, pd.Series({"risk": row.bayes_loss + row.excess_risk})])
 
 
 def rate(results: Results, problem: str, outcome: str = "estimate") -> Estimate:
+    """The log-log slope of an outcome's root mean squared error against n."""
     cells = results.cells(method="mle", problem=problem)
-    return slope([np.log(c["n"]) for c in cells], [c.mse(outcome).log() / 2 for c in cells])
+    log_sizes = [np.log(cell["n"]) for cell in cells]
+    return slope(log_sizes, [cell.mse(outcome).log() / 2 for cell in cells])
 
 
 def holds(results: Results, bound: str, n: int) -> Estimate:
@@ -76,10 +84,12 @@ def holds(results: Results, bound: str, n: int) -> Estimate:
 
 
 def radius(results: Results, bound: str, n: int) -> float:
+    """Hoeffding's bound on the gap, for the `union` of the class or for a `single` rule."""
     return float(results.exhibits["bounds"].set_index("n")[bound][n])
 
 
 def paths(results: Results) -> Figure:
+    """The MLE along twenty growing samples of each law."""
     figure, axes = style.panels(1, 2, sharex=True, sharey=True)
     for ax, (problem, title) in zip(axes, LAWS.items(), strict=True):
         rows = results.exhibits["paths"].query("problem == @problem")
@@ -94,6 +104,7 @@ def paths(results: Results) -> Figure:
 
 
 def rates(results: Results) -> Figure:
+    """The root mean squared error of the MLE against n, with its exact value."""
     figure, axes = style.panels(1, 2, 2.6, sharex=True, sharey=True)
     for ax, (problem, title) in zip(axes, LAWS.items(), strict=True):
         cells = results.cells(method="mle", problem=problem)
@@ -108,6 +119,7 @@ def rates(results: Results) -> Figure:
 
 
 def likelihood(results: Results) -> Figure:
+    """Average log-likelihoods around their expectation, and the divergence, along θ."""
     figure, (*axes, right) = style.panels(1, 3, sharex=True)
     curves = dict(list(results.exhibits["curves"].groupby("problem")))
     theta = curves["gamma"].theta.to_numpy()
@@ -126,16 +138,18 @@ def likelihood(results: Results) -> Figure:
 
 
 def optimisms(results: Results) -> Figure:
+    """Training loss and risk against n, for a fixed rule and for two fitted ones."""
     figure, axes = style.panels(1, 3, sharex=True, sharey=True)
     for ax, method in zip(axes, ("fixed_rule", "best_threshold", "lda"), strict=True):
         _both_losses(ax, results, method, "many_features")
         ax.set(title=_look(method)["label"], xlabel="Sample size $n$")
-        style.log_axis(ax, BOUND_SIZES)
+        style.log_axis(ax, _sizes(results, "many_features"))
     axes[0].set(ylabel="Share of cases misclassified", ylim=(0, None))
     return _legend_of_losses(figure)
 
 
 def meanings(results: Results) -> Figure:
+    """Training loss and risk against n, for five rules that are consistent in different senses."""
     figure, axes = style.panels(1, 5, 3.0, sharex=True, sharey=True)
     for ax, (title, case) in zip(axes, CASES.items(), strict=True):
         _both_losses(ax, results, *case)
@@ -147,17 +161,20 @@ def meanings(results: Results) -> Figure:
 
 
 def meaning_table(results: Results) -> Markdown:
+    """A table of those five rules at the largest n, with a column for each sense."""
     rows = []
     for title, (method, problem) in CASES.items():
-        cell = results.at(method=method, problem=problem, n=2000)
+        n = _sizes(results, problem)[-1]
+        cell = results.at(method=method, problem=problem, n=n)
         first: Any = "has none" if method.startswith("knn") else cell.mean("slope_1")
-        gap, excess = optimism(results, method, problem, 2000), cell.mean("excess_risk")
+        gap, excess = optimism(results, method, problem, n), cell.mean("excess_risk")
         rows.append([Markdown(title), first, gap, excess])
     header = ["Rule", Markdown("Slope of $x_1$"), "Risk − training loss", "Excess risk"]
     return table(header, rows, "l")
 
 
 def neighbours(results: Results) -> Figure:
+    """The risk of k-NN against n for a fixed and a growing k, with the limits."""
     figure, ax = style.panels(height=3.1)
     for method in ("knn_1", "knn_3", "knn_15", "knn"):
         _curve(ax, results.cells(method=method, problem="spherical"), "risk")
@@ -167,11 +184,12 @@ def neighbours(results: Results) -> Figure:
         ax.annotate(f"limit, $k = {k}$", (4800, risk), ha="right", va="bottom", fontsize=8)
     ax.axhline(limit(results, "lda", "spherical").bayes_loss, label="Bayes loss", **LINE)
     ax.set(xlabel="Sample size $n$", ylabel="Risk", xlim=(24, 5000), ylim=(0.15, None))
-    style.log_axis(ax, SIZES)
+    style.log_axis(ax, _sizes(results, "spherical"))
     return style.legend(figure)
 
 
 def regions(results: Results) -> Figure:
+    """One sample of the mixture, and where each rule fitted to it predicts +1."""
     figure, axes = style.panels(3, 3, 5.0, sharex=True, sharey=True)
     found = dict(list(results.exhibits["regions"].groupby("method")))
     bayes = found["bayes"].pivot(index="x2", columns="x1", values="y")
@@ -196,6 +214,7 @@ def regions(results: Results) -> Figure:
 
 
 def learners(results: Results) -> Figure:
+    """Excess risk on the mixture against n, for rules that near the Bayes loss and others."""
     figure, (left, right) = style.panels(1, 2, 3.6, sharex=True, sharey=True)
     for ax, methods in ((left, GROWING), (right, ["lda", "knn_1", "full_tree"])):
         for method in methods:
@@ -207,37 +226,43 @@ def learners(results: Results) -> Figure:
         right.axhline(stuck, color=style.colour(look), linewidth=0.8)
     left.set(title="Flexibility grows, with restraint", ylabel="Excess risk")
     right.set_title("Too rigid, or unrestrained")
-    style.log_axis(left, SIZES)
+    style.log_axis(left, _sizes(results, "mixture"))
     style.log_axis(left, [0.001, 0.003, 0.01, 0.03, 0.1, 0.3], "y")
     return style.legend(figure, style.key("Limit"))
 
 
 def bound(results: Results) -> Figure:
+    """The largest gap between training loss and risk in a class, beside Hoeffding's bounds."""
     figure, (left, right) = style.panels(1, 2)
     cells = results.cells(method="best_threshold", problem="many_features")
+    sizes = [cell["n"] for cell in cells]
     look = _look("best_threshold") | {"label": "Simulated"}
     gaps = cells[-1].values("worst_gap")
     style.histogram(left, gaps, np.linspace(0, 0.125, 41), color=look["color"])
-    style.points(right, BOUND_SIZES, [cell.quantile(0.9, "worst_gap") for cell in cells], **look)
+    style.points(right, sizes, [cell.quantile(0.9, "worst_gap") for cell in cells], **look)
     bounds = {"union": ("Bound for the class", "-"), "single": ("Bound for one rule", "--")}
     for name, (label, dashes) in bounds.items():
-        radii = [radius(results, name, n) for n in BOUND_SIZES]
+        radii = [radius(results, name, n) for n in sizes]
         left.axvline(radii[-1], linestyle=dashes, **LINE)
-        right.plot(BOUND_SIZES, radii, linestyle=dashes, label=label, **LINE)
-    left.set(title="$n = 400$", xlabel="Largest gap in the class", ylabel="Density")
+        right.plot(sizes, radii, linestyle=dashes, label=label, **LINE)
+    left.set(title=f"$n = {sizes[-1]}$", xlabel="Largest gap in the class", ylabel="Density")
     right.set(title="The 90% quantile", xlabel="Sample size $n$", ylabel="Largest gap in the class")
-    style.log_axis(right, BOUND_SIZES)
+    style.log_axis(right, sizes)
     style.log_axis(right, [0.06, 0.1, 0.2, 0.3], "y")
     return style.legend(figure)
 
 
 def grid(results: Results) -> Markdown:
-    rows = [
-        [Markdown(_look(method)["label"])]
-        + [mean(results, method, "mixture", n, "excess_risk") for n in SIZES]
-        for method in (*GROWING, "lda", "knn_1", "full_tree")
-    ]
-    return table(["Method", *(Markdown(f"$n = {n}$") for n in SIZES)], rows, "l")
+    """A table of the excess risk on the mixture, by method and n."""
+    sizes, rows = _sizes(results, "mixture"), []
+    for method in (*GROWING, "lda", "knn_1", "full_tree"):
+        found = [mean(results, method, "mixture", n, "excess_risk") for n in sizes]
+        rows.append([Markdown(_look(method)["label"]), *found])
+    return table(["Method", *(Markdown(f"$n = {n}$") for n in sizes)], rows, "l")
+
+
+def _sizes(results: Results, problem: str) -> list[int]:
+    return sorted({cell["n"] for cell in results.cells(problem=problem)})
 
 
 def _look(method: str) -> dict[str, Any]:
@@ -245,6 +270,7 @@ def _look(method: str) -> dict[str, Any]:
 
 
 def _closest(results: Results, problem: str) -> float:
+    """The θ with the least divergence from the true law."""
     curve = results.exhibits["curves"].query("problem == @problem")
     return float(curve.theta[curve.divergence.idxmin()])
 
@@ -254,6 +280,7 @@ def _curve(ax: Axes, cells: list[Cell], outcome: Outcome, **look: Any) -> None:
 
 
 def _both_losses(ax: Axes, results: Results, method: str, problem: str) -> None:
+    """Draw training loss as rings and risk as dots, with the Bayes loss."""
     cells, colour = results.cells(method=method, problem=problem), _look(method)["color"]
     _curve(ax, cells, "train_loss", label=None, marker="o", markersize=6.5, **OPEN)
     _curve(ax, cells, "risk", label=None, marker="o", markersize=3.5, markerfacecolor=colour)

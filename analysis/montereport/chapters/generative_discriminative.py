@@ -13,19 +13,15 @@ from montereport.pages import plane, style
 from montereport.pages.markdown import Markdown, table, text
 from montereport.results import Results
 
-LARGE = 4000
 LINEAR = ["logistic", "perceptron", "svm", "stump"]
 BAYES: dict[str, Any] = {"color": style.THEORY, "linewidth": 1}
 
 
 def finding(results: Results) -> Markdown:
-    early, late = (
-        [
-            text(mean(results, method, "misleading", n, d=30))
-            for method in ("naive_bayes", "logistic")
-        ]
-        for n in (50, 1000)
-    )
+    """The chapter's answer to its question, with the numbers of this run."""
+    rivals = "naive_bayes", "logistic"
+    early = [text(mean(results, method, "misleading", 50, d=30)) for method in rivals]
+    late = [text(mean(results, method, "misleading", 1000, d=30)) for method in rivals]
     return Markdown(
         f"That depends on the sample size and on how wrong the model is. With 30 features and 50 "
         f"cases, a wrong naive Bayes model has a risk of {early[0]}, against {early[1]} for "
@@ -36,14 +32,17 @@ def finding(results: Results) -> Markdown:
 def mean(
     results: Results, method: str, experiment: str, n: int, outcome: str = "risk", **levels: int
 ) -> Estimate:
+    """The mean of an outcome in one cell."""
     return results.at(method=method, experiment=experiment, n=n, **levels).mean(outcome)
 
 
 def limit(results: Results, method: str, experiment: str) -> pd.Series:
+    """The rule that a method tends to, with its `risk` and the `bayes_loss`."""
     return results.exhibits["limits"].set_index(["method", "experiment"]).loc[method, experiment]
 
 
 def above_limit(results: Results, method: str, n: int, d: int) -> Estimate:
+    """How far a method's risk on the misleading problem is above that of its limit."""
     return mean(results, method, "misleading", n, d=d) - limit(results, method, "misleading").risk
 
 
@@ -60,6 +59,7 @@ def excess_ratio(results: Results, method: str, n: int) -> Estimate:
 
 
 def density(results: Results) -> Figure:
+    """The true classes and naive Bayes's limit on two problems, and excess risk against n."""
     figure, (*planes, right) = style.panels(1, 3, 2.7)
     titles = {"harmless": "Harmless: gap $(1, 1)$", "misleading": "Misleading: gap $(3, 0)$"}
     for ax, (experiment, title) in zip(planes, titles.items(), strict=True):
@@ -72,22 +72,22 @@ def density(results: Results) -> Figure:
         for (method, _), contour in contours.groupby(["method", "y"]):
             ax.plot(contour.x1, contour.x2, **looks[method] | {"linewidth": 1})
         plane.boundary(ax, limit(results, "lda", experiment), **looks["bayes"])
-        plane.boundary(
-            ax, limit(results, "naive_bayes", experiment), ls="--", **looks["naive_bayes"]
-        )
+        naive = limit(results, "naive_bayes", experiment)
+        plane.boundary(ax, naive, ls="--", **looks["naive_bayes"])
         ax.set_title(title)
     for method in ("naive_bayes", "lda"):
         _curve(right, results.cells(method=method, experiment="harmless"), "excess_risk")
     right.set(title="Harmless: fitted rules", xlabel="Sample size $n$", ylabel="Excess risk")
-    style.log_axis(right, [20, 200, LARGE])
+    style.log_axis(right, [20, 200, _levels(results, "harmless")[-1]])
     style.log_axis(right, [0.0001, 0.001, 0.01], "y")
     return style.legend(figure)
 
 
 def race(results: Results) -> Figure:
+    """The risks of naive Bayes and logistic regression against n, for each d."""
     figure, axes = style.panels(1, 3, sharex=True, sharey=True)
     naive = limit(results, "naive_bayes", "misleading")
-    for ax, d in zip(axes, (2, 10, 30), strict=True):
+    for ax, d in zip(axes, _levels(results, "misleading", "d"), strict=True):
         for method in ("naive_bayes", "logistic"):
             _curve(ax, results.cells(method=method, experiment="misleading", d=d), "risk")
         ax.axhline(naive.risk, color=style.colour("naive_bayes"), label="Limit of naive Bayes")
@@ -99,6 +99,7 @@ def race(results: Results) -> Figure:
 
 
 def waste(results: Results) -> Figure:
+    """The excess risks of LDA, QDA and logistic regression where all three are right."""
     figure, (left, right) = style.panels(1, 2, sharex=True)
     for method in ("lda", "logistic", "qda"):
         cells = results.cells(method=method, experiment="spherical")
@@ -115,12 +116,12 @@ def waste(results: Results) -> Figure:
 
 
 def lines(results: Results) -> Figure:
+    """Four linear classifiers fitted to one sample, and their scores along a transect."""
     figure, (left, right) = style.panels(1, 2, 3.5)
     _sample(left, results, "linear", reach=3, size=18)
     rows = results.exhibits["examples"].groupby(["kind", "method"])
-    plane.boundary(
-        left, rows.get_group(("line", "bayes")).iloc[0], ls=":", label="Bayes rule", **BAYES
-    )
+    best = rows.get_group(("line", "bayes")).iloc[0]
+    plane.boundary(left, best, ls=":", label="Bayes rule", **BAYES)
     for method, dashes in zip(LINEAR, ("-", "-.", "--", "-"), strict=True):
         look = {"color": _look(method)["color"], "label": _look(method)["label"], "ls": dashes}
         plane.boundary(left, rows.get_group(("line", method)).iloc[0], **look)
@@ -133,28 +134,25 @@ def lines(results: Results) -> Figure:
 
 
 def line_table(results: Results) -> Markdown:
+    """A table of the linear classifiers' risks, and of how their lines and scores differ."""
     outcomes = ("risk", "disagreement", "off_line", "nonlinearity")
-    rows = [
-        [
-            _look(method)["label"],
-            *(_shown(mean(results, method, "linear", 40, o)) for o in outcomes),
-        ]
-        for method in LINEAR
-    ]
+    rows = []
+    for method in LINEAR:
+        cell = results.at(method=method, experiment="linear")
+        found = [_shown(cell.mean(outcome)) for outcome in outcomes]
+        rows.append([_look(method)["label"], *found])
     header = ["Method", "Risk", "Differs from logistic", "Off its half-plane", "Nonlinearity"]
     return table(header, rows, "l")
 
 
 def calibration(results: Results) -> Figure:
+    """Accuracy against confidence, at a small and a large n."""
     figure, axes = style.panels(1, 2, 3.3, sharex=True, sharey=True)
-    for ax, n in zip(axes, (20, LARGE), strict=True):
+    for ax, n in zip(axes, _levels(results, "calibration"), strict=True):
         ax.plot([0.5, 1], [0.5, 1], label="Calibrated", **BAYES)
         for method, size in (("lda", 7), ("logistic", 3.5), ("naive_bayes", 4)):
             cell = results.at(method=method, experiment="calibration", n=n)
-            stated, right = (
-                [cell.mean(f"{name}_{k}") / cell.mean(f"cases_{k}") for k in range(1, 6)]
-                for name in ("stated", "right")
-            )
+            stated, right = _in_bins(cell, "stated"), _in_bins(cell, "right")
             style.points(ax, [s.value for s in stated], right, markersize=size, **_look(method))
         ax.set(title=f"$n = {n}$", xlabel="Confidence in the prediction")
     naive, true = (limit(results, method, "harmless").slope_1 for method in ("naive_bayes", "lda"))
@@ -166,6 +164,7 @@ def calibration(results: Results) -> Figure:
 
 
 def shift(results: Results) -> Figure:
+    """Risk against n after the priors shift, and after a class is added."""
     figure, (left, right) = style.panels(1, 2, sharey=True)
     losses = results.exhibits["shifted_losses"].iloc[0]
     for method, size in (("lda", 7), ("logistic", 3.5)):
@@ -175,16 +174,17 @@ def shift(results: Results) -> Figure:
     left.axhline(losses.prior_shift, label="New Bayes loss", **BAYES)
     left.axhline(losses.stale, linestyle="--", label="Limit with no update", **BAYES)
     left.set(title="Class +1 becomes rare", xlabel="Sample size $n$", ylabel="Risk")
-    style.log_axis(left, [20, 100, 500, LARGE])
+    style.log_axis(left, _levels(results, "prior_shift"))
     _curve(right, results.cells(method="qda", experiment="new_class"), "risk")
     right.axhline(losses.new_class, **BAYES)
     right.set(title="A third class is added", xlabel="Sample size $n$", ylim=(0, None))
-    style.log_axis(right, [30, 120, 600])
+    style.log_axis(right, _levels(results, "new_class"))
     stale = style.key("Not updated", marker="o", markerfacecolor="white", linestyle="none")
     return style.legend(figure, stale, columns=3)
 
 
 def selection(results: Results) -> Figure:
+    """The mean fitted slope against n, when cases are recorded according to x."""
     figure, axes = style.panels(1, 2, sharex=True, sharey=True)
     titles = {"selection": "A bell above a floor", "bell_selection": "The bell alone"}
     for ax, (experiment, title) in zip(axes, titles.items(), strict=True):
@@ -194,18 +194,19 @@ def selection(results: Results) -> Figure:
         moved = limit(results, "lda", experiment).slope_1
         ax.axhline(moved, color=style.colour("lda"), linestyle="--", label="Limit of LDA")
         ax.set(title=title, xlabel="Sample size $n$")
-        style.log_axis(ax, [200, 1000, LARGE])
+        style.log_axis(ax, _levels(results, experiment))
     axes[0].set_ylabel("Mean fitted slope of $x_1$")
     return style.legend(figure)
 
 
 def cover(results: Results) -> Figure:
+    """The share of separable samples against n/(d + 1), with Cover's count."""
     figure, axes = style.panels(1, 2, sharex=True, sharey=True)
     looks: dict[str, dict[str, Any]] = {
         "no_signal": {"label": "Labels are noise"},
         "signal": {"label": r"$\Delta = 2$", "markerfacecolor": "white"},
     }
-    for ax, d in zip(axes, (3, 19), strict=True):
+    for ax, d in zip(axes, _levels(results, "no_signal", "d"), strict=True):
         for experiment, look in looks.items():
             cells = results.cells(method="logistic", experiment=experiment, d=d)
             ratios = [cell["n"] / (d + 1) for cell in cells]
@@ -219,6 +220,7 @@ def cover(results: Results) -> Figure:
 
 
 def race_table(results: Results) -> Markdown:
+    """A table of the risks on the misleading problem, with their paired difference."""
     rows = []
     cells = results.cells(method="logistic", experiment="misleading")
     for cell in sorted(cells, key=lambda cell: cell["d"]):
@@ -229,8 +231,20 @@ def race_table(results: Results) -> Markdown:
     return table([Markdown(name) for name in header], rows)
 
 
+def _levels(results: Results, experiment: str, factor: str = "n") -> list[int]:
+    """The levels that a factor has in one experiment, in order."""
+    return sorted({cell[factor] for cell in results.cells(experiment=experiment)})
+
+
+def _in_bins(cell: Cell, outcome: str) -> list[Estimate]:
+    """An outcome in each bin of confidence, as a share of the cases in that bin."""
+    bins = range(1, cell.values("cases").shape[1] + 1)
+    return [cell.mean(f"{outcome}_{k}") / cell.mean(f"cases_{k}") for k in bins]
+
+
 def _shown(share: Estimate) -> Estimate | int:
-    return 0 if abs(share.value) < 1e-12 else share  # rounding error
+    """A share that is only rounding error is shown as 0."""
+    return 0 if abs(share.value) < 1e-12 else share
 
 
 def _look(method: str) -> dict[str, Any]:
@@ -242,6 +256,7 @@ def _curve(ax: Axes, cells: list[Cell], outcome: str, **look: Any) -> None:
 
 
 def _sample(ax: Axes, results: Results, experiment: str, reach: float, **look: Any) -> None:
+    """Frame the plane, and draw an experiment's example sample."""
     points = results.exhibits["examples"].query("experiment == @experiment and kind == 'point'")
     plane.frame(ax, (-reach, reach), (-reach, reach))
     plane.classes(ax, points, **look)

@@ -25,8 +25,12 @@ PROBLEMS = {
     "skewed_noise": "Skewed noise",
 }
 LOSSES = {
-    **{"zero_one": "0-1 loss", "costs": "Unequal costs", "log": "Log loss"},
-    **{"squared": "Squared loss", "absolute": "Absolute loss", "huber": "Huber loss"},
+    "zero_one": "0-1 loss",
+    "costs": "Unequal costs",
+    "log": "Log loss",
+    "squared": "Squared loss",
+    "absolute": "Absolute loss",
+    "huber": "Huber loss",
 }
 # loss: what minimises it, and that summary's colour
 LOCATIONS = {
@@ -35,11 +39,19 @@ LOCATIONS = {
     "absolute": ("Median", style.colour("median")),
 }
 CLASSES = (style.SKY, style.ORANGE, style.WINE)
-POSTERIORS = {"0.0001": 1e-4, "0.001": 1e-3, "1/101": 1 / 101, "0.1": 0.1, "1/2": 0.5}
-POSTERIORS |= {"0.9": 0.9, "0.99": 0.99}
+POSTERIORS = {
+    "0.0001": 1e-4,
+    "0.001": 1e-3,
+    "1/101": 1 / 101,
+    "0.1": 0.1,
+    "1/2": 0.5,
+    "0.9": 0.9,
+    "0.99": 0.99,
+}
 
 
 def finding(results: Results) -> Markdown:
+    """The chapter's answer to its question, with the numbers of this run."""
     return Markdown(
         "It is the action with the least expected loss given $x$: the most probable class, the "
         "mean or the median, as the loss demands. With balanced classes and a miss that costs 100 "
@@ -50,18 +62,22 @@ def finding(results: Results) -> Markdown:
 
 
 def at(results: Results, method: str, problem: str, loss: str, n: int = 500) -> Cell:
+    """A cell, by default at the size that every problem has."""
     return results.at(method=method, problem=problem, loss=loss, n=n)
 
 
 def bayes(results: Results, problem: str, loss: str, outcome: str = "test_loss") -> Estimate:
+    """The mean of an outcome of the Bayes rule."""
     return at(results, "bayes", problem, loss).mean(outcome)
 
 
 def least(results: Results, problem: str, loss: str) -> str:
+    """The exact Bayes loss, as text."""
     return plain(at(results, "bayes", problem, loss).theory("mean", "test_loss"))
 
 
 def rival(results: Results, problem: str, loss: str, outcome: str = "blind") -> Estimate:
+    """The mean test loss of a rule that knows the law but acts otherwise."""
     return at(results, "rivals", problem, loss).mean(outcome)
 
 
@@ -71,6 +87,7 @@ def regret(results: Results, problem: str, loss: str) -> Estimate:
 
 
 def fitted(results: Results, problem: str, loss: str, outcome: str, n: int = 500) -> Estimate:
+    """The mean of an outcome of the rule that learns from a sample."""
     return at(results, "fitted", problem, loss, n).mean(outcome)
 
 
@@ -80,6 +97,7 @@ def location(results: Results, loss: str) -> float:
 
 
 def decision(results: Results) -> Figure:
+    """A sample with its posterior, and the expected loss of each prediction."""
     figure, (left, right) = style.panels(1, 2)
     sample = _example(results, "balanced").sort_values("x1")
     left.plot(sample.x1, sample.chance, color=style.THEORY)
@@ -103,6 +121,7 @@ def decision(results: Results) -> Figure:
 
 
 def thresholds(results: Results) -> Figure:
+    """The risk of the likelihood-ratio test against its threshold, by prior and loss."""
     figure, axes = style.panels(2, 2, 4.6, sharex="col")
     for row, problem in zip(axes, ("balanced", "rare"), strict=True):
         for ax, loss in zip(row, ("zero_one", "costs"), strict=True):
@@ -118,6 +137,7 @@ def thresholds(results: Results) -> Figure:
 
 
 def regions(results: Results) -> Figure:
+    """The Bayes rule for three classes under each loss, and the risks of its rivals."""
     figure, axes = style.panels(1, 3, 2.7, width_ratios=[1, 1, 1.05])
     sample = _example(results, "three_classes")
     for ax, loss in zip(axes, ("zero_one", "costs"), strict=False):
@@ -137,20 +157,22 @@ def regions(results: Results) -> Figure:
 
 
 def log_loss(results: Results) -> Figure:
+    """The risk under log loss of the true probabilities raised to a power."""
     figure, axes = style.panels(1, 2, 2.6)
     for ax, problem in zip(axes, ("balanced", "three_classes"), strict=True):
         _sweep(ax, results, problem, "log")
         style.log_axis(ax, [0.33, 0.5, 1, 2, 3])
-        ax.set(
-            title=PROBLEMS[problem], xlabel=r"Power $\gamma$: timid below 1, overconfident above"
-        )
+        ax.set_title(PROBLEMS[problem])
+        ax.set_xlabel(r"Power $\gamma$: timid below 1, overconfident above")
     axes[0].set_ylabel("Risk under log loss")
     return style.legend(figure)
 
 
 def locations(results: Results) -> Figure:
+    """Three losses for a number, and their risks against a shift of the prediction."""
     figure, axes = style.panels(2, 3, 4.2, height_ratios=[2, 3])
-    size = np.abs(residual := np.linspace(-2.5, 2.5, 201))
+    residual = np.linspace(-2.5, 2.5, 201)
+    size = np.abs(residual)
     shapes = {"squared": size**2, "huber": size**2 - np.maximum(size - 1, 0) ** 2, "absolute": size}
     for (top, bottom), (loss, (name, colour)) in zip(axes.T, LOCATIONS.items(), strict=True):
         top.plot(residual, shapes[loss], color=colour)
@@ -165,6 +187,7 @@ def locations(results: Results) -> Figure:
 
 
 def lines(results: Results) -> Figure:
+    """Skewed data with each loss's Bayes rule, and the intercepts of lines trained with it."""
     figure, (left, right) = style.panels(1, 2)
     sample, ends = _example(results, "skewed_noise"), np.array([-1.5, 1.5])
     left.scatter(sample.x1, sample.y, s=5, color=style.FAINT, linewidth=0)
@@ -181,13 +204,15 @@ def lines(results: Results) -> Figure:
 
 
 def floors(results: Results) -> Figure:
+    """A sample of three problems, and a fitted rule's risk against n above the Bayes loss."""
     figure, axes = style.panels(2, 3, 4.6)
     tasks = {"equal_noise": "squared", "unequal_noise": "squared", "deterministic": "zero_one"}
     for (top, bottom), (problem, loss) in zip(axes.T, tasks.items(), strict=True):
         _show_sample(top, _example(results, problem).sort_values("x1"), loss == "zero_one")
         top.set_title(PROBLEMS[problem])
         cells = results.cells(method="fitted", problem=problem, loss=loss)
-        n, learner = [cell["n"] for cell in cells], "least_squares" if loss == "squared" else "cart"
+        n = [cell["n"] for cell in cells]
+        learner = "least_squares" if loss == "squared" else "cart"
         floor = at(results, "bayes", problem, loss).theory("mean", "test_loss")
         bottom.axhline(floor, color=style.THEORY, linestyle="--", label="Bayes loss $L^*$")
         style.means(bottom, cells, "risk", **style.look(learner))
@@ -200,15 +225,13 @@ def floors(results: Results) -> Figure:
 
 
 def grid(results: Results) -> Markdown:
-    rows = [
-        [
-            *(name, LOSSES[loss], least(results, problem, loss), bayes(results, problem, loss)),
-            fitted(results, problem, loss, "risk"),
-        ]
-        for problem, name in PROBLEMS.items()
-        for loss in LOSSES
-        if results.cells(problem=problem, loss=loss)
-    ]
+    """A table of the Bayes loss and the simulated risks, by problem and loss."""
+    rows = []
+    for problem, name in PROBLEMS.items():
+        for loss in LOSSES:
+            if results.cells(problem=problem, loss=loss):
+                simulated = bayes(results, problem, loss), fitted(results, problem, loss, "risk")
+                rows.append([name, LOSSES[loss], least(results, problem, loss), *simulated])
     header = ["Problem", "Loss", Markdown("$L^*$"), "Bayes rule", "Fitted rule"]
     return table(header, rows, "ll")
 
@@ -219,6 +242,7 @@ def _example(results: Results, problem: str) -> pd.DataFrame:
 
 
 def _curve(results: Results, problem: str, loss: str) -> pd.DataFrame:
+    """The exact risk and the setting of the rival rules, by their step from the best."""
     sweeps = results.exhibits["sweeps"]
     return sweeps[(sweeps.problem == problem) & (sweeps.loss == loss)].set_index("step")
 
@@ -236,6 +260,7 @@ def _sweep(ax: Axes, results: Results, problem: str, loss: str, mark: bool = Tru
 
 
 def _show_sample(ax: Axes, sample: pd.DataFrame, has_classes: bool) -> None:
+    """Draw labelled points, or responses in a band of two standard deviations."""
     if has_classes:
         plane.frame(ax, (-3, 3), (-3, 3))
         plane.classes(ax, sample, 6)

@@ -18,6 +18,7 @@ TICKS = [2, 10, 100, 1000]
 
 
 def finding(results: Results) -> Markdown:
+    """The chapter's answer to its question, with the numbers of this run."""
     return Markdown(
         f"Its variance is $\\sigma^2/n$ under any law that has a variance: for normal data the "
         f"log-log slope is {text(rate(results, 'normal'))}. At $n = 1000$ the median has "
@@ -27,21 +28,26 @@ def finding(results: Results) -> Markdown:
 
 
 def rate(results: Results, law: str) -> Estimate:
+    """The log-log slope of the mean's variance against n."""
     cells = results.cells(method="mean", law=law, sigma=1)
-    return slope([np.log(c["n"]) for c in cells], [c.measure("variance").log() for c in cells])
+    log_sizes = [np.log(cell["n"]) for cell in cells]
+    return slope(log_sizes, [cell.measure("variance").log() for cell in cells])
 
 
 def efficiency(results: Results, law: str, n: int = 1000) -> Estimate:
+    """The variance of the mean, over that of the median."""
     cell = results.at(method="mean", law=law, n=n, sigma=1)
     return cell.variance() / cell.but(method="median").variance()
 
 
 def spread(results: Results, method: str, law: str, n: int) -> Estimate:
+    """The interquartile range of an estimate."""
     cell = results.at(method=method, law=law, n=n, sigma=1)
     return cell.quantile(0.75) - cell.quantile(0.25)
 
 
 def samples(results: Results) -> Figure:
+    """Some normal samples with their means, beside the law of the mean."""
     figure, (left, right) = style.panels(1, 2, sharex=True)
     examples = results.exhibits["examples"]
     means = examples.groupby("sample").x.mean()
@@ -59,10 +65,12 @@ def samples(results: Results) -> Figure:
 
 
 def variance(results: Results) -> Figure:
+    """The variance of the mean against n under each law, and n times that variance."""
     figure, axes = style.panels(2, 4, 3.9, sharex=True, sharey="row", height_ratios=[3, 2])
     for (top, bottom), (law, title) in zip(axes.T, LAWS.items(), strict=True):
         cells = results.cells(method="mean", law=law, sigma=1)
-        n, found = np.array([c["n"] for c in cells]), [c.measure("variance") for c in cells]
+        n = np.array([cell["n"] for cell in cells])
+        found = [cell.measure("variance") for cell in cells]
         top.plot(n, 1 / n, color=style.THEORY, label=r"Theory, $\sigma^2/n$")
         style.points(top, n, found, **style.look("mean"))
         top.set_title(title)
@@ -77,6 +85,7 @@ def variance(results: Results) -> Figure:
 
 
 def shape(results: Results) -> Figure:
+    """Histograms of the standardised mean by law and n, with the normal density."""
     laws, sizes = ["normal", "uniform", "exponential"], [2, 5, 30, 1000]
     figure, axes = style.panels(3, 4, 4.3, sharex=True, sharey=True)
     z, bins = np.linspace(-4, 4, 200), np.linspace(-4, 4, 41)
@@ -94,6 +103,7 @@ def shape(results: Results) -> Figure:
 
 
 def efficiencies(results: Results) -> Figure:
+    """The median's efficiency against n under three laws, with its exact value and its limit."""
     limits = {"normal": (2 / np.pi, r"$2/\pi$"), "uniform": (1 / 3, "$1/3$"), "laplace": (2, "2")}
     figure, axes = style.panels(1, 3, sharex=True, sharey=True)
     for ax, (law, (limit, name)) in zip(axes, limits.items(), strict=True):
@@ -111,11 +121,12 @@ def efficiencies(results: Results) -> Figure:
 
 
 def cauchy(results: Results) -> Figure:
+    """The spread of the mean and the median against n, for normal and for Cauchy data."""
     figure, axes = style.panels(1, 2, sharex=True, sharey=True)
     n = np.array([cell["n"] for cell in results.cells(method="mean", law="cauchy", sigma=1)])
     theory = {
         "normal": {"mean": 1.349 / n**0.5, "median": 1.349 * (np.pi / 2 / n) ** 0.5},
-        "cauchy": {"mean": 2 + 0 * n, "median": 1.349 * np.pi / 2 / n**0.5},
+        "cauchy": {"mean": np.full(len(n), 2), "median": 1.349 * np.pi / 2 / n**0.5},
     }
     for ax, (law, lines) in zip(axes, theory.items(), strict=True):
         for method, line in lines.items():
@@ -129,11 +140,11 @@ def cauchy(results: Results) -> Figure:
 
 
 def grid(results: Results) -> Markdown:
-    rows = [
-        [cell["sigma"], cell["n"], f"{cell.theory('variance'):.4g}"]
-        + [cell.but(law=law).measure("variance") for law in LAWS]
-        for cell in results.cells(method="mean", law="normal")
-    ]
+    """A table of the mean's variance in every scenario in which it has one."""
+    rows = []
+    for cell in results.cells(method="mean", law="normal"):
+        found = [cell.but(law=law).measure("variance") for law in LAWS]
+        rows.append([cell["sigma"], cell["n"], f"{cell.theory('variance'):.4g}", *found])
     header = [Markdown(r"$\sigma$"), Markdown("$n$"), "Theory", *LAWS.values()]
     return table(header, sorted(rows, key=lambda row: (row[0], row[1])))
 

@@ -23,12 +23,12 @@ KINDS = {
     "flipped": "Flipped",
 }
 MOVED, PLAIN = list(KINDS)[:4], ("lda", "logistic")
-DISTANCES, RATES = [2, 5, 10, 20, 30, 40, 50, 100], [0.01, 0.02, 0.05, 0.1, 0.2]
-SIZES = [50, 200, 1000, 5000]
+EPS = 0.05  # the share of outliers that the text speaks of, unless it names another
 BAYES: dict[str, Any] = {"color": style.THEORY, "linestyle": ":", "label": "Bayes boundary"}
 
 
 def finding(results: Results) -> Markdown:
+    """The chapter's answer to its question, with the numbers of this run."""
     lda, logistic = (text(harm(results, method, "correct_side", 50)) for method in PLAIN)
     wrong = text(harm(results, "logistic", "wrong_side", 50))
     robust = text(harm(results, "robust_logistic", "wrong_side", 50))
@@ -41,48 +41,53 @@ def finding(results: Results) -> Markdown:
 
 
 def at(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> Cell:
-    usual = {"eps": 0.05, "classes": "one", "n": 200, "distance": 0 if kind == "flipped" else r}
+    """The cell with outliers of this kind at distance r. Other levels default to the usual ones."""
+    usual = {"eps": EPS, "classes": "one", "n": 200, "distance": _distance(kind, r)}
     return results.at(method=method, kind=kind, **usual | levels)
 
 
 def risk(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> Estimate:
+    """The mean risk on clean data."""
     return at(results, method, kind, r, **levels).mean("risk")
 
 
 def harm(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> Estimate:
+    """Risk minus the same method's risk on the same points without outliers."""
     cell = at(results, method, kind, r, **levels)
     return cell.mean("risk") - cell.but(eps=0).mean("risk")
 
 
 def difference(results: Results, kind: str, r: float = 10, **levels: Any) -> Estimate:
+    """LDA's harm minus that of logistic regression."""
     return harm(results, "lda", kind, r, **levels) - harm(results, "logistic", kind, r, **levels)
 
 
 def cost(results: Results, method: str, other: str, n: int = 200) -> Estimate:
     """The difference in risk on clean data."""
-    return risk(results, method, "flipped", eps=0, n=n) - risk(
-        results, other, "flipped", eps=0, n=n
-    )
+    own = risk(results, method, "flipped", eps=0, n=n)
+    return own - risk(results, other, "flipped", eps=0, n=n)
 
 
 def limit_curve(results: Results, method: str, kind: str, **levels: Any) -> pd.DataFrame:
     """Limiting risks, with their `harm`."""
     limits = results.exhibits["limits"]
     chosen = {"method": method, "kind": kind, "classes": "one"} | levels
-    rows = limits[(limits[list(chosen)] == pd.Series(chosen)).all(axis=1)]
-    return rows.assign(harm=rows.risk - limits.risk[limits.eps == 0].iloc[0]).sort_values(
-        ["distance", "eps"]
-    )
+    matches = (limits[list(chosen)] == pd.Series(chosen)).all(axis=1)
+    rows = limits[matches].sort_values(["distance", "eps"])
+    return rows.assign(harm=rows.risk - _bayes_loss(results))
 
 
 def limit_harm(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> float:
-    distance = 0 if kind == "flipped" else r
-    return limit_curve(results, method, kind, distance=distance, eps=0.05, **levels).harm.iloc[0]
+    """The harm as n → ∞."""
+    curve = limit_curve(results, method, kind, distance=_distance(kind, r), eps=EPS, **levels)
+    return curve.harm.iloc[0]
 
 
 def example(results: Results) -> Figure:
+    """One sample, clean and under each kind of outlier, with the boundaries fitted to it."""
     figure, axes = style.panels(2, 3, 4.95, sharex=True, sharey=True)
-    for ax, (kind, title) in zip(axes.flat, ({"clean": "Clean"} | KINDS).items(), strict=True):
+    titles = {"clean": "Clean"} | KINDS
+    for ax, (kind, title) in zip(axes.flat, titles.items(), strict=True):
         rows = results.exhibits["example"].groupby("kind").get_group(kind)
         plane.frame(ax, (-14, 14), (-11, 14))
         plane.classes(ax, rows, 6)
@@ -98,6 +103,7 @@ def example(results: Results) -> Figure:
 
 
 def toy_rules(results: Results) -> Figure:
+    """The boundaries fitted to the toy set with one outlier, in each of three places."""
     figure, axes = style.panels(1, 3, 2.7, sharex=True, sharey=True)
     fits = results.exhibits["toy_fits"]
     places = {"Correct side": (30, 0), "Wrong side": (-10, 0), "Off to one side": (-2, 6)}
@@ -109,13 +115,15 @@ def toy_rules(results: Results) -> Figure:
         ax.axvline(0, **BAYES | {"label": "Without the outlier"})
         tip = np.array([x1, x2]) / max(abs(x1) / 3.9, abs(x2) / 3.3)
         arrow = {"arrowstyle": "-|>", "color": style.ORANGE, "linewidth": 1.5}
-        ax.annotate("", tip, tip * (1 - 1.1 / np.hypot(*tip)), arrowprops=arrow)
+        tail = tip * (1 - 1.1 / np.hypot(*tip))
+        ax.annotate("", tip, tail, arrowprops=arrow)
         ax.set_title(f"{title}: ({x1}, {x2})".replace("-", "−"))
     plane.name_features(axes[None])
     return style.legend(figure, style.key("To outlier", color=style.ORANGE, marker=">"), columns=6)
 
 
 def toy_map(results: Results) -> Figure:
+    """The risk of the rule fitted to the toy set, for every place of the outlier."""
     figure, axes = style.panels(1, 2, 3.2, sharex=True, sharey=True)
     levels = [0.155, 0.16, 0.17, 0.2, 0.25, 0.35, 0.5, 0.65, 0.85]
     for ax, method in zip(axes, PLAIN, strict=True):
@@ -134,9 +142,12 @@ def toy_map(results: Results) -> Figure:
 
 
 def many_fits(results: Results) -> Figure:
+    """The boundaries of forty samples and their mean, by method and kind of outlier."""
     columns = {
         "Clean": ("flipped", 0.0),
-        **{KINDS[k]: (k, 0.05) for k in MOVED if k != "orthogonal"},
+        KINDS["correct_side"]: ("correct_side", EPS),
+        KINDS["wrong_side"]: ("wrong_side", EPS),
+        KINDS["inflated"]: ("inflated", EPS),
     }
     figure, axes = style.panels(2, 4, 3.9, sharex=True, sharey=True)
     for row, method in zip(axes, PLAIN, strict=True):
@@ -151,17 +162,20 @@ def many_fits(results: Results) -> Figure:
             ax.axvline(0, **BAYES)
             ax.set_title(title if method == PLAIN[0] else "")
     plane.name_features(axes)
-    return style.legend(figure, *(style.key(style.label(m), color=style.colour(m)) for m in PLAIN))
+    keys = [style.key(style.label(method), color=style.colour(method)) for method in PLAIN]
+    return style.legend(figure, *keys)
 
 
 def by_distance(results: Results) -> Figure:
+    """Harm against the distance of the outliers, with its limit."""
     figure, axes = style.panels(1, 4, 3.2, sharex=True, sharey=True)
+    distances = _levels(results, "distance")
     for ax, kind in zip(axes, MOVED, strict=True):
         for method in PLAIN:
-            limit = limit_curve(results, method, kind, eps=0.05)
+            limit = limit_curve(results, method, kind, eps=EPS)
             ax.plot(limit.distance, limit.harm, color=style.colour(method))
-            found = [harm(results, method, kind, r) for r in DISTANCES]
-            style.points(ax, DISTANCES, found, **style.look(method))
+            found = [harm(results, method, kind, r) for r in distances]
+            style.points(ax, distances, found, **style.look(method))
         ax.set(title=KINDS[kind], xlabel="Distance $r$")
         style.log_axis(ax, [2, 10, 30, 100])
     _harm_axis(axes[0], "Harm at $n = 200$", -0.002)
@@ -169,17 +183,18 @@ def by_distance(results: Results) -> Figure:
 
 
 def differences(results: Results) -> Figure:
+    """LDA's harm minus that of logistic regression, against distance."""
     figure, axes = style.panels(1, 4, 3.0, sharex=True, sharey=True)
+    distances = _levels(results, "distance")
     for ax, kind in zip(axes, MOVED, strict=True):
-        lda, logistic = (limit_curve(results, method, kind, eps=0.05) for method in PLAIN)
+        lda, logistic = (limit_curve(results, method, kind, eps=EPS) for method in PLAIN)
         gap = lda.harm.to_numpy() - logistic.harm.to_numpy()
-        ax.axhspan(0, 1, color=style.colour("lda"), alpha=0.09, label="LDA is harmed more")
-        ax.axhspan(
-            -1, 0, color=style.colour("logistic"), alpha=0.09, label="Logistic is harmed more"
-        )
+        above, below = (style.colour(method) for method in PLAIN)
+        ax.axhspan(0, 1, color=above, alpha=0.09, label="LDA is harmed more")
+        ax.axhspan(-1, 0, color=below, alpha=0.09, label="Logistic is harmed more")
         ax.plot(lda.distance, gap, color=style.FAINT, label=r"Limit as $n \to \infty$")
-        found = [difference(results, kind, r) for r in DISTANCES]
-        style.points(ax, DISTANCES, found, color=style.THEORY, label="$n = 200$")
+        found = [difference(results, kind, r) for r in distances]
+        style.points(ax, distances, found, color=style.THEORY, label="$n = 200$")
         ax.set(title=KINDS[kind], xlabel="Distance $r$")
         style.log_axis(ax, [2, 10, 30, 100])
     _harm_axis(axes[0], "LDA's harm − logistic's harm", -0.1)
@@ -187,13 +202,15 @@ def differences(results: Results) -> Figure:
 
 
 def by_rate(results: Results) -> Figure:
+    """Harm against the share of outliers, with its limit."""
     figure, axes = style.panels(1, 5, 3.0, sharex=True, sharey=True)
+    rates = _levels(results, "eps")
     for ax, kind in zip(axes, KINDS, strict=True):
         for method in PLAIN:
-            limit = limit_curve(results, method, kind, distance=0 if kind == "flipped" else 10)
+            limit = limit_curve(results, method, kind, distance=_distance(kind, 10))
             ax.plot(limit.eps, limit.harm, color=style.colour(method))
-            found = [harm(results, method, kind, eps=eps) for eps in RATES]
-            style.points(ax, RATES, found, **style.look(method))
+            found = [harm(results, method, kind, eps=eps) for eps in rates]
+            style.points(ax, rates, found, **style.look(method))
         ax.set(title=KINDS[kind], xlabel=r"Rate $\varepsilon$", xticks=[0, 0.1, 0.2])
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _harm_axis(axes[0], "Harm at $n = 200$", -0.001)
@@ -201,6 +218,7 @@ def by_rate(results: Results) -> Figure:
 
 
 def by_size(results: Results) -> Figure:
+    """Harm against n at two distances, with its limit."""
     figure, axes = style.panels(2, 5, 4.4, sharex=True, sharey=True)
     for row, r in zip(axes, (10, 50), strict=True):
         for ax, kind in zip(row, KINDS, strict=True):
@@ -211,6 +229,7 @@ def by_size(results: Results) -> Figure:
 
 
 def mirrored(results: Results) -> Figure:
+    """Harm against n, with outliers in one class and mirrored in both."""
     figure, axes = style.panels(1, 4, 2.9, sharex=True, sharey=True)
     cases = [(kind, classes) for kind in MOVED[:2] for classes in ("one", "both")]
     for ax, (kind, classes) in zip(axes, cases, strict=True):
@@ -222,39 +241,62 @@ def mirrored(results: Results) -> Figure:
 
 
 def robust(results: Results) -> Figure:
+    """The excess risk of the plain and the robust methods, under each kind of outlier."""
     figure, axes = style.panels(1, 5, 3.2, sharey=True)
-    bayes = results.exhibits["limits"].query("eps == 0").risk.iloc[0]
-    for ax, kind in zip(axes, KINDS, strict=True):
-        x = [0, *RATES] if kind == "flipped" else DISTANCES
-        for method in results.methods:
-            levels = [{"eps": value} if kind == "flipped" else {"r": value} for value in x]
-            found = [risk(results, method, kind, **level) - bayes for level in levels]
-            style.points(ax, x, found, linestyle="-", markersize=3.5, **style.look(method))
-        ax.set(
-            title=KINDS[kind], xlabel=r"Rate $\varepsilon$" if kind == "flipped" else "Distance $r$"
-        )
-        if kind != "flipped":
-            style.log_axis(ax, [2, 10, 100])
-    axes[-1].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    bayes = _bayes_loss(results)
+    distances, rates = _levels(results, "distance"), [0, *_levels(results, "eps")]
+    *moved, flipped = axes
+    for method in results.methods:
+        look = style.look(method) | {"linestyle": "-", "markersize": 3.5}
+        for ax, kind in zip(moved, MOVED, strict=True):
+            found = [risk(results, method, kind, r) - bayes for r in distances]
+            style.points(ax, distances, found, **look)
+        found = [risk(results, method, "flipped", eps=eps) - bayes for eps in rates]
+        style.points(flipped, rates, found, **look)
+    for ax, kind in zip(moved, MOVED, strict=True):
+        ax.set(title=KINDS[kind], xlabel="Distance $r$")
+        style.log_axis(ax, [2, 10, 100])
+    flipped.set(title=KINDS["flipped"], xlabel=r"Rate $\varepsilon$")
+    flipped.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     style.log_axis(axes[0], [0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5], "y")
     axes[0].set_ylabel("Excess risk at $n = 200$")
     return style.legend(figure)
 
 
 def robust_costs(results: Results) -> Markdown:
+    """A table of the paired differences in risk on clean data, by n."""
     pairs = [("logistic", "lda"), ("robust_lda", "lda"), ("robust_logistic", "logistic")]
-    rows = [[n, *(cost(results, method, other, n) for method, other in pairs)] for n in SIZES]
+    rows = []
+    for n in _levels(results, "n"):
+        costs = [cost(results, method, other, n) for method, other in pairs]
+        rows.append([n, *costs])
     names = [f"{style.label(method)} − {style.label(other)}" for method, other in pairs]
     return table([Markdown("$n$"), *names], rows)
 
 
 def grid(results: Results) -> Markdown:
-    cases = [(kind, r) for kind in MOVED for r in DISTANCES] + [("flipped", 0)]
-    rows = [
-        [KINDS[kind], r or "", *(harm(results, method, kind, r) for method in results.methods)]
-        for kind, r in cases
-    ]
+    """A table of each method's harm, by kind and distance."""
+    cases = [(kind, r) for kind in MOVED for r in _levels(results, "distance")]
+    rows = []
+    for kind, r in [*cases, ("flipped", 0)]:
+        harms = [harm(results, method, kind, r) for method in results.methods]
+        rows.append([KINDS[kind], r or "", *harms])
     return table(["Kind", Markdown("$r$"), *map(style.label, results.methods)], rows, "l")
+
+
+def _levels(results: Results, factor: str) -> list[Any]:
+    """A factor's levels in order, without the 0 that stands for no outliers or no distance."""
+    return sorted(level for level in results.factors[factor] if level > 0)
+
+
+def _distance(kind: str, r: float) -> float:
+    """A flipped label has no distance."""
+    return 0 if kind == "flipped" else r
+
+
+def _bayes_loss(results: Results) -> float:
+    """The limiting risk on clean data, where both models are right."""
+    return results.exhibits["limits"].query("eps == 0").risk.iloc[0]
 
 
 def _boundary(ax: Axes, rule: Any) -> None:
@@ -264,10 +306,12 @@ def _boundary(ax: Axes, rule: Any) -> None:
 
 
 def _against_size(ax: Axes, results: Results, kind: str, r: float, **levels: Any) -> None:
+    """Draw the harm of the plain methods against n, and its limit."""
+    sizes = _levels(results, "n")
     for method in PLAIN:
         ax.axhline(limit_harm(results, method, kind, r, **levels), color=style.colour(method))
-        found = [harm(results, method, kind, r, n=n, **levels) for n in SIZES]
-        style.points(ax, SIZES, found, **style.look(method))
+        found = [harm(results, method, kind, r, n=n, **levels) for n in sizes]
+        style.points(ax, sizes, found, **style.look(method))
     style.log_axis(ax, [50, 500, 5000])
     ax.set_xlim(30, 8000)
 

@@ -23,12 +23,13 @@ SETTINGS = {
     "monotonic": "Bins",
     "network": "Hidden units",
 }
-STEPS = range(1, 7)
 SHOWN = (1, 3, 6)  # the complexities of k-NN that the first figures follow
 NOISE, BIAS, VARIANCE = "#DDDDDD", style.RED, style.SKY
+STACK: dict[str, Any] = {"colors": [NOISE, VARIANCE, BIAS], "linewidth": 0}
 
 
 def finding(results: Results) -> Markdown:
+    """The chapter's answer to its question, with the numbers of this run."""
     rigid, flexible = at(results, "knn", 1), at(results, "knn", 6)
     return Markdown(
         "Under squared loss the three add up, and flexibility trades bias for variance. From 25 "
@@ -39,22 +40,27 @@ def finding(results: Results) -> Markdown:
 
 
 def at(results: Results, method: str, complexity: int, curve: str = "wave") -> Cell:
+    """The cell of a method at one complexity."""
     return results.at(method=method, complexity=complexity, curve=curve)
 
 
 def bias(cell: Cell) -> Estimate:
+    """The squared bias, averaged over the design points."""
     return cell.measure("squared_bias", "fit")
 
 
 def variance(cell: Cell) -> Estimate:
+    """The variance of the fit, averaged over the design points."""
     return cell.measure("variance", "fit")
 
 
 def risk(cell: Cell) -> Estimate:
+    """The mean squared loss on new responses."""
     return cell.mean("test_loss")
 
 
 def setting(results: Results, cell: Cell) -> str:
+    """The value of a method's own tuning parameter in this cell, as text."""
     settings = results.exhibits["settings"].set_index("complexity")
     return f"{settings[cell['method']][cell['complexity']]:g}"
 
@@ -68,14 +74,13 @@ def best(results: Results, method: str) -> Cell:
 def zero_one(results: Results, cell: Cell) -> dict[str, np.ndarray]:
     """Domingos's parts for a linear smoother. `strays` and the sums have a row a replicate."""
     design = _design(results)
-    chance, says_plus = design.chance.to_numpy(), cell.values("fit") >= design.cut.to_numpy()
+    chance, cut = design.chance.to_numpy(), design.cut.to_numpy()
+    says_plus = cell.values("fit") >= cut
     means = [cell.theory("mean", f"fit_{j + 1}") for j in range(len(design))]
-    main = np.array(means) >= design.cut.to_numpy()
-    noise, biased, strays = (
-        np.minimum(chance, 1 - chance),
-        main != (chance >= 0.5),
-        main != says_plus,
-    )
+    main = np.array(means) >= cut
+    noise = np.minimum(chance, 1 - chance)
+    biased = main != (chance >= 0.5)
+    strays = main != says_plus
     return {
         "noise": noise,
         "biased": biased,
@@ -86,10 +91,12 @@ def zero_one(results: Results, cell: Cell) -> dict[str, np.ndarray]:
 
 
 def zero_one_sum(results: Results, cell: Cell, how: str) -> Estimate:
+    """Domingos's parts, `added` or `weighted`, averaged over the design points."""
     return cell.mean(lambda: zero_one(results, cell)[how].mean(axis=1))
 
 
 def fits(results: Results) -> Figure:
+    """One k-NN fit and many, from rigid to flexible."""
     figure, axes = style.panels(2, 3, 4.2, sharex=True, sharey=True)
     example, design = results.exhibits["example"], _design(results)
     for (top, bottom), step in zip(axes.T, SHOWN, strict=True):
@@ -105,6 +112,7 @@ def fits(results: Results) -> Figure:
 
 
 def pointwise(results: Results) -> Figure:
+    """Noise, variance and squared bias of k-NN stacked along x, with the simulated loss."""
     figure, axes = style.panels(1, 3, sharex=True, sharey=True)
     design = _design(results)
     for ax, step in zip(axes, SHOWN, strict=True):
@@ -115,9 +123,7 @@ def pointwise(results: Results) -> Figure:
             "Variance": [cell.theory("variance", name) for name in names],
             "Squared bias": [cell.theory("bias", name) ** 2 for name in names],
         }
-        ax.stackplot(
-            design.x, *layers.values(), labels=layers, colors=[NOISE, VARIANCE, BIAS], linewidth=0
-        )
+        ax.stackplot(design.x, *layers.values(), labels=layers, **STACK)
         x = design.x[design.probe]
         found = [cell.mean(f"point_loss_{k + 1}") for k in range(len(x))]
         style.points(ax, x, found, **style.look("knn") | {"label": "Loss on new responses"})
@@ -127,27 +133,28 @@ def pointwise(results: Results) -> Figure:
 
 
 def complexity(results: Results) -> Figure:
+    """Each method's squared bias, variance and risk, from rigid to flexible."""
     figure, axes = style.panels(2, 4, 4.9, sharey=True)
+    steps = results.factors["complexity"]
     for ax, (method, name) in zip(axes.flat, SETTINGS.items(), strict=True):
-        cells = [at(results, method, step) for step in STEPS]
+        cells = [at(results, method, step) for step in steps]
         total = [risk(cell) - cell["sigma"] ** 2 for cell in cells]
         series = {
             "squared_bias": (map(bias, cells), BIAS, "s"),
             "variance": (map(variance, cells), VARIANCE, "o"),
-            "mse": (total, *style.METHODS[method][1:]),
+            "mse": (total, style.colour(method), style.look(method)["marker"]),
         }
         for measure, (estimates, colour, marker) in series.items():
             exact, found = [cell.theory(measure, "fit") for cell in cells], list(estimates)
             line = style.THEORY if measure == "mse" else colour
             if np.isfinite(exact).all():
-                ax.plot(STEPS, exact, color=line, linewidth=1)
+                ax.plot(steps, exact, color=line, linewidth=1)
             else:
-                ax.plot(STEPS, [each.value for each in found], ":", color=line, linewidth=1)
+                ax.plot(steps, [each.value for each in found], ":", color=line, linewidth=1)
             hollow = {} if measure == "mse" else {"markerfacecolor": "white", "markersize": 3.5}
-            style.points(ax, STEPS, found, color=colour, marker=marker, **hollow)
-        ax.set_xticks(
-            STEPS, [setting(results, cell).replace("0.", ".") for cell in cells], size=7.5
-        )
+            style.points(ax, steps, found, color=colour, marker=marker, **hollow)
+        ticks = [setting(results, cell).replace("0.", ".") for cell in cells]
+        ax.set_xticks(steps, ticks, size=7.5)
         ax.set(title=style.label(method), xlabel=name)
     figure.supylabel("Contribution to the squared risk", fontsize=9)
     keys = [
@@ -159,6 +166,7 @@ def complexity(results: Results) -> Figure:
 
 
 def gallery(results: Results) -> Figure:
+    """Many fits of each method, at its best setting."""
     figure, axes = style.panels(2, 4, 4.0, sharex=True, sharey=True)
     for ax, (method, name) in zip(axes.flat, SETTINGS.items(), strict=True):
         cell = best(results, method)
@@ -170,29 +178,31 @@ def gallery(results: Results) -> Figure:
 
 
 def sparsity(results: Results) -> Figure:
+    """The coefficients of ridge and lasso, and how many are exactly 0 at each penalty."""
     figure, (*axes, right) = style.panels(1, 3)
     axes[1].sharey(axes[0])
     for ax, method, step in zip(axes, ("ridge", "lasso"), (2, 3), strict=True):
         cell = at(results, method, step)
         beta = cell.values("beta", limit=40)
-        place = np.arange(1, 6) + np.linspace(-0.3, 0.3, len(beta))[:, None]
+        powers = np.arange(1, beta.shape[1] + 1)
+        place = powers + np.linspace(-0.3, 0.3, len(beta))[:, None]
         ax.scatter(place[beta != 0], beta[beta != 0], s=5, color=style.colour(method), linewidth=0)
         look: dict[str, Any] = {"color": style.THEORY, "marker": "|", "linewidth": 0.6}
         ax.scatter(place[beta == 0], beta[beta == 0], s=14, label="Exactly 0", **look)
         ax.set(title=rf"{style.label(method)}, $\lambda = {setting(results, cell)}$")
-        ax.set(xlabel="Power of $t$", xticks=range(1, 6))
-        cells = [at(results, method, step) for step in STEPS]
+        ax.set(xlabel="Power of $t$", xticks=powers)
+        cells = results.cells(method=method, curve="wave")
         penalties = [float(setting(results, cell)) for cell in cells]
         style.points(right, penalties, [c.mean("zeros") for c in cells], **style.look(method))
     axes[0].set_ylabel("Coefficient")
     style.log_axis(right, [0.001, 0.1, 10])
-    right.set(
-        xlabel=r"Penalty $\lambda$", ylabel="Mean number of zeros", title="Of five coefficients"
-    )
+    right.set(xlabel=r"Penalty $\lambda$", ylabel="Mean number of zeros")
+    right.set_title("Of five coefficients")
     return style.legend(figure)
 
 
 def monotonic(results: Results) -> Figure:
+    """Many monotonic fits, where the constraint is true and where it is false."""
     figure, axes = style.panels(1, 2, 2.7, sharey=True)
     titles = {
         "ramp": "The ramp: the constraint is true",
@@ -206,18 +216,22 @@ def monotonic(results: Results) -> Figure:
 
 
 def correction(results: Results) -> Figure:
+    """The squared bias that a few replicates give, with and without its correction."""
     figure, axes = style.panels(1, 2, 2.6, sharex=True)
     f = _design(results).f.to_numpy()
+    looks = {
+        False: {"label": "Uncorrected", "markerfacecolor": "white"},
+        True: {"label": "Corrected"},
+    }
     for ax, step in zip(axes, (4, 6), strict=True):
         cell = at(results, "knn", step)
         fit, sizes = cell.values("fit"), [m for m in (2, 4, 10, 25) if m <= cell.reps]
         exact, m = cell.theory("squared_bias", "fit"), np.geomspace(2, 25)
         ax.plot(m, exact + cell.theory("variance", "fit") / m, color=style.THEORY, linestyle=":")
         ax.axhline(exact, color=style.THEORY, label="True squared bias")
-        for corrected, look in enumerate([{"markerfacecolor": "white"}, {}]):
-            found = [_in_groups(cell, fit - f, size, bool(corrected)) for size in sizes]
-            label = "Corrected" if corrected else "Uncorrected"
-            style.points(ax, sizes, found, **style.look("knn") | look | {"label": label})
+        for corrected, look in looks.items():
+            found = [_in_groups(cell, fit - f, size, corrected) for size in sizes]
+            style.points(ax, sizes, found, **style.look("knn") | look)
         style.log_axis(ax, [2, 4, 10, 25])
         ax.set(title=f"$k = {setting(results, cell)}$", xlabel="Replicates $m$ behind an estimate")
     axes[0].set_ylabel("Estimated squared bias")
@@ -225,54 +239,50 @@ def correction(results: Results) -> Figure:
 
 
 def zero_one_risk(results: Results) -> Figure:
+    """Domingos's parts of the 0-1 risk along x, and their sums at each complexity."""
     figure, (left, right) = style.panels(1, 2, 3.1)
     cell, x = at(results, "knn", 1), _design(results).x
     parts = zero_one(results, cell)
     layers = {"Noise": parts["noise"], "Variance": parts["strays"].mean(0), "Bias": parts["biased"]}
-    left.stackplot(
-        x, *layers.values(), labels=layers, colors=[NOISE, VARIANCE, BIAS], step="mid", linewidth=0
-    )
+    left.stackplot(x, *layers.values(), labels=layers, step="mid", **STACK)
     left.step(x, parts["weighted"].mean(axis=0), where="mid", color=style.THEORY, label="Risk")
     left.set(xlabel="$x$", ylabel="0-1 risk at $x$", title=f"$k = {setting(results, cell)}$")
-    cells = [at(results, "knn", step) for step in STEPS]
+    steps = results.factors["complexity"]
+    cells = [at(results, "knn", step) for step in steps]
     right.axhspan(0, parts["noise"].mean(), color=NOISE, linewidth=0)
-    right.plot(STEPS, [c.theory("mean", "test_error") for c in cells], color=style.THEORY)
+    right.plot(steps, [c.theory("mean", "test_error") for c in cells], color=style.THEORY)
     found = [c.mean("test_error") for c in cells]
-    style.points(right, STEPS, found, **style.look("knn") | {"label": "Errors on new responses"})
+    style.points(right, steps, found, **style.look("knn") | {"label": "Errors on new responses"})
     sums = {"added": ("Parts, added", "s", 4), "weighted": ("Parts, weighted", "o", 9)}
     for how, (label, marker, size) in sums.items():
         look: dict[str, Any] = {"marker": marker, "markersize": size, "markerfacecolor": "none"}
         found = [zero_one_sum(results, c, how) for c in cells]
-        style.points(right, STEPS, found, color=style.THEORY, label=label, **look)
-    right.set_xticks(STEPS, [setting(results, c) for c in cells])
+        style.points(right, steps, found, color=style.THEORY, label=label, **look)
+    right.set_xticks(steps, [setting(results, c) for c in cells])
     right.set(xlabel=SETTINGS["knn"], ylabel="0-1 risk", title="Averaged over $x$", ylim=(0, None))
     return style.legend(figure, columns=4)
 
 
 def grid(results: Results) -> Markdown:
-    rows = [
-        [
-            Markdown(style.label(method)),
-            Markdown(f"{name}: {setting(results, cell)}"),
-            *(bias(cell), variance(cell), risk(cell)),
-        ]
-        for method, name in SETTINGS.items()
-        for cell in results.cells(method=method, curve="wave")
-    ]
+    """A table of squared bias, variance and risk, by method and setting."""
+    rows = []
+    for method, name in SETTINGS.items():
+        for cell in results.cells(method=method, curve="wave"):
+            labels = Markdown(style.label(method)), Markdown(f"{name}: {setting(results, cell)}")
+            rows.append([*labels, bias(cell), variance(cell), risk(cell)])
     return table(["Method", "Setting", "Squared bias", "Variance", "Risk"], rows, "ll")
 
 
 def _design(results: Results, curve: str = "wave") -> pd.DataFrame:
+    """The design points, with the true curve."""
     points = results.exhibits["points"]
     return points[points.curve == curve]
 
 
 def _many_fits(ax: Axes, results: Results, cell: Cell) -> None:
-    design, fit, colour = (
-        _design(results, cell["curve"]),
-        cell.values("fit"),
-        style.colour(cell["method"]),
-    )
+    """Draw thirty fits faintly, the mean of all the fits, and the truth."""
+    design, fit = _design(results, cell["curve"]), cell.values("fit")
+    colour = style.colour(cell["method"])
     ax.plot(design.x, fit[:30].T, color=colour, alpha=0.16, linewidth=0.6)
     ax.plot(design.x, fit.mean(axis=0), color=colour, linewidth=1.8)
     ax.plot(design.x, design.f, color=style.THEORY, linestyle="--", linewidth=1, label="Truth $f$")
@@ -282,5 +292,7 @@ def _many_fits(ax: Axes, results: Results, cell: Cell) -> None:
 def _in_groups(cell: Cell, errors: np.ndarray, size: int, corrected: bool) -> Estimate:
     """The mean of the squared biases that separate groups of replicates give."""
     groups = errors[: len(errors) // size * size].reshape(-1, size, errors.shape[1])
-    squares = groups.mean(axis=1) ** 2 - corrected * groups.var(axis=1, ddof=1) / size
+    squares = groups.mean(axis=1) ** 2
+    if corrected:
+        squares -= groups.var(axis=1, ddof=1) / size
     return cell.mean(lambda: squares.mean(axis=1))

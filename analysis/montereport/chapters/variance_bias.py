@@ -22,6 +22,7 @@ TICKS = [2, 5, 20, 100]
 
 
 def finding(results: Results) -> Markdown:
+    """The chapter's answer to its question, with the numbers of this run."""
     cell = at(results, "mle")
     return Markdown(
         "Dividing by $n$ gives $(n-1)/n$ of the truth on average: we find "
@@ -32,39 +33,43 @@ def finding(results: Results) -> Markdown:
 
 
 def at(results: Results, method: str, law: str = "normal", n: int = 5) -> Cell:
+    """A cell with σ = 1."""
     return results.at(method=method, law=law, n=n, sigma=1)
 
 
 def mse_ratio(cell: Cell) -> Estimate:
+    """A method's mean squared error over that of the MLE, on the same samples."""
     return cell.mse() / cell.but(method="mle").mse()
 
 
 def best_divisor(results: Results, law: str) -> Estimate:
+    """The divisor with the least mean squared error at n = 10, as the simulation finds it."""
     cell = at(results, "mle", law, 10)
-    return 10 * cell.mean(lambda estimate: estimate**2) / cell.mean()
+    return cell["n"] * cell.mean(lambda estimate: estimate**2) / cell.mean()
 
 
 def one_sample(results: Results) -> Figure:
+    """The mean squared distance of one sample from each centre, beside the law of the MLE."""
     figure, (left, right) = style.panels(1, 2)
     x = results.exhibits["example"].x.to_numpy()
     centre, spread = np.linspace(-2, 2, 200), x.var()
     left.plot(centre, spread + (centre - x.mean()) ** 2, color=style.FAINT)
     left.scatter(x, 0 * x, marker="|", s=90, color=style.THEORY, clip_on=False, label="Observation")
     left.scatter(0, np.mean(x**2), color=style.THEORY, zorder=3, label=r"About $\mu$")
-    left.scatter(
-        x.mean(), spread, color=style.colour("mle"), zorder=3, label=r"About $\bar X$: MLE"
-    )
+    colour = style.colour("mle")
+    left.scatter(x.mean(), spread, color=colour, zorder=3, label=r"About $\bar X$: MLE")
     left.set(xlabel="Centre $a$", ylabel="Mean squared distance from $a$", ylim=(0, None))
     left.set_title("One sample of $n = 5$")
     cell = at(results, "mle")
-    style.histogram(right, cell.values(), np.linspace(0, 3.5, 50), color=style.colour("mle"))
+    style.histogram(right, cell.values(), np.linspace(0, 3.5, 50), color=colour)
     right.axvline(1, color=style.THEORY, label=r"True $\sigma^2$")
-    right.axvline(cell.mean().value, color=style.colour("mle"), linestyle="--", label="Mean MLE")
+    right.axvline(cell.mean().value, color=colour, linestyle="--", label="Mean MLE")
     right.set(xlabel=r"MLE of $\sigma^2$", ylabel="Density", title=f"{cell.reps:,} such samples")
     return style.legend(figure)
 
 
 def bias(results: Results) -> Figure:
+    """The mean of each estimator against n, under each law."""
     figure, axes = style.panels(1, 4, sharex=True, sharey=True)
     for ax, law in zip(axes, LAWS, strict=True):
         for method in results.methods:
@@ -79,6 +84,7 @@ def bias(results: Results) -> Figure:
 
 
 def shape(results: Results) -> Figure:
+    """Histograms of the scaled MLE by law and n, with the χ² density."""
     figure, axes = style.panels(2, 4, 3.7, sharex="row", sharey="row")
     for row, (n, top) in zip(axes, {5: 16, 20: 50}.items(), strict=True):
         s, half = np.linspace(0, top, 300), (n - 1) / 2
@@ -94,6 +100,7 @@ def shape(results: Results) -> Figure:
 
 
 def variance(results: Results) -> Figure:
+    """The variance of the MLE against n under each law, with the theory for normal data."""
     figure, axes = style.panels(1, 4, sharex=True, sharey=True)
     for ax, law in zip(axes, LAWS, strict=True):
         cells = results.cells(method="mle", law=law, sigma=1)
@@ -109,6 +116,7 @@ def variance(results: Results) -> Figure:
 
 
 def mse(results: Results) -> Figure:
+    """Each estimator's mean squared error relative to the MLE's, against n."""
     figure, axes = style.panels(1, 4, sharex=True, sharey=True)
     for ax, law in zip(axes, LAWS, strict=True):
         ax.axhline(1, color=style.colour("mle"), label=style.label("mle"))
@@ -126,6 +134,7 @@ def mse(results: Results) -> Figure:
 
 
 def divisors(results: Results) -> Figure:
+    """The exact error of every divisor at n = 10 and its two parts, with the three simulated."""
     figure, axes = style.panels(1, 4, 3.1, sharex=True, sharey=True)
     for ax, law in zip(axes, LAWS, strict=True):
         exact = results.exhibits["divisors"].query("law == @law")
@@ -143,12 +152,11 @@ def divisors(results: Results) -> Figure:
 
 
 def grid(results: Results) -> Markdown:
-    methods = results.methods
-    rows = [
-        [LAWS[law], cell["n"], cell.measure("mean")]
-        + [cell.but(method=method).measure("mse") for method in methods]
-        for law in LAWS
-        for cell in results.cells(method="mle", law=law, sigma=1)
-    ]
+    """A table of the MLE's mean and each estimator's mean squared error, by law and n."""
+    rows = []
+    for law, title in LAWS.items():
+        for cell in results.cells(method="mle", law=law, sigma=1):
+            errors = [cell.but(method=method).measure("mse") for method in results.methods]
+            rows.append([title, cell["n"], cell.measure("mean"), *errors])
     header = ["Law", "$n$", "Mean of the MLE", "MSE, $c = n$", "MSE, $c = n-1$", "MSE, $c = n+1$"]
     return table([Markdown(name) for name in header], rows, "l")
