@@ -1,9 +1,9 @@
-"""Regression problems, deterministic labels and fitted lines."""
+"""Regression problems and deterministic labels."""
 
 import numpy as np
 import pytest
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor
+from sklearn.linear_model import LogisticRegression
 
 from montestudy import InputError
 from montestudy.models import (
@@ -13,17 +13,8 @@ from montestudy.models import (
     Regression,
     Squared,
     lda,
-    lines,
     scored,
 )
-
-# (n, d, intercept fitted): the expected risk of least squares, with normal features and σ = 1
-LEAST_SQUARES_RISKS = {
-    (20, 5, False): 1.35714286,
-    (20, 5, True): 1.45384615,
-    (50, 10, False): 1.25641026,
-    (50, 10, True): 1.28842105,
-}
 
 
 def assert_mean(values, expected):
@@ -52,15 +43,6 @@ def test_draws_incur_the_bayes_loss(rng, noise, features):
         assert_mean(loss(y, loss.best(problem.conditional(x))), problem.bayes_loss(loss))
 
 
-@pytest.mark.parametrize(("n", "d", "intercept"), LEAST_SQUARES_RISKS)
-def test_risk_of_least_squares(rng, n, d, intercept):
-    expected = LEAST_SQUARES_RISKS[n, d, intercept]
-    assert lines.least_squares_risk(n, d, intercept=intercept) == pytest.approx(expected)
-    problem = Regression(lambda x: x.sum(axis=1), d=d, features="normal")
-    method = scored(LinearRegression(fit_intercept=intercept), points=256)
-    assert_mean(method(problem.draw(rng, n, 200))["risk"], expected)
-
-
 def test_a_fit_is_judged_by_the_given_loss(rng):
     sample = Regression(lambda x: 0 * x, noise="exponential").draw(rng, 10)
     found = scored(DummyRegressor(strategy="constant", constant=0), Absolute())(sample)
@@ -77,15 +59,6 @@ def test_deterministic_labels(rng, learner):
     x, y, *_ = problem.draw(rng, 200_000)
     rule = lda(sample.x, sample.y) if learner is lda else learner.fit(sample.x[0], sample.y[0])
     assert_mean(np.ravel(rule.predict(x)) != y, scored(learner, points=2**15)(sample)["risk"][0])
-
-
-def test_lines_agree_with_scikit_learn(rng):
-    x, y, *_ = Regression(lambda x: 2 + x, noise="exponential", features="normal").draw(rng, 200)
-    squares, median = LinearRegression().fit(x, y), QuantileRegressor(alpha=0).fit(x, y)
-    found = lines.most_likely(x[:, 0], y)
-    assert found == pytest.approx([squares.intercept_, *squares.coef_], abs=1e-6)
-    found = lines.least_loss(x[:, 0], y, Absolute())
-    assert found == pytest.approx([median.intercept_, *median.coef_], abs=0.005)
 
 
 @pytest.mark.parametrize(
