@@ -21,6 +21,8 @@ dependencies:
   - python-duckdb=1.5
   - openpyxl=3.1
   - cloudpickle=3
+  - lazy-loader
+  - msgspec
   - filelock
   - platformdirs
   - psutil
@@ -36,5 +38,6 @@ dependencies:
   - pytest=9
   - pytest-xdist
   - hypothesis=6
+  - statsmodels=0.15
   - ruff=0.16
   - mypy=1.20

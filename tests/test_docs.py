@@ -12,7 +12,8 @@ import typer
 
 import montereport
 import montestudy
-from montestudy import cli, models, starter
+from montestudy import cli, models
+from montestudy.cli import starter
 
 ROOT = Path(__file__).parent.parent
 

@@ -1,8 +1,10 @@
 """Which part of the package may import which."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,41 +12,99 @@ import pytest
 import montereport
 import montestudy
 import montestudy.models
-from montereport import results
-from montestudy.engine import store
+from montestudy.runs import request
 
 ROOT = Path(__file__).parent.parent
+FILES = {
+    ".".join(file.relative_to(top).with_suffix("").parts).removesuffix(".__init__"): file
+    for top in (ROOT / "study", ROOT / "analysis")
+    for file in top.rglob("*.py")
+}
+# Each may import only from those after it.
+LAYERS = [
+    *(f"montestudy.{name}" for name in ("__main__", "cli", "api", "reporting", "targets")),
+    *(f"montestudy.{name}" for name in ("catalog", "imported", "runs", "models", "engine")),
+    *(f"montestudy.{name}" for name in ("errors", "analysis")),
+    *(f"montereport.{name}" for name in ("render", "automatic", "chapters", "pages", "present")),
+    *(f"montereport.{name}" for name in ("stats", "tables")),
+]
+MODELS = ["risk", "problems", "exhibits", "checks", "learners", "kernels"]
+
+
+def imports(module):
+    """All that a module imports, also inside functions and for type checkers."""
+    found = set()
+    for node in ast.walk(ast.parse(FILES[module].read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            members = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {member if member in FILES else node.module for member in members}
+        elif isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+    return found
+
+
+def within(name, folder):
+    return f"{name}.".startswith(f"{folder}.")
+
+
+@pytest.mark.parametrize("layers", [LAYERS, [f"montestudy.models.{name}" for name in MODELS]])
+def test_a_folder_imports_only_from_those_below_it(layers):
+    upward = [
+        (module, name)
+        for depth, layer in enumerate(layers)
+        for module in FILES
+        if within(module, layer)
+        for name in imports(module)
+        if any(within(name, above) for above in layers[:depth])
+    ]
+    assert upward == []
+
+
+def test_every_module_has_a_layer():
+    homeless = {name for name in FILES if not any(within(name, layer) for layer in LAYERS)}
+    assert homeless == {"montestudy", "montereport"}
+
+
+def test_there_is_no_circle_of_imports():
+    graph = {module: imports(module) & FILES.keys() - {module} for module in FILES}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == FILES.keys()
+
+
+def test_no_two_modules_share_a_name():
+    """A built-in study's files are found by its name, and are named alike in each study."""
+    ours = (file for file in FILES.values() if not {"catalog", "chapters"} & set(file.parts))
+    names = Counter(file.name for file in ours if file.name != "__init__.py")
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize(
     ("folder", "forbidden"),
     [
-        ("analysis/montereport", ("montestudy",)),
-        ("study/montestudy/engine", ("montereport", "montestudy.models", "matplotlib", "scipy")),
-        ("study/montestudy/models", ("montestudy.engine", "montereport")),
-        ("study/montestudy/catalog", ("montestudy.engine", "montereport")),
+        ("montereport", ["montestudy"]),
+        ("montestudy.engine", ["montereport.stats", "matplotlib", "scipy", "pandas"]),
+        ("montestudy.models", ["montestudy.engine", "montereport"]),
+        ("montestudy.catalog", ["montestudy.engine", "montestudy.runs", "montereport"]),
     ],
 )
-def test_imports(folder, forbidden):
-    imported = set()
-    for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom):
-                imported.add(node.module)
-            elif isinstance(node, ast.Import):
-                imported |= {alias.name for alias in node.names}
+def test_what_a_folder_never_imports(folder, forbidden):
+    imported = {name for module in FILES if within(module, folder) for name in imports(module)}
     assert imported
-    imported.discard("montereport.lazy")  # it holds no analysis
-    assert not [name for name in imported if name.startswith(forbidden)]
+    assert [name for name in imported if any(within(name, each) for each in forbidden)] == []
+
+
+def test_a_change_to_any_code_that_shapes_the_tables_makes_them_stale():
+    reached, waiting = set(), {"montestudy.runs.running"}
+    while waiting:
+        reached |= waiting
+        waiting = {name for module in waiting for name in imports(module) & FILES.keys()} - reached
+    digested = request.SHAPES_TABLES
+    outside = {name for name in reached if not any(map(FILES[name].is_relative_to, digested))}
+    assert outside == {"montestudy", "montereport", "montestudy.errors"}
 
 
 @pytest.mark.parametrize("package", [montestudy, montestudy.models, montereport])
 def test_every_public_name_exists(package):
     assert [name for name in package.__all__ if not hasattr(package, name)] == []
-
-
-def test_the_engine_writes_the_format_that_analysis_reads():
-    assert store.FORMAT == results.FORMAT
 
 
 @pytest.mark.parametrize("command", ["--help", "list"])

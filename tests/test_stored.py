@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import montestudy
-from montestudy.engine import tables
+from montestudy.engine import assembly
 from montestudy.engine.store import Store
 
 
@@ -35,7 +35,8 @@ def test_the_stored_work_holds_the_same_replicates(results):
     assert not store.damaged_tables()
     for scenario in results.manifest["scenarios"]:
         for method, key in scenario["keys"].items():
-            stored = tables.read(store.parts(key), ["estimate"], 0, 100)["estimate"]
+            batches = assembly.rows(store.parts(key), 0, 100)
+            stored = np.concatenate([batch["estimate"] for _, batch in batches])
             cell = results.at(method=method, **scenario["levels"])
             np.testing.assert_array_equal(stored, cell.values())
 

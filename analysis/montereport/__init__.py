@@ -1,14 +1,6 @@
 """Measures, verdicts, figures and reports, made from a study's tables and nothing else."""
 
-from montereport.lazy import attach as _attach
+import lazy_loader
 
-_HOMES = {
-    ".results": ["Results", "load"],
-    ".automatic": ["figures"],
-    ".claims": ["Claims", "above", "below", "equals"],
-    ".estimates": ["Estimate", "slope"],
-    ".exports": ["export"],
-    ".errors": ["RenderError", "ResultsError"],
-}
-__getattr__, __dir__ = _attach(__name__, _HOMES)
-__all__ = __dir__()
+# __init__.pyi lists the public names. Each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

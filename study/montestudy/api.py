@@ -3,27 +3,27 @@
 import math
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from montereport import results as _results
-from montereport.errors import RenderError, ResultsError
-from montereport.results import Results
-from montestudy import catalog, precision, running, saving, sources, states
+from montereport.stats import results as _results
+from montereport.stats.results import Results
+from montereport.tables.exceptions import ResultsError
+from montestudy import catalog, reporting, targets
 from montestudy.engine import replay as _replay
 from montestudy.engine.plan import Plan
 from montestudy.engine.store import Store
 from montestudy.engine.study import Study, check_name, whole
-from montestudy.errors import InputError, RunError, unknown
-from montestudy.imported import estimates, reader
-from montestudy.imported import features as _features
-from montestudy.imported import results as _imported
-from montestudy.sources import Target
-
-_COMPARISON = {"comparison", "classes", "columns", "notes"}  # the exhibits that `compare` stores
+from montestudy.errors import InputError, unknown
+from montestudy.imported.compare import features as _features
+from montestudy.imported.reading import reader
+from montestudy.imported.summarise import gathering, importing
+from montestudy.runs import precision, running, states
+from montestudy.targets import Target
 
 
 def run(
@@ -42,7 +42,7 @@ def run(
     quiet: bool = False,
 ) -> Results:
     """Run a Study, a built-in study's name or a file, computing only what `out` lacks."""
-    source = sources.find(study)
+    source = targets.find(study)
     if reps is None and max_reps is not None:
         reps = min(source.study.reps, whole("max_reps", max_reps, 1))
     configured = source.configure(reps, seed, set, methods)
@@ -83,12 +83,12 @@ def replay(
 
     The seed, and levels that are not given, are those of the last run in `out`.
     """
-    source = sources.find(study)
+    source = targets.find(study)
     store = Store(Path(out) / source.study.name)
     last = store.request() or store.manifest()
-    if seed is None and last.get("declared_seed") == source.study.seed:
-        seed = last["seed"]
-    changed = {} if last.get("as_declared", True) else last["factors"]
+    if seed is None and last and last.declared_seed == source.study.seed:
+        seed = last.seed
+    changed = last.factors if last and not last.as_declared else {}
     levels = {name: changed[name] for name in source.study.factors if name in changed}
     return _replay.replay(
         Plan(source.configure(None, seed, levels | dict(set or {}), methods)), rep
@@ -99,9 +99,10 @@ def status(*studies: Target, out: str | Path = "data") -> list[states.Status]:
     """Whether results are complete, partial or stale. With no study, all that are in `out`."""
     found = []
     for target in studies or dict.fromkeys([*catalog.TITLES, *states.names_in(Path(out))]):
-        given = isinstance(target, Study) or sources.is_file(target)
-        study = sources.find(target).study if given else None
-        found.append(states.status(_name(study or target, Path(out)), Path(out), study))
+        given = isinstance(target, Study) or targets.is_file(target)
+        study = targets.find(target).study if given else None
+        declared = partial(targets.behind, given=study)
+        found.append(states.status(_name(study or target, Path(out)), Path(out), declared))
     return found
 
 
@@ -111,9 +112,9 @@ def prune(*studies: Target, out: str | Path = "data") -> int:
     for name in [_name(study, Path(out)) for study in studies] if studies else stored:
         if name in stored:
             with Store(Path(out) / name).locked() as store:
-                records = store.manifest(), store.request()
-                scenarios = [s for record in records for s in record.get("scenarios", ())]
-                freed += store.prune({key for s in scenarios for key in s["keys"].values()})
+                records = filter(None, [store.manifest(), store.request()])
+                scenarios = [scenario for record in records for scenario in record.scenarios]
+                freed += store.prune({key for each in scenarios for key in each.keys.values()})
     return freed
 
 
@@ -124,24 +125,9 @@ def report(
     to: str | Path = "output",
 ) -> list[Path]:
     """Render a report for each study or, with none named, the book. Returns the files."""
-    from montereport import render
-
-    if format not in (None, *render.FORMATS):
-        raise unknown("format", format, render.FORMATS)
-    formats = [format] if format else render.FORMATS
+    formats = reporting.formats(format)
     results = [s if isinstance(s, Results) else load(s, out=out) for s in studies or catalog.TITLES]
-    try:
-        if not studies:
-            return render.book(results, formats, Path(to))
-        paths = []
-        for one in results:
-            template = "compare" if one.exhibits.keys() >= _COMPARISON else None
-            paths += render.report(one, formats, Path(to), template=template)
-        return paths
-    except RenderError as error:
-        raise RunError(str(error)) from None
-    except OSError as error:
-        raise InputError(f"Cannot write the report to {to}: {error.strerror}.") from None
+    return reporting.render(results, formats, Path(to), as_book=not studies)
 
 
 def summarise(
@@ -175,16 +161,16 @@ def summarise(
     if not (isinstance(null, Real) and math.isfinite(null)):
         raise InputError(f"The null value must be a finite number, not {null!r}.")
     if to is not None:
-        saving.check(Path(to), table)
+        reporting.check(Path(to), table)
     by, layout = _listed(by), reader.Layout(separator, decimal, encoding, header_row, sheet)
     roles = {"estimate": estimate, "truth": truth, "se": se, "df": df, "method": method}
     roles |= {"lower": lower, "upper": upper, "p_value": p_value, "rep": rep}
     settings = {"reference": reference, "level": float(level), "null": float(null)}
     found = reader.read(table, _listed([estimate, se, method, rep, *by]), layout)
     command = _command("summary", found.path, roles | {"by": by} | settings | vars(layout))
-    results = _imported.summarise(found, estimates.gather(found, roles, by), settings, command)
+    results = importing.summarise(found, gathering.gather(found, roles, by), settings, command)
     if to is not None:
-        saving.save(results, Path(to))
+        reporting.save(results, Path(to))
     return results
 
 
@@ -208,7 +194,7 @@ def compare(
     sheet: str | None = None,
 ) -> Results:
     """Compare four classifiers on a table of data. docs/own-data.md describes each argument."""
-    from montestudy.imported import comparison
+    from montestudy.imported.compare import comparison
 
     if name in catalog.TITLES:
         raise InputError(f"'{name}' is a built-in study, whose results these would replace.")
@@ -246,8 +232,8 @@ def _command(verb: str, file: Path | None, options: Mapping[str, Any]) -> str | 
 
 
 def _name(study: Target, out: Path) -> str:
-    if isinstance(study, Study) or sources.is_file(study):
-        return sources.find(study).study.name
+    if isinstance(study, Study) or targets.is_file(study):
+        return targets.find(study).study.name
     check_name(str(study))
     known = dict.fromkeys([*catalog.TITLES, *states.names_in(out)])
     if str(study) not in known:

@@ -2,7 +2,7 @@
 
 Each study has a reference method and a second, correlated one, with a standard error that is
 correlated with the estimate. Every true value is known in closed form. Run this file to print the
-tables in docs/measures.md: `python tests/analysis/test_calibration.py`.
+tables in docs/measures.md: `PYTHONPATH=tests python tests/analysis/test_calibration.py`.
 """
 
 import functools
@@ -10,11 +10,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
-from montereport import measures
-from montereport.columns import Column, derive
-from montereport.performance import Performance
+from analysis_helpers import cell_of, measured
+from montereport.stats.summary import difference
 
 # The laws of the estimates' errors, each with mean 0 and variance 1.
 LAWS = {
@@ -29,7 +28,8 @@ LAWS = {
 TRUTH, BIAS, REFERENCE_SD, SHARED = 2.0, 0.2, 1.2, 0.7
 SE_LOW, SE_HIGH = 0.8, 1.1  # the standard error of an estimate below and above its mean
 Z = stats.norm.ppf(0.975)
-SETTINGS = {"level": 0.95, "null": 0.0, "quantiles": [0.5, 0.9], "vectors": ["v"]}
+CONTRASTED = ("mean", "mse", "variance", "q90", "median_absolute_error")
+FAILS = 0.1  # the share of replicates in which the outcome `fragile` is missing
 
 
 def one_study(rng, law, reps):
@@ -37,17 +37,15 @@ def one_study(rng, law, reps):
     x = TRUTH + BIAS + error
     y = TRUTH + REFERENCE_SD * np.where(rng.random(reps) < SHARED, error, other)
     columns = {"estimate": x, "se": np.where(error > 0, SE_HIGH, SE_LOW), "v_1": x, "v_2": y}
-    truth = dict.fromkeys(["estimate", "v_1", "v_2"], TRUTH)
-    method = Performance({k: Column.of(v) for k, v in columns.items()}, truth, SETTINGS)
-    reference = Performance({"estimate": Column.of(y)}, truth, SETTINGS)
-    found = method.measures("estimate", reference)
-    found |= {f"vector {name}": measure for name, measure in method.measures("v").items()}
-    ours, theirs = (one.per_replicate("estimate") for one in (method, reference))
-    for name in ("mean", "mse"):
-        found[f"difference in {name}"] = measures.mean(
-            derive(np.subtract, ours[name], theirs[name])
-        )
-    return found
+    columns["fragile"] = np.where(rng.spawn(1)[0].random(reps) < FAILS, np.nan, x)
+    cell = cell_of(columns, {"estimate": y}, TRUTH, quantiles=[0.5, 0.9])
+    found = measured(cell, "estimate")
+    found |= {f"vector {name}": measure for name, measure in measured(cell, "v").items()}
+    found["failure_rate"] = cell.measure("failure_rate", "fragile")
+    del found["vector failure_rate"]
+    for name in CONTRASTED:
+        found[f"difference in {name}"] = difference(cell, cell.but(method="reference"), name)[0]
+    return {name: (each.value, each.mcse) for name, each in found.items()}
 
 
 def true_values(law):
@@ -57,6 +55,9 @@ def true_values(law):
         below = law.cdf(min(gap + Z * SE_LOW, 0)) - law.cdf(gap - Z * SE_LOW)
         above = law.cdf(gap + Z * SE_HIGH) - law.cdf(max(gap - Z * SE_HIGH, 0))
         return max(below, 0) + max(above, 0)
+
+    def median_distance(bias):
+        return optimize.brentq(lambda d: law.cdf(d - bias) - law.cdf(-d - bias) - 0.5, 0, 5)
 
     model_se = math.sqrt(law.cdf(0) * SE_LOW**2 + law.sf(0) * SE_HIGH**2)
     return {
@@ -68,6 +69,11 @@ def true_values(law):
         "relative_bias": BIAS / TRUTH,
         "empirical_se": 1,
         "mse": 1 + BIAS**2,
+        "rmse": math.sqrt(1 + BIAS**2),
+        "median_bias": BIAS + law.ppf(0.5),
+        "median_absolute_error": median_distance(BIAS),
+        "interval_width": 2 * Z * (law.cdf(0) * SE_LOW + law.sf(0) * SE_HIGH),
+        "failure_rate": FAILS,
         "relative_precision": 100 * (REFERENCE_SD**2 - 1),
         "model_se": model_se,
         "relative_se_error": 100 * (model_se - 1),
@@ -77,7 +83,13 @@ def true_values(law):
         "vector variance": (1 + REFERENCE_SD**2) / 2,
         "vector squared_bias": BIAS**2 / 2,
         "vector mse": (1 + REFERENCE_SD**2 + BIAS**2) / 2,
+        "vector rmse": math.sqrt((1 + REFERENCE_SD**2 + BIAS**2) / 2),
         "difference in mean": BIAS,
+        "difference in variance": 1 - REFERENCE_SD**2,
+        "difference in q90": BIAS + (1 - REFERENCE_SD) * law.ppf(0.9),
+        "difference in median_absolute_error": (
+            median_distance(BIAS) - REFERENCE_SD * median_distance(0)
+        ),
         "difference in mse": 1 + BIAS**2 - REFERENCE_SD**2,
     }
 
@@ -90,7 +102,7 @@ def simulate(law, reps, studies):
     true = true_values(LAWS[law])
     assert runs[0].keys() == true.keys()
     return {
-        name: np.array([(run[name].value - true[name], run[name].mcse) for run in runs]).T
+        name: np.array([(run[name][0] - true[name], run[name][1]) for run in runs]).T
         for name in true
     }
 

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -6,12 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import montestudy
-from montereport.rounding import with_mcse
-from montestudy import Claims, Estimate, Study, above, below, equals, grid, slope
+from montereport.stats import formulas
+from montereport.stats.columns import Column, Origin
+from montereport.stats.rounding import with_mcse
+from montestudy import Claims, Study, above, below, equals, grid, slope
 
 
-def estimate(value, mcse, n=1000):
-    return Estimate(value, {"stream": np.array([mcse])}, n)
+def estimate(value, mcse, n=1000, stream=""):
+    return formulas.statistic(value, n, Column.of(np.array([mcse]), Origin(stream)), mcse)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +64,7 @@ def test_a_skewed_variance_that_falls_short_is_no_false_alarm(tmp_path):
 
 
 def test_a_precise_variance_still_contradicts_a_larger_theory():
-    found = Estimate(0.2, {"stream": np.array([0.002])}, 1000, is_spread=True)
+    found = dataclasses.replace(estimate(0.2, 0.002), is_spread=True)
     assert equals(found, 0.25, margin=0.05).verdict(z=5) == "contradicted"
 
 
@@ -120,7 +123,7 @@ def test_arithmetic_pairs_only_what_shares_a_stream(tmp_path):
 
 
 def test_slope_has_the_least_squares_error():
-    y = [Estimate(1 + 2 * x, {x: np.array([0.1])}) for x in range(5)]
+    y = [estimate(1 + 2 * x, 0.1, stream=str(x)) for x in range(5)]
     assert (slope(range(5), y).value, slope(range(5), y).mcse) == pytest.approx((2, 0.1 / 10**0.5))
 
 

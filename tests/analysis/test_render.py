@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import montestudy
-from montereport.errors import RenderError
 from montereport.render import quarto
+from montereport.tables.exceptions import RenderError
 from montestudy import InputError, RunError
 
 

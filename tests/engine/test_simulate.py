@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from engine_helpers import computed, first, jitter, mean, parts, picky, rows_in, run, tables, toy
 from montestudy import grid
-from montestudy.engine import simulate, tasks
+from montestudy.engine import pacing, tasks
 
 
 def sometimes(x):
@@ -86,8 +86,8 @@ def test_an_unchanged_run_rewrites_no_table(out, capsys):
 
 def test_a_task_hands_back_its_work_when_its_time_is_up(out, fresh, monkeypatch):
     run(toy(), fresh)
-    monkeypatch.setattr(simulate, "PROBE_SECONDS", 1e-9)
-    monkeypatch.setattr(simulate, "TASK_SECONDS", 1e-9)
+    monkeypatch.setattr(pacing, "PROBE_SECONDS", 1e-9)
+    monkeypatch.setattr(pacing, "TASK_SECONDS", 1e-9)
     run(toy(), out)
     assert len(parts(out)) == 120
     assert tables(out) == tables(fresh)
@@ -103,7 +103,7 @@ def test_slow_first_calls_do_not_cut_the_rest_into_tiny_tasks(out, monkeypatch):
         return result
 
     monkeypatch.setattr(tasks, "perform", timed)
-    monkeypatch.setattr(simulate, "MAX_VALUES", 800)
+    monkeypatch.setattr(pacing, "MAX_VALUES", 800)
     run(toy(True, scenarios=grid(n=3), methods={"first": first}, reps=8000), out)
     assert rows_in(parts(out)) == 8000
     assert len(parts(out)) < 20

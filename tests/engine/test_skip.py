@@ -24,7 +24,8 @@ def test_skipped_cells_have_no_rows_and_the_rest_are_unchanged(tmp_path):
     results, whole = run(study, tmp_path / "a"), run(study.replace(skip=None), tmp_path / "b")
     worked = whole.replicates.query("status == 'ok'").reset_index(drop=True)
     pd.testing.assert_frame_equal(results.replicates, worked)
-    kept = whole.summary.query("n_reps > 0").reset_index(drop=True)
+    never = whole.summary.eval("n_reps == 0 or (measure == 'failure_rate' and value == 1)")
+    kept = whole.summary[~never].reset_index(drop=True)
     pd.testing.assert_frame_equal(results.summary, kept)
     assert len(results.cells()) == 6
     assert results.contrasts.n_failed.max() == 0

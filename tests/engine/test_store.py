@@ -225,10 +225,10 @@ def test_two_stores_copied_into_one_give_the_same_tables(out, fresh):
 @pytest.mark.parametrize("name", ["store/format.json", "manifest.json"])
 def test_a_newer_format_is_refused_by_name_and_left_alone(name, out):
     run(toy(), out)
-    (out / "toy" / name).write_text('{"format": 2}')
+    (out / "toy" / name).write_text('{"format": 3}')
     before = tables(out), parts(out)
     for action in (api.run, api.status, api.prune, api.load):
-        with pytest.raises(InputError, match=r"format 2.*reads format 1"):
+        with pytest.raises(InputError, match=r"format 3.*reads formats up to 2"):
             action(toy(), out=out)
     assert (tables(out), parts(out)) == before
 
@@ -257,7 +257,8 @@ def test_a_part_is_the_documented_arrow_file(out):
     table = pa.ipc.open_file(path).read_all()
     assert table.column_names == ["estimate", "se"]
     header = json.loads(table.schema.metadata[b"part"])
-    assert header.keys() == {"start", "stop", "first", "vectors", "errors", "seconds"}
+    assert header.keys() == {"start", "stop", "errors", "seconds", "returned"}
+    assert header["returned"].keys() == {"first", "valued", "texts", "elements", "orders"}
 
 
 def test_force_recomputes_this_design_only(out):

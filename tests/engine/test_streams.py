@@ -11,7 +11,7 @@ from scipy.stats import qmc
 
 from engine_helpers import cell, first, jitter, mean, picky, run, tables, toy
 from montestudy import grid
-from montestudy.engine import simulate
+from montestudy.engine import pacing
 from montestudy.engine.streams import Streams
 
 METHODS = {"mean": mean, "first": first, "jitter": jitter, "picky": picky}
@@ -21,7 +21,7 @@ def test_the_same_bits_at_any_jobs_and_any_size_of_task(batched, tmp_path, monke
     study = toy(batched, methods=METHODS, reps=100)
     run(study, tmp_path / "one")
     run(study, tmp_path / "two", jobs=2)
-    monkeypatch.setattr(simulate, "MAX_VALUES", 7)
+    monkeypatch.setattr(pacing, "MAX_VALUES", 7)
     run(study, tmp_path / "small")
     assert tables(tmp_path / "one") == tables(tmp_path / "two") == tables(tmp_path / "small")
 

@@ -54,7 +54,8 @@ def test_a_wrong_declaration_is_refused(changes, message):
     [
         ({"methods": {"m": lambda x: None}}, r"test_study.py, line \d+: it returned None"),
         ({"methods": {"m": lambda x: (1, 2)}}, "returned a tuple"),
-        ({"methods": {"m": lambda x: {"a": "text"}}}, "not a number"),
+        ({"methods": {"m": lambda x: {"a": 1j}}}, "not a number"),
+        ({"methods": {"m": lambda x: {"a": ["x1", "x2"]}}}, "several texts"),
         ({"methods": {"m": lambda x: {"n": 1}}}, "the name of another column"),
         ({"methods": {"m": lambda x: np.eye(2)}}, "a number or a vector"),
         ({"methods": {"m": lambda x: x.mean()}, "batched": True}, "8 values"),

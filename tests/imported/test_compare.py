@@ -15,7 +15,8 @@ from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
 import montestudy
 from montereport.chapters import compare as chapter
 from montestudy import InputError, api
-from montestudy.imported import comparison, features, reader
+from montestudy.imported.compare import comparison, features
+from montestudy.imported.reading import reader
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from montestudy import InputError
-from montestudy.imported import reader, rows
-from montestudy.imported.reader import Layout
+from montestudy.imported.reading import reader, rows
+from montestudy.imported.reading.reader import Layout
 
 CLEAN = "method,b,n\nnaïve,0.25,10\nfull model,-1.5,20\nnaïve,,30\nfull model,1e-3,2000\n"
 SEMICOLONS = CLEAN.replace(",", ";")

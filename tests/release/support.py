@@ -5,6 +5,7 @@ and are never regenerated. The files in studies/ made those results, so their co
 A later release may add rows, columns and fields, but may not lose or alter any.
 """
 
+import importlib
 import json
 from collections.abc import Mapping
 from functools import cache
@@ -13,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
+from engine_helpers import run_until_move
 
 HERE = Path(__file__).parent
 STORED = HERE.parent / "stored" / "format-1"
@@ -100,3 +103,11 @@ def as_json(value):
 @cache
 def _values(file):
     return json.loads((HERE / "expected" / f"{file}.json").read_bytes())
+
+
+def upgrade_until_move(move, out):
+    """Run the stored study `plain` again, and take SIGKILL as its tables are being published."""
+    versions = json.loads((STORED / "plain" / "manifest.json").read_bytes())["libraries"]
+    for library in versions.keys() - {"python"}:
+        importlib.import_module(library).__version__ = versions[library]
+    run_until_move(move, load_study("plain"), out)

@@ -3,6 +3,7 @@
 import importlib
 import json
 import shutil
+import signal
 import sys
 
 import numpy as np
@@ -11,7 +12,16 @@ import pytest
 
 import montereport
 import montestudy
-from release.support import HERE, STORED, assert_holds, assert_same_table, load_study, parts
+from engine_helpers import forked
+from release.support import (
+    HERE,
+    STORED,
+    assert_holds,
+    assert_same_table,
+    load_study,
+    parts,
+    upgrade_until_move,
+)
 
 SAMPLES = sorted(file.stem for file in (HERE / "studies").glob("*.py"))
 TABLES = ("replicates", "summary", "contrasts", "failures", "claims")
@@ -76,3 +86,32 @@ def test_a_changed_method_is_the_only_one_computed(tmp_path, monkeypatch):
     results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
     new = {file.partition("-")[0] for file in parts(results.folder).keys() - before.keys()}
     assert new == {scenario["keys"]["trimmed"] for scenario in results.manifest["scenarios"]}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.filterwarnings("ignore:The labels")
+def test_a_run_after_an_upgrade_gives_the_tables_of_a_fresh_one(name, tmp_path, monkeypatch):
+    """Also where the release stored masked values as 0, or labelled ones in the wrong place."""
+    study = load_study(name)
+    use_stored_versions(name, monkeypatch)
+    before = parts(copy_of(name, tmp_path / "old"))
+    upgraded = montestudy.run(study, out=tmp_path / "old", jobs=1, quiet=True)
+    fresh = montestudy.run(study, out=tmp_path / "new", jobs=1, quiet=True)
+    for table in TABLES:
+        pd.testing.assert_frame_equal(getattr(upgraded, table), getattr(fresh, table), rtol=1e-9)
+    assert (parts(upgraded.folder) == before) == (name not in ("masked", "labelled"))
+    assert upgraded.manifest["format"] == 2
+
+
+@pytest.mark.parametrize("move", [1, 2, 5])
+def test_an_upgrade_survives_a_kill(move, tmp_path, monkeypatch):
+    use_stored_versions("plain", monkeypatch)
+    before = parts(copy_of("plain", tmp_path))
+    killed = forked(upgrade_until_move, move, tmp_path)
+    killed.join()
+    assert killed.exitcode == -signal.SIGKILL
+    stored = pd.read_parquet(STORED / "plain" / "replicates.parquet")
+    assert_same_table(montestudy.load("plain", out=tmp_path).replicates, stored)
+    results = montestudy.run(load_study("plain"), out=tmp_path, jobs=1, quiet=True)
+    assert_same_table(results.replicates, stored)
+    assert parts(results.folder) == before

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from montereport.estimates import Z
 from montereport.pages import style
+from montereport.stats.estimates import Z
 
 _COLOURS = [
     *(style.BLUE, style.RED, style.GREEN, style.PINK, style.ORANGE, style.SKY),
@@ -89,7 +89,7 @@ def scale(ax: Axes, rows: pd.DataFrame, allow_log: bool, axis: str = "y", ticks:
         getattr(ax, f"set_{axis}scale")("log")
         is_short = values.max() < 300 * values.min() and ticks > 4
         ruler.set_major_locator(LogLocator(subs=(1, 3) if is_short else (1,), numticks=ticks))
-        ax.set(**{f"{axis}lim": (values.min() / 1.6, sizes.max() * 1.3)})
+        getattr(ax, f"set_{axis}lim")(values.min() / 1.6, sizes.max() * 1.3)
     elif sizes.max() > 50 * typical:
         linear = 10 ** np.ceil(np.log10(typical))
         getattr(ax, f"set_{axis}scale")("symlog", linthresh=linear)
@@ -102,4 +102,5 @@ def scale(ax: Axes, rows: pd.DataFrame, allow_log: bool, axis: str = "y", ticks:
 
 def _literal(line: str) -> str:
     """In a figure, `$` would start maths and a leading `_` hides a label."""
-    return "\N{ZERO WIDTH SPACE}" * line.startswith("_") + line.replace("$", r"\$")
+    line = line.replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{line}" if line.startswith("_") else line

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import matplotlib
 from matplotlib.figure import Figure
 
-from montereport.automatic import comparisons, findings, glossary, replicates
+from montereport.automatic import comparisons, findings, singles
 from montereport.automatic.comparisons import Comparison
 from montereport.automatic.layouts import Chart
 from montereport.automatic.outline import Outline, Quantity
+from montereport.automatic.words import capital
 from montereport.pages import style
-from montereport.pages.markdown import text
-from montereport.results import Results
+from montereport.present.markdown import text
+from montereport.stats.results import Results
 
 MOST_MEASURES = 8
 
@@ -46,7 +47,7 @@ def of_results(outline: Outline) -> Iterator[Plot]:
     if not outline.featured:
         return
     if (main := outline.outcomes[0], "mean") in outline.quantities:
-        figure, extent = replicates.distribution(outline, main)
+        figure, extent = singles.distribution(outline, main)
         caption = f"The distribution of {text(main)} over replicates. {extent}"
         yield Plot("distribution", figure, caption, "A histogram for each method and scenario.")
     for quantity in outline.featured[:MOST_MEASURES]:
@@ -69,20 +70,22 @@ def _versus(comparison: Comparison) -> str:
 
 
 def _measure(outline: Outline, quantity: Quantity) -> Plot:
-    outcome, measure = quantity
-    title, target = outline.title(quantity), glossary.target(measure, outline.manifest)
-    figure, reading = Chart(
-        outline, outline.quantities[quantity], glossary.capital(title), target
-    ).draw()
-    ideal = "" if target is None else f" The dashed line is the ideal, {target:g}."
-    caption = f"{text(glossary.capital(title))}: {glossary.meaning(measure)}. {reading}{ideal}"
-    alt = f"The {glossary.name(measure)} of each method in each scenario, with intervals."
-    key = measure if outcome == outline.outcomes[0] else f"{outcome}:{measure}"
+    outcome, name = quantity
+    measure, title = outline.measures[name], capital(outline.title(quantity))
+    figure, reading = Chart(outline, outline.quantities[quantity], title, measure.target).draw()
+    meaning = f": {text(measure.meaning)}" if measure.meaning else ""
+    caption = f"{text(title)}{meaning}. {reading}"
+    if measure.target is not None:
+        caption += f" The dashed line is the ideal, {measure.target:g}."
+    what = "study's own measure" if name in outline.manifest.measures else measure.label
+    alt = f"The {what} of each method in each scenario, with intervals."
+    is_plain = outcome == outline.outcomes[0] or not measure.of_each_outcome
+    key = name if is_plain else f"{outcome}:{name}"
     return Plot(key, figure, caption, alt, findings.about(outline, quantity))
 
 
 def _zip(outline: Outline, outcome: str) -> Plot:
-    figure, extent = replicates.zip_plot(outline, outcome)
+    figure, extent = singles.zip_plot(outline, outcome)
     caption = (
         "A zip plot. Each line is the interval of one replicate, ranked by its distance from the "
         f"truth in units of its own width.{extent}"

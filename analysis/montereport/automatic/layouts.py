@@ -14,10 +14,11 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from montereport.automatic import drawing
 from montereport.automatic.drawing import fit
-from montereport.automatic.outline import Outline, listed
-from montereport.estimates import Z
+from montereport.automatic.outline import Outline
+from montereport.automatic.words import listed
 from montereport.pages import style
-from montereport.rounding import shown
+from montereport.stats.estimates import Z
+from montereport.stats.rounding import shown
 
 MOST_PANELS = 12
 MOST_CURVES = 72  # in all panels together
@@ -47,8 +48,9 @@ class Chart:
     def draw(self) -> tuple[Figure, str]:
         """The figure, and a sentence or two on how to read it."""
         figure, reading = self._chosen()
-        is_bent = "symlog" in (figure.axes[0].get_xscale(), figure.axes[0].get_yscale())
-        return figure, reading + " The scale is linear near 0 and logarithmic beyond." * is_bent
+        if "symlog" in (figure.axes[0].get_xscale(), figure.axes[0].get_yscale()):
+            reading += " The scale is linear near 0 and logarithmic beyond."
+        return figure, reading
 
     def _chosen(self) -> tuple[Figure, str]:
         if self._along:
@@ -71,6 +73,7 @@ class Chart:
         return None
 
     def _curves(self, factor: str) -> Figure:
+        """Each method's values against a numeric factor, with a panel for each of the rest."""
         groups, levels = self._panels(factor), self._levels(factor)
         columns = self._columns(factor, len(groups))
         height = 2.3 if len(groups) < 4 else 1.6
@@ -103,6 +106,7 @@ class Chart:
         return figure
 
     def _lollipop(self) -> Figure:
+        """A row for each scenario, with each method's value on a stick from the target."""
         alone, count = len(self.scenarios) == 1, len(self.looks)
         if alone:
             names = drawing.names(list(self.looks), 36, 2)
@@ -110,7 +114,8 @@ class Chart:
             names = drawing.names(
                 [self.outline.label(k, self.varying) for k in self.scenarios], 44, 2
             )
-        each = max(0.3 if any("\n" in name for name in names) else 0.22, 0.12 * count * (not alone))
+        for_text = 0.3 if any("\n" in name for name in names) else 0.22
+        each = for_text if alone else max(for_text, 0.12 * count)  # inches for a row
         figure, (ax,) = drawing.panels(1, 1, min(0.2 + each * len(names), 7.5))
         drawing.scale(ax, self.rows, allow_log=self.target is None, axis="x")
         for j, (method, look) in enumerate(self.looks.items()):
@@ -130,6 +135,7 @@ class Chart:
         return figure
 
     def _nested_loop(self) -> Figure:
+        """All scenarios side by side, above steps that show the level of each factor."""
         apart = len(self.looks) > MOST_OVERLAID
         groups = [[method] for method in self.looks] if apart else [list(self.looks)]
         heights = [min(1.1, 5.2 / len(groups)) if apart else 2.6] * len(groups)

@@ -1,52 +1,52 @@
 """The shape of a study's results: what varies, which outcomes matter, and their rows."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from montereport.automatic import glossary
-from montereport.cells import Cell
-from montereport.performance import reference_of
-from montereport.results import Results
-from montereport.rounding import shown
+from montereport.automatic.words import capital
+from montereport.present.selection import worth_showing
+from montereport.stats.cells import Cell
+from montereport.stats.results import Results
+from montereport.stats.rounding import shown
+from montereport.tables.outcomes import Outcome
 
 Quantity = tuple[str, str]  # an outcome and a measure
 
-_COMPANION = re.compile(r"(?:(.+)_)?(?:se|df|lower|upper|p_value)", re.DOTALL)
+FEW_PARTS = 8  # a vector or a text with no more has figures of its parts
 
 
 class Outline:
     """Its tables number the scenarios in a column `scenario`, and have no column for a factor."""
 
     def __init__(self, results: Results):
-        self.results, self.manifest, self.methods = results, results.manifest, results.methods
+        self.results, self.manifest, self.methods = results, results.record, results.methods
+        self.measures = results.measures
         self.factors = {
             name: levels if isinstance(levels[0], str) else sorted(levels)
             for name, levels in results.factors.items()
         }
         self.varying = [name for name, levels in self.factors.items() if len(levels) > 1]
-        levels = [scenario["levels"] for scenario in self.manifest["scenarios"]]
+        levels = [scenario.levels for scenario in self.manifest.scenarios]
         places = [[self.factors[f].index(row[f]) for f in self.factors] for row in levels]
         self._stored = sorted(range(len(levels)), key=places.__getitem__)
         self.scenarios: list[dict[str, Any]] = [levels[k] for k in self._stored]
         self.summary, self.contrasts, self.failures = map(
-            self._numbered, (results.summary, results.contrasts, results.failures)
+            self._numbered, (worth_showing(results), results.contrasts, results.failures)
         )
+        self._structures = {each.name: each for found in self.manifest.structures for each in found}
 
     @cached_property
     def quantities(self) -> dict[Quantity, pd.DataFrame]:
         """The rows of each quantity that has a value somewhere, the main outcome's first."""
         groups: Any = self.summary.groupby(["outcome", "measure"], sort=False)
         found = {key: rows for key, rows in groups if rows.value.notna().any()}
-        outcomes = list(dict.fromkeys(outcome for outcome, _ in found))
-        main = self.manifest["main"][0]
-        outcomes.sort(key=lambda o: (o != main, self._is_element(o), self._is_companion(o)))
+        outcomes = sorted(dict.fromkeys(outcome for outcome, _ in found), key=self._importance)
         place = {outcome: k for k, outcome in enumerate(outcomes)}
-        order = sorted(found, key=lambda key: (place[key[0]], glossary.rank(key[1])))
-        idle = {(outcome, "variance") for outcome in outcomes[1:] if self._is_companion(outcome)}
+        order = sorted(found, key=lambda key: (place[key[0]], self.rank(key[1])))
+        idle = {(name, "variance") for name in outcomes[1:] if self._structure(name).accompanies}
         idle |= {key for key in order if key[1] == "variance" and not found[key].value.any()}
         if len(self.methods) == 1:
             idle |= {(outcome, "relative_precision") for outcome in outcomes}
@@ -56,31 +56,41 @@ class Outline:
     def outcomes(self) -> list[str]:
         """Those of interest in themselves: not a standard error, say, or one part of a vector."""
         every = list(dict.fromkeys(outcome for outcome, _ in self.quantities))
-        minor = {o for o in every[1:] if self._is_element(o) or self._is_companion(o)}
-        return [outcome for outcome in every if outcome not in minor]
+        return every[:1] + [name for name in every[1:] if not any(self._importance(name)[1:])]
 
     @cached_property
     def featured(self) -> list[Quantity]:
         """What deserves a figure, in order of importance. It is empty if everything failed."""
-        wanted = [tuple(self.manifest["main"])]
-        for outcome in self.outcomes:
-            first = ("bias", "squared_bias", "mean", "variance")
+        wanted = [self.manifest.main]
+        wanted += [key for key in self.quantities if key[1] in self.manifest.measures]
+        for outcome in self.outcomes + self.few_parts:
+            first = ("bias", "squared_bias", "mean", "share", "variance")
             measures = [m for m in first if (outcome, m) in self.quantities][:1]
             if outcome == self.outcomes[0]:
                 measures += ["coverage", "mse", "empirical_se", "relative_se_error", "power"]
             else:
                 measures.append("coverage")
-            measures += ["variance", "mse"] * (outcome in self.manifest["vectors"])
+            if self._structure(outcome).kind == "vector":
+                measures += ["variance", "mse"]
             wanted += [(outcome, measure) for measure in measures]
         found = [key for key in dict.fromkeys(wanted) if key in self.quantities]
         return found[:1] + [key for key in found[1:] if self.quantities[key].value.any()]
 
-    @property
-    def reference(self) -> str:
-        return reference_of(self.manifest)
+    @cached_property
+    def few_parts(self) -> list[str]:
+        """The elements of each short vector, and the categories of each text that has few."""
+        parts: dict[str, list[str]] = {}
+        for name in dict.fromkeys(outcome for outcome, _ in self.quantities):
+            if (found := self._structure(name)).whole and not found.accompanies:
+                parts.setdefault(found.whole, []).append(name)
+        return [name for names in parts.values() if len(names) <= FEW_PARTS for name in names]
+
+    @cached_property
+    def measures_shown(self) -> list[str]:
+        return sorted({measure for _, measure in self.quantities}, key=self.rank)
 
     def cell(self, scenario: int, method: str) -> Cell:
-        return Cell(self.results, self._stored[scenario], method)
+        return self.results.cell((self._stored[scenario], method))
 
     def label(self, scenario: int, factors: Sequence[str] | None = None) -> str:
         """`n = 10, nu = 5`."""
@@ -90,9 +100,19 @@ class Outline:
 
     def title(self, quantity: Quantity) -> str:
         """`bias of slope`, or just `bias` if the outcome is the usual `estimate`."""
-        outcome, measure = quantity
-        is_usual = outcome == self.outcomes[0] == "estimate"
-        return glossary.name(measure) + f" of {outcome}" * (not is_usual)
+        outcome, measure = quantity[0], self.measures[quantity[1]]
+        if outcome == self.outcomes[0] == "estimate" or not measure.of_each_outcome:
+            return measure.label
+        return f"{measure.label} of {outcome}"
+
+    def whole_of(self, outcome: str) -> str:
+        return self._structure(outcome).whole or outcome
+
+    def heading(self, measure: str) -> str:
+        return capital(self.measures[measure].label)
+
+    def rank(self, measure: str) -> int:
+        return list(self.measures).index(measure)
 
     def _numbered(self, table: pd.DataFrame) -> pd.DataFrame:
         names = list(self.factors)
@@ -102,17 +122,10 @@ class Outline:
         place = table.method.map({method: k for k, method in enumerate(self.methods)})
         return table.assign(place=place).sort_values(["scenario", "place"], kind="stable")
 
-    def _is_element(self, outcome: str) -> bool:
-        vector, _, index = outcome.rpartition("_")
-        return index.isdigit() and vector in self.manifest["vectors"]
+    def _structure(self, outcome: str) -> Outcome:
+        return self._structures.get(outcome, Outcome(outcome))
 
-    def _is_companion(self, outcome: str) -> bool:
-        match = _COMPANION.fullmatch(outcome)
-        returned = self.manifest["outcomes"].values()
-        return match is not None and any((match[1] or "estimate") in names for names in returned)
-
-
-def listed(levels: Sequence[Any], most: int = 12) -> str:
-    """`1, 2, 3, …, 500`."""
-    words = [shown(level) for level in levels]
-    return ", ".join(words if len(words) <= most else [*words[:3], "…", words[-1]])
+    def _importance(self, outcome: str) -> tuple[bool, bool, bool]:
+        """Sorts the main outcome first, and companions and then parts of a whole last."""
+        found = self._structure(outcome)
+        return outcome != self.manifest.main[0], bool(found.whole), bool(found.accompanies)

@@ -4,20 +4,20 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from montereport.automatic import comparisons, design, findings, gallery, glossary, tables
-from montereport.automatic.glossary import count
+from montereport.automatic import ademp, comparisons, findings, gallery, listings
+from montereport.automatic.listings import Table
 from montereport.automatic.outline import Outline
-from montereport.automatic.tables import Table
+from montereport.automatic.words import count, sentences
 from montereport.pages import sections
-from montereport.pages.markdown import Markdown, code, join, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, code, join, table, text
+from montereport.stats.results import Results
 
 
 class Report:
     """Each method gives one part. Labels hold the study's name, so a book can have many reports."""
 
     def __init__(self, results: Results):
-        self._results, self._manifest, self._outline = results, results.manifest, Outline(results)
+        self._results, self._manifest, self._outline = results, results.record, Outline(results)
         self._comparisons = comparisons.of(self._outline)
         self._labels: Counter[str] = Counter()
 
@@ -26,12 +26,12 @@ class Report:
 
     def opening(self) -> Markdown:
         """The question, and the answer in a few sentences."""
-        outline, aim = self._outline, text(self._manifest["aim"])
+        outline, aim = self._outline, text(self._manifest.aim)
         size = count(len(outline.methods), "method"), count(len(outline.scenarios), "scenario")
-        first = [f"**{aim}**" * bool(aim), f"This report covers {size[0]} in {size[1]}."]
-        if self._manifest["built_in"] and not self._manifest["as_declared"]:
+        first = [f"**{aim}**" if aim else "", f"This report covers {size[0]} in {size[1]}."]
+        if self._manifest.built_in and not self._manifest.as_declared:
             first.append("The design differs from the one that the study's own chapter describes.")
-        if max(scenario["reps"] for scenario in self._manifest["scenarios"]) == 1:
+        if max(scenario.reps for scenario in self._manifest.scenarios) == 1:
             first.append("With one replicate, no number has a Monte Carlo standard error.")
         if errors := int(outline.failures.n_reps[outline.failures.status == "error"].sum()):
             total = sum(cell.reps for cell in self._results.cells())
@@ -41,11 +41,14 @@ class Report:
         ):
             first.append(f"Claims: {', '.join(f'{n} {name}' for name, n in verdicts.items())}.")
         main = [quantity for quantity in outline.featured if quantity[0] == outline.outcomes[0]]
-        answers = ["- " * (len(main) > 1) + findings.about(outline, each) for each in main[:3]]
-        return join(" ".join(filter(None, first)), "\n".join(answers))
+        answers = [findings.about(outline, each) for each in main[:3]]
+        if len(answers) > 1:
+            answers = [f"- {answer}" for answer in answers]
+        doubts = [f"**Warning:** {text(doubt)}" for doubt in self._manifest.warnings]
+        return join(sentences(*first), "\n".join(answers), *doubts)
 
     def design(self) -> Markdown:
-        return design.describe(self._outline)
+        return ademp.describe(self._outline)
 
     def figures(self, *names: str) -> Markdown:
         """The figures of the results, or those with these names, each with what to notice."""
@@ -64,7 +67,7 @@ class Report:
         ]
         for comparison in self._comparisons:
             parts.append(self._figure(gallery.of_comparison(self._outline, comparison)))
-            parts.append(self._table(tables.tally(self._outline, comparison)))
+            parts.append(self._table(listings.tally(self._outline, comparison)))
         return join(*parts)
 
     def claims(self) -> Markdown:
@@ -80,7 +83,7 @@ class Report:
         )
 
     def failures(self) -> Markdown:
-        fits = self._manifest["built_in"] and "singular" in self._outline.outcomes
+        fits = self._manifest.built_in and "singular" in self._outline.outcomes
         flagged = sections.flagged(self._results) if fits else ""
         if self._outline.failures.empty:
             return join("No replicate had an error or a warning.", flagged)
@@ -90,34 +93,36 @@ class Report:
             f"{count(totals.get('warning', 0), 'warning')}. A replicate with an error is left out "
             "of every measure, which biases the measure if failure depends on the data. One with a "
             "warning is kept, except for any value that is not finite.",
-            self._table(tables.failures(self._outline)),
+            self._table(listings.failures(self._outline)),
             flagged,
         )
 
     def reproduce(self) -> Markdown:
-        if not (imported := self._manifest.get("imported")):
+        if not (imported := self._manifest.imported):
             return sections.reproduce(self._results)
-        digest = f", whose digest is {text(imported['digest'])}" * bool(imported.get("digest"))
-        command = self._manifest.get("command")
+        digest = f", whose digest is {text(imported.digest)}" if imported.digest else ""
+        command = self._manifest.command
         return join(
-            f"Another tool made these results. montestudy {text(self._manifest['montestudy'])} "
-            f"read them from {text(imported['source'])}{digest}.",
+            f"Another tool made these results. montestudy {text(self._manifest.montestudy)} "
+            f"read them from {text(imported.source)}{digest}.",
             code(command, "bash") if command else "",
         )
 
     def code(self) -> Markdown:
         """A section with its heading, or nothing."""
-        source = self._manifest.get("code")
+        source = self._manifest.code
         return join("## The code", code(source, "python")) if source else Markdown("")
 
     def tables(self) -> Markdown:
-        found = list(tables.measures(self._outline))
+        found = list(listings.measures(self._outline))
         if not found:
             return Markdown("There is no result to show.")
         for comparison in self._comparisons:
-            found += tables.differences(self._outline, comparison)
-        measures = sorted(dict.fromkeys(m for _, m in self._outline.quantities), key=glossary.rank)
-        meanings = [[glossary.heading(m), glossary.meaning(m)] for m in measures]
+            found += listings.differences(self._outline, comparison)
+        meanings = [
+            [self._outline.heading(name), self._outline.measures[name].meaning or "the study's own"]
+            for name in self._outline.measures_shown
+        ]
         return join(table(["Measure", "Meaning"], meanings, "ll"), *map(self._table, found))
 
     def _figure(self, plot: gallery.Plot) -> Markdown:

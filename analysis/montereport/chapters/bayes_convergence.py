@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from montereport.cells import Cell
-from montereport.estimates import Estimate, Z, slope
 from montereport.pages import plane, style
-from montereport.pages.markdown import Markdown, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, table, text
+from montereport.stats.cells import Cell
+from montereport.stats.estimates import Estimate, Z, slope
+from montereport.stats.results import Results
 
 PROBLEMS = {
     "spherical": "Spherical",

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from montereport.estimates import Estimate
 from montereport.pages import sections, style
-from montereport.pages.markdown import Markdown, join, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, join, table, text
+from montereport.stats.estimates import Estimate
+from montereport.stats.results import Results
 
 CLEAN = "none"
 TITLES = {CLEAN: "Clean", "outliers": "Outliers", "flipped labels": "Flipped labels"}
@@ -163,7 +163,7 @@ def irregular(results: Results) -> Markdown:
     flags = ["singular", "separated", "unconverged"]
     rows = []
     for method, flag, kind in itertools.product(results.methods, flags, _kinds(results)):
-        if flag in results.manifest["outcomes"][method]:
+        if flag in results.record.outcomes[method]:
             shares = [100 * error(results, method, n, kind, flag) for n in results.factors["n"]]
             if any(share.value > 0 for share in shares):
                 rows.append([f"{style.label(method)}, {flag}", TITLES[kind], *shares])

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.figure import Figure
 
-from montereport.cells import Cell, Outcome
-from montereport.estimates import Estimate, slope
 from montereport.pages import style
-from montereport.pages.markdown import Markdown, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, table, text
+from montereport.stats.cells import Cell, Outcome
+from montereport.stats.estimates import Estimate, slope
+from montereport.stats.results import Results
 
 LAWS = {"exponential": "Exponential data: right model", "gamma": "Gamma data: wrong model"}
 GROWING = ["knn", "nadaraya_watson", "cart", "svm", "network"]

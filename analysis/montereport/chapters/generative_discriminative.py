@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from montereport.cells import Cell
-from montereport.estimates import Estimate
 from montereport.pages import plane, style
-from montereport.pages.markdown import Markdown, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, table, text
+from montereport.stats.cells import Cell
+from montereport.stats.estimates import Estimate
+from montereport.stats.results import Results
 
 LINEAR = ["logistic", "perceptron", "svm", "stump"]
 BAYES: dict[str, Any] = {"color": style.THEORY, "linewidth": 1}

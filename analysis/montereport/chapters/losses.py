@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import logit
 
-from montereport.cells import Cell
-from montereport.estimates import Estimate
 from montereport.pages import plane, style
-from montereport.pages.markdown import Markdown, table, text
-from montereport.results import Results
-from montereport.rounding import plain
+from montereport.present.markdown import Markdown, table, text
+from montereport.stats.cells import Cell
+from montereport.stats.estimates import Estimate
+from montereport.stats.results import Results
+from montereport.stats.rounding import plain
 
 PROBLEMS = {
     "balanced": "Balanced classes",

@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from montereport.estimates import Estimate, slope
 from montereport.pages import style
-from montereport.pages.markdown import Markdown, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, table, text
+from montereport.stats.estimates import Estimate, slope
+from montereport.stats.results import Results
 
 LAWS = {
     "normal": "Normal",

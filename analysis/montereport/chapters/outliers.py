@@ -9,11 +9,11 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from montereport.cells import Cell
-from montereport.estimates import Estimate
 from montereport.pages import plane, style
-from montereport.pages.markdown import Markdown, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, table, text
+from montereport.stats.cells import Cell
+from montereport.stats.estimates import Estimate
+from montereport.stats.results import Results
 
 KINDS = {
     "correct_side": "Correct side",

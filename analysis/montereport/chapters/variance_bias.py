@@ -5,11 +5,11 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from montereport.cells import Cell
-from montereport.estimates import Estimate
 from montereport.pages import style
-from montereport.pages.markdown import Markdown, table, text
-from montereport.results import Results
+from montereport.present.markdown import Markdown, table, text
+from montereport.stats.cells import Cell
+from montereport.stats.estimates import Estimate
+from montereport.stats.results import Results
 
 LAWS = {
     "uniform": "Uniform",

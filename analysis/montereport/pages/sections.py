@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from montereport.pages import style
-from montereport.pages.markdown import Markdown, code, join, table, text
-from montereport.results import Results, load
-from montereport.rounding import beside, plain, with_mcse
+from montereport.present.markdown import Markdown, code, join, table, text
+from montereport.stats.results import Results, load
+from montereport.stats.rounding import beside, plain, with_mcse
 
 
 def begin(folder: str) -> Results:
@@ -21,8 +21,8 @@ def begin(folder: str) -> Results:
 
 def reps(results: Results) -> Markdown:
     """The number of replicates of a scenario, or their range."""
-    counts = sorted({scenario["reps"] for scenario in results.manifest["scenarios"]})
-    return Markdown(f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1))
+    counts = sorted({scenario.reps for scenario in results.record.scenarios})
+    return Markdown(f"{counts[0]:,} to {counts[-1]:,}" if len(counts) > 1 else f"{counts[0]:,}")
 
 
 def verdicts(*studies: Results) -> Markdown:
@@ -30,15 +30,9 @@ def verdicts(*studies: Results) -> Markdown:
     rows: list[list[str]] = []
     for results in studies:
         if len(studies) > 1:
-            rows.append([Markdown(f"**{text(results.manifest['aim'])}**"), "", "", ""])
+            rows.append([Markdown(f"**{text(results.record.aim)}**"), "", "", ""])
         for claim in results.verdicts.itertuples():
-            statement = f"{'*Control:* ' * claim.control}{text(claim.statement)}"
-            if results.has_chapter and isinstance(claim.figure, str):
-                statement += f" (@{claim.figure})"
-            where = f"{text(claim.check)}{f'; closest of {claim.n_checks}' * (claim.n_checks > 1)}"
-            where += f"; allowance {text(plain(claim.allowance, 2))}" * (claim.allowance > 0)
-            where += f"; margin {text(plain(claim.margin, 2))}" * (claim.margin > 0)
-            described = Markdown(f"{statement} [{where}]{{.where}}")
+            described = _statement(results, claim)
             estimate = with_mcse(claim.estimate, claim.mcse)
             rows.append([described, _theory(claim), estimate, _badge(claim.verdict)])
     ledger = table(["Claim", "Theory", "Estimate ± MCSE", "Verdict"], rows, "lrrl")
@@ -81,16 +75,16 @@ def flagged(results: Results, most: int = 12) -> Markdown:
     ]
     rest = f"These are the {most} largest of {len(rows)} shares above zero in `summary.parquet`."
     header = [*(Markdown(f"`{name}`") for name in factors), "Method", "Event", "Share ± MCSE"]
-    return join(table(header, listed, "l" * (len(factors) + 2)), rest * (len(rows) > most))
+    return join(table(header, listed, "l" * (len(factors) + 2)), rest if len(rows) > most else "")
 
 
 def reproduce(results: Results, commands: str | None = None) -> Markdown:
     """The commands (by default the run's own), and the versions that give the same bits."""
-    manifest = results.manifest
-    versions = {"montestudy": manifest["montestudy"], **manifest["libraries"]}
+    manifest = results.record
+    versions = {"montestudy": manifest.montestudy, **manifest.libraries}
     listed = ", ".join(f"{name} {version}" for name, version in versions.items())
-    with_what = f"seed {manifest['seed']} and {text(listed)}, on {text(manifest['machine'])}"
-    if not commands and (run := manifest["command"]):
+    with_what = f"seed {manifest.seed} and {text(listed)}, on {text(manifest.machine)}"
+    if not commands and (run := manifest.command):
         commands = f"{run}\nstudy report {run.split(' --reps')[0].removeprefix('study run ')}"
     if not commands:
         return Markdown(f"This run was started from Python, with {with_what}\\.")
@@ -100,6 +94,21 @@ def reproduce(results: Results, commands: str | None = None) -> Markdown:
         f"This run used {with_what}\\. The same libraries on the same kind of processor give the "
         "same numbers, bit for bit, with any number of workers.",
     )
+
+
+def _statement(results: Results, claim: Any) -> Markdown:
+    """A claim in words and, in small print, the check that decides it."""
+    statement = f"*Control:* {text(claim.statement)}" if claim.control else text(claim.statement)
+    if results.has_chapter and isinstance(claim.figure, str):
+        statement += f" (@{claim.figure})"
+    details: list[str] = [text(claim.check)]
+    if claim.n_checks > 1:
+        details.append(f"closest of {claim.n_checks}")
+    if claim.allowance > 0:
+        details.append(f"allowance {text(plain(claim.allowance, 2))}")
+    if claim.margin > 0:
+        details.append(f"margin {text(plain(claim.margin, 2))}")
+    return Markdown(f"{statement} [{'; '.join(details)}]{{.where}}")
 
 
 def _theory(claim: Any) -> str:

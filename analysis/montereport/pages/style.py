@@ -13,8 +13,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike
 
-from montereport.cells import Cell, Outcome
-from montereport.estimates import Estimate, Z
+from montereport.stats.cells import Cell, Outcome
+from montereport.stats.estimates import Estimate, Z
 
 # The palette of Okabe and Ito, and some of Paul Tol's: both are safe for colour-blind readers.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"

@@ -16,9 +16,8 @@ from filelock import FileLock
 
 from montereport.render import quarto
 from montereport.render.chapter import SOURCES, Chapter, digest, settings, write_project
-from montereport.results import Results
+from montereport.stats.results import Results
 
-FORMATS = ("html", "pdf")
 _QUARTO_FORMAT = {"html": "html", "pdf": "typst"}
 
 
@@ -30,7 +29,7 @@ def book(studies: Sequence[Results], formats: Sequence[str], to: Path) -> list[P
         _in_parallel(Chapter.execute, chapters)
 
         def build(folder: Path, format: str) -> None:
-            from montereport.pages import front  # loads matplotlib
+            from montereport.render import front  # loads matplotlib
 
             options = settings()
             pages = [f"{chapter.stem}.md" for chapter in chapters]

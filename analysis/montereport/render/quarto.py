@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from montereport.errors import RenderError
+from montereport.tables.exceptions import RenderError
 
 # conda-forge's Quarto finds its tools only through variables that activation would set.
 _CONDA = {
@@ -44,7 +44,7 @@ def render(folder: Path, *arguments: str, results: Path | None = None) -> None:
     if (prefix / "etc/conda/activate.d/quarto.sh").exists():
         library = ".dylib" if sys.platform == "darwin" else ".so"
         for name, place in _CONDA.items():
-            environment[name] = str(prefix / place) + library * ("DOM" in name)
+            environment[name] = str(prefix / place) + (library if "DOM" in name else "")
     done = subprocess.run(
         [quarto, "render", *arguments],
         cwd=folder,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
+from montestudy.engine.levels import value_of
 from montestudy.errors import InputError, unknown
 
 Function = Callable[..., Any]
@@ -19,7 +20,7 @@ def where(function: Function) -> str:
     return f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
 
 
-def named(function: Function, offered: Collection[str], role: str, skip: int = 0) -> list[str]:
+def requested(function: Function, offered: Collection[str], role: str, skip: int = 0) -> list[str]:
     """The `offered` names that `function` asks for, after its first `skip` parameters.
 
     `**kwargs` takes all that is offered but `rng`, which a function must name. A parameter that
@@ -32,7 +33,9 @@ def named(function: Function, offered: Collection[str], role: str, skip: int = 0
     except ValueError:  # a built-in without a signature, such as `max`
         return []
     leading = [p for p in parameters if p.kind <= Parameter.POSITIONAL_OR_KEYWORD][:skip]
-    first = ["rng", "rng and size"][skip - 1] if role == "draw" else "the data"
+    first = "a cell" if role.startswith("measure") else "the data"
+    if role == "draw":
+        first = "rng and size" if skip == 2 else "rng"
     out_of_order = InputError(f"{where(function)}{role} must take {first} first.")
     too_few = len(leading) < skip and all(p.kind != Parameter.VAR_POSITIONAL for p in parameters)
     misplaced = {p.name for p in leading}.intersection(offered)
@@ -59,16 +62,16 @@ def named(function: Function, offered: Collection[str], role: str, skip: int = 0
 
 def adapt(function: Function, offered: Collection[str], role: str) -> Callable[[Mapping], Any]:
     """Turn a function of some factors into one of a whole scenario, with errors that name it."""
-    names = named(function, offered, role)
+    names = requested(function, offered, role)
 
     def call(values: Mapping[str, Any]) -> Any:
-        arguments = {name: values[name] for name in names}
+        arguments = {name: value_of(values[name]) for name in names}
         try:
             return function(**arguments)
         except InputError:
             raise
         except Exception as error:
-            at = ", ".join(f"{name}={arguments[name]}" for name in names if name in values)
+            at = ", ".join(f"{name}={values[name]}" for name in names)
             raise InputError(
                 f"{where(function)}{role} failed{f' at {at:.200}' if at else ''}: "
                 f"{type(error).__name__}: {error}"

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import psutil
 
+from montestudy.engine.blocks import FAILURES
 from montestudy.engine.data import check_batch
 from montestudy.engine.design import label
-from montestudy.engine.execute import FAILURES, Runner
+from montestudy.engine.execute import Runner
 from montestudy.engine.plan import Plan
 from montestudy.engine.store import Store
 from montestudy.engine.tasks import Task
@@ -20,7 +21,7 @@ def check_disk(plan: Plan, store: Store, reps: Sequence[int], missing: Sequence[
     """An outcome takes 8 bytes in the store, and at most as many in the table."""
     width = {
         method: max(
-            [len(p.first) for key in plan.keys_of(method).values() for p in store.parts(key)] or [1]
+            [p.width for key in plan.keys_of(method).values() for p in store.parts(key)] or [1]
         )
         for method in plan.methods
     }

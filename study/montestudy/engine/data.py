@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from montestudy.engine.outcomes import ShapeError
+from montestudy.engine.returns import ShapeError
 
 
 def fresh(data: Any) -> Any:

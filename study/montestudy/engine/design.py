@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from montestudy.engine.calls import Function, adapt
+from montestudy.engine.fingerprint import Fingerprint
+from montestudy.engine.levels import Named
 from montestudy.errors import InputError, unknown
 
 Level = bool | int | float | str
@@ -70,8 +72,8 @@ def normalise(scenarios: Iterable[Mapping[str, Any]]) -> Grid:
     for name in rows[0]:
         if not isinstance(name, str) or name in RESERVED:
             raise InputError(f"A factor cannot be called {name!r}: the result tables use it.")
-    types = {name: _common_type(name, [row[name] for row in rows]) for name in rows[0]}
-    typed = [{name: kind(row[name]) for name, kind in types.items()} for row in rows]
+    columns = {name: _in_one_type(name, [row[name] for row in rows]) for name in rows[0]}
+    typed = [{name: levels[k] for name, levels in columns.items()} for k in range(len(rows))]
     return Grid({identity(row): row for row in typed}.values(), getattr(scenarios, "_filters", ()))
 
 
@@ -79,7 +81,8 @@ def override(scenarios: Sequence[Scenario], changes: Mapping[str, Any]) -> Grid:
     """Cross the new levels with each combination of the other factors that the design has."""
     levels = {name: convert(scenarios[0], name, values) for name, values in changes.items()}
     for name in levels:
-        levels[name] = _rejoin(levels[name], {row[name] for row in scenarios})
+        declared = {row[name]: row[name] for row in scenarios}
+        levels[name] = [_own(name, x, declared) for x in _rejoin(levels[name], set(declared))]
     others = {identity(row, without=levels): row for row in scenarios}
     new = grid(**levels)
     _limit(len(others) * len(new))
@@ -117,6 +120,15 @@ def label(scenario: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in scenario.items()) or "the only scenario"
 
 
+def _own(factor: str, level: Level, declared: Mapping[Level, Level]) -> Level:
+    """Where a factor has named levels, a name stands for its declared value."""
+    if isinstance(level, Named) or not any(isinstance(each, Named) for each in declared):
+        return level
+    if level not in declared:
+        raise unknown(f"level of {factor}", level, declared)
+    return declared[level]
+
+
 def _rejoin(pieces: list[Level], declared: set[Level]) -> list[Level]:
     """Mend declared levels such as "N(0, 1)", which the command line splits at their commas."""
     for level in sorted((x for x in declared if isinstance(x, str) and "," in x), reverse=True):
@@ -150,8 +162,22 @@ def _type(name: str, value: Any) -> type:
         return float
     raise InputError(
         f"The factor '{name}' has the level {value!r}. A level is a number, text, True or False: "
-        "give anything else a name, and look it up in a dict."
+        "give anything else a name, as in grid(cov=named(weak=..., strong=...))."
     )
+
+
+def _in_one_type(factor: str, levels: list[Any]) -> list[Level]:
+    levels = [x[0] if isinstance(x, list) and [*map(type, x)] == [Named] else x for x in levels]
+    kind, by_name = _common_type(factor, levels), dict[str, Named]()
+    for level in {id(x): x for x in levels if isinstance(x, Named)}.values():
+        first = by_name.setdefault(level, level)
+        if first.value is not level.value and _digests(first) != _digests(level):
+            raise InputError(f"The level '{level}' of '{factor}' stands for two different values.")
+    return [by_name.get(level) or kind(level) for level in levels]
+
+
+def _digests(level: Named) -> dict[str, str]:
+    return Fingerprint(value=level.value).parts
 
 
 def _common_type(name: str, values: list[Any]) -> type:
@@ -160,13 +186,15 @@ def _common_type(name: str, values: list[Any]) -> type:
         return float
     if len(types) > 1:
         kinds = " and ".join(sorted(kind.__name__ for kind in types))
-        raise InputError(f"The levels of the factor '{name}' mix {kinds}. Use one type.")
+        raise InputError(f"The levels of the factor '{name}' mix {kinds}. Use one type, or named.")
     return types.pop()
 
 
 def _convert(name: str, value: Any, kind: type) -> Level:
+    if isinstance(value, Named):
+        return value
     text = str(value).strip()
-    if kind is str:
+    if issubclass(kind, str):
         return text
     if kind is bool:
         if text.lower() not in ("true", "false"):

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from montestudy.engine import streams
-from montestudy.engine.calls import Function, named
-from montestudy.engine.data import check_batch, check_room, cut, fresh
+from montestudy.engine.blocks import FAILURES, Block
+from montestudy.engine.calls import Function, requested
+from montestudy.engine.data import check_batch, check_room, fresh
 from montestudy.engine.design import Scenario, identity
-from montestudy.engine.outcomes import ShapeError, Sheet
+from montestudy.engine.returns import ShapeError
+from montestudy.engine.sheets import Sheet
 from montestudy.engine.streams import Streams
 
 TRIAL = 20  # a function that fails this often in a row, from the start, is taken to be broken
-FAILURES = (Exception, SystemExit)
 _FLOAT_ERRORS: Any = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
 
 
@@ -32,6 +33,7 @@ class Program:
     batched: bool
     draw: Function
     methods: Mapping[str, Function]
+    values: Mapping[tuple[str, str], Any]  # of named levels, by factor and name
 
 
 class BrokenDraw(Exception):
@@ -105,7 +107,7 @@ class Runner:
         drawn = self._warning()
         for name, sheet in sheets.items():
             if self.program.batched:
-                self._attempt(self._calls[name], sheet, data, rep, 0, self.block, keep=True)
+                Block(self._calls[name], self._warning, sheet, data, rep, self.block).apply()
             else:
                 self._apply(self._calls[name], sheet, data, rep)
             if drawn:
@@ -147,42 +149,6 @@ class Runner:
         if warned := self._warning():
             sheet.warn(rep, warned)
 
-    def _attempt(
-        self, call: Function, sheet: Sheet, batch: Any, rep: int, low: int, high: int, keep: bool
-    ) -> bool:
-        """Try rows low to high, `keep` their values, and say whether there was trouble.
-
-        Trouble is traced to its replicates by halving the batch.
-        """
-        size = high - low
-        data = batch if size == self.block else cut(batch, self.block, slice(low, high))
-        error: BaseException | None = None
-        try:
-            columns = sheet.columns(call(fresh(data), rep + low, size), (size,))
-        except MemoryError:
-            raise
-        except FAILURES as caught:
-            error = caught
-        warned = self._warning()
-        if error is None and keep:
-            sheet.add_batch(rep + low, columns)
-        if error is None and not warned:
-            return False
-        traced = False
-        if size > 1 and not isinstance(error, ShapeError):
-            middle, again = (low + high) // 2, keep and error is not None
-            half = partial(self._attempt, call, sheet, batch, rep)
-            traced = half(low, middle, again) | half(middle, high, again)
-            if again:
-                return True
-        if not traced:
-            for each in range(rep + low, rep + high):
-                if error is not None and keep:
-                    sheet.fail(each, error)
-                elif warned:
-                    sheet.warn(each, warned)
-        return traced or bool(warned) or keep
-
     def _method(self, name: str, key: tuple[object, ...]) -> Callable[[Any, int, int], Any]:
         function, wants_rng = self._bind(self.program.methods[name], f"method '{name}'", 1)
         own, for_globals = Streams(*key, "method", name), Streams(*key, "method, global", name)
@@ -196,8 +162,9 @@ class Runner:
         return call
 
     def _bind(self, function: Function, role: str, skip: int) -> tuple[Function, bool]:
-        names = named(function, [*self.scenario, "rng"], role, skip)
-        factors = {name: self.scenario[name] for name in names if name != "rng"}
+        names = requested(function, [*self.scenario, "rng"], role, skip)
+        levels = [(name, self.scenario[name]) for name in names if name != "rng"]
+        factors = {name: self.program.values.get((name, level), level) for name, level in levels}
         return partial(function, **factors), "rng" in names
 
     def _warning(self) -> str:

@@ -72,6 +72,9 @@ class Fingerprint:
             except RecursionError:
                 self.parts[name] = self._unreadable("deeply nested object")
 
+    def digest(self) -> str:
+        return digest(sorted(self.parts.items()), sorted(self.libraries.items()))
+
     def _name(self, scope: object, name: str, value: Any) -> str:
         """Digest a variable under a label of its own, and return the label."""
         self.names[id(scope)].add(name)

@@ -25,13 +25,13 @@ from montestudy.errors import InputError, RunError
 
 def pack(plan: Plan) -> bytes:
     """The program with the user's code by value, so that a worker needs none of their files."""
-    modules = {n: m for f in plan.fingerprints.values() for n, m in f.modules.items()}
-    imported = {name for f in plan.fingerprints.values() for name in f.imported}
+    modules = {n: m for f in plan.reached for n, m in f.modules.items()}
+    imported = {name for f in plan.reached for name in f.imported}
     parents = {name.partition(".")[0] for name in imported}
     installed = {name: modules[name] for name in sorted(imported | parents)}
     scopes = [  # cloudpickle sends only the globals that a function names
         (function, {k: v for k, v in function.__globals__.items() if not k.startswith("__")})
-        for found in plan.fingerprints.values()
+        for found in plan.reached
         for function in found.open_ended
     ]
     registered = cloudpickle.list_registry_pickle_by_value()
@@ -41,7 +41,7 @@ def pack(plan: Plan) -> bytes:
         cloudpickle.register_pickle_by_value(module)
     try:
         file = io.BytesIO()
-        _Pickler(file, list(plan.fingerprints.values())).dump((plan.program, installed, scopes))
+        _Pickler(file, plan.reached).dump((plan.program, installed, scopes))
     except Exception as error:
         raise InputError(
             f"The study cannot be sent to workers: {error}. Create that object inside the "

@@ -4,47 +4,53 @@ import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from montestudy.engine.outcomes import ERROR, Sheet
+from montereport.tables.outcomes import positions_of
+from montestudy.engine.sheets import ERROR, WARNING, Returned, Sheet, is_usable
 
 
 @dataclass(frozen=True)
 class Part:
     """Where a part is, and what its header says."""
 
-    path: Path
+    source: Path | bytes  # its file or, if it is not stored, its content
     start: int
     stop: int
-    first: dict[str, int]  # the replicate at which each outcome is first returned
-    vectors: list[str]
+    returned: Returned
     errors: int
     seconds: float
+    format: int
+
+    @property
+    def width(self) -> int:
+        return len(self.returned.first) + len(self.returned.texts)
 
     def read(self) -> pa.RecordBatch:
         """The outcomes, and `status` and `message` if any replicate is not ok."""
-        return pa.ipc.open_file(pa.memory_map(str(self.path))).get_batch(0)
+        file = pa.memory_map(str(self.source)) if isinstance(self.source, Path) else self.source
+        batch = pa.ipc.open_file(file).get_batch(0)
+        return _without_open_ends(batch, self.returned) if self.format == 1 else batch
 
 
 def encode(sheet: Sheet, stop: int, seconds: float) -> bytes:
-    columns, first = sheet.finish(stop)
+    columns, returned = sheet.finish(stop)
     arrays = {name: _array(values) for name, values in columns.items()}
     status = np.zeros(stop - sheet.start, np.int8)
     if sheet.notes:
-        messages: list[str | None] = [None] * len(status)
+        messages = np.full(len(status), None)
         for rep, note in sheet.notes.items():
             status[rep - sheet.start], messages[rep - sheet.start] = note
-        text = [m and m.encode(errors="replace") for m in messages]  # lone surrogates are not UTF-8
-        arrays |= {"status": _array(status), "message": pa.array(text, pa.string())}
+        arrays |= {"status": _array(status), "message": _array(messages)}
     header = {
         "start": sheet.start,
         "stop": stop,
-        "first": first,
-        "vectors": sorted(sheet.vectors),
         "errors": int(np.count_nonzero(status == ERROR)),
         "seconds": seconds,
+        "returned": vars(returned),
     }
     batch = pa.record_batch(
         list(arrays.values()), list(arrays), metadata={"part": json.dumps(header)}
@@ -55,31 +61,59 @@ def encode(sheet: Sheet, stop: int, seconds: float) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def locate(folder: Path, key: str, content: bytes) -> Part:
-    """The part with this content. Its file name holds the cell's key and a checksum of both."""
-    header = json.loads(pa.ipc.open_file(content).schema.metadata[b"part"])
-    name = f"{key}-{header['start']}-{header['stop']}-{_checksum(key, content)}.arrow"
-    return Part(folder / name, **header)
+def decode(content: bytes) -> Part:
+    file = pa.ipc.open_file(content)
+    header = json.loads(file.schema.metadata[b"part"])
+    if "returned" in header:
+        returned, format = Returned(**header["returned"]), 2
+    else:
+        returned, format = _returned_in_format_1(header, file.get_batch(0)), 1
+    start, stop, errors, seconds = map(header.get, ("start", "stop", "errors", "seconds"))
+    return Part(content, start, stop, returned, errors, seconds, format)
 
 
-def verify(path: Path) -> Part | None:
-    """The part in a file, or None if the file is damaged."""
-    key, content = key_of(path), path.read_bytes()
-    if not path.stem.endswith(f"-{_checksum(key, content)}"):
-        return None
-    part = locate(path.parent, key, content)
-    return part if part.path == path else None
+def file_name(key: str, part: Part, content: bytes) -> str:
+    """It holds the cell's key, and a checksum of the key and the content."""
+    return f"{key}-{part.start}-{part.stop}-{checksum(key, content)}.arrow"
 
 
 def key_of(path: Path) -> str:
     return path.name.partition("-")[0]
 
 
-def _checksum(key: str, content: bytes) -> str:
+def checksum(key: str, content: bytes) -> str:
     return f"{zlib.crc32(content, zlib.crc32(key.encode())):08x}"
 
 
 def _array(values: np.ndarray) -> pa.Array:
-    """Wrap a NumPy array. `pa.array` would import pandas, in every worker."""
+    """Wrap a NumPy array. For numbers, `pa.array` would import pandas in every worker."""
+    if values.dtype == object:  # lone surrogates are not UTF-8
+        return pa.array([text and text.encode(errors="replace") for text in values], pa.string())
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def _returned_in_format_1(header: dict[str, Any], batch: pa.RecordBatch) -> Returned:
+    """Its header has no labels or texts, and names only the vectors and each column's start."""
+    returned = Returned(header["first"])
+    for vector in header["vectors"]:
+        returned.elements |= {name: [vector, None] for name in positions_of(vector, returned.first)}
+    for name in returned.first:
+        if len(valued := np.flatnonzero(~np.isnan(batch[name].to_numpy()))):
+            returned.valued[name] = header["start"] + int(valued[0])
+    return returned
+
+
+def _without_open_ends(batch: pa.RecordBatch, returned: Returned) -> pa.RecordBatch:
+    """Format 1 has a warning for the infinite bound of a one-sided interval."""
+    if "status" not in batch.schema.names:
+        return batch
+    status = batch["status"].to_numpy().copy()
+    messages = batch["message"].to_numpy(zero_copy_only=False).copy()
+    is_blamed, is_sound = np.zeros(len(status), bool), status == WARNING
+    for name in returned.first:
+        is_blamed |= messages == f"{name} is not finite"
+        is_sound &= is_usable(returned.elements.get(name, [name])[0], batch[name].to_numpy())
+    status[is_blamed & is_sound], messages[is_blamed & is_sound] = 0, None
+    columns = {name: batch[name] for name in returned.first}
+    return pa.record_batch(columns | {"status": _array(status), "message": _array(messages)})

@@ -2,11 +2,14 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
+from montereport.tables.manifest import Request
 from montestudy.engine import design
-from montestudy.engine.calls import adapt
+from montestudy.engine.calls import adapt, requested
 from montestudy.engine.execute import Program
 from montestudy.engine.fingerprint import Fingerprint, digest, version
+from montestudy.engine.levels import Named, names_of
 from montestudy.engine.study import Study, whole
 from montestudy.errors import InputError
 
@@ -24,37 +27,59 @@ class Plan:
     def __init__(self, study: Study):
         self.study = study
         wanted = cells(study)
-        self.scenarios = [scenario for scenario, _ in wanted]
+        self.declared = [scenario for scenario, _ in wanted]  # named levels keep their values
+        self.scenarios = [names_of(scenario) for scenario in self.declared]
         self.methods = sorted({name for _, names in wanted for name in names})
-        self.blocks = blocks(study, self.scenarios)
-        self.program = Program(
-            study.name, int(study.seed), study.shared, study.batched, study.draw, study.methods
-        )
+        self.blocks = blocks(study, self.declared)
         self.fingerprints = {
             name: Fingerprint(draw=study.draw, method=study.methods[name]) for name in self.methods
         }
+        factors = {name: _factors_behind(study, name) for name in self.methods}
+        used = {factor for names in factors.values() for factor in names}
+        values = {at: value for at, value in named_values(study).items() if at[0] in used}
+        levels = {at: Fingerprint(value=value) for at, value in values.items()}
+        self.reached = [*self.fingerprints.values(), *levels.values()]
+        self.named = {f"{factor}={name}": levels[factor, name].digest() for factor, name in levels}
+        self.program = Program(
+            study.name,
+            int(study.seed),
+            study.shared,
+            study.batched,
+            study.draw,
+            study.methods,
+            values,
+        )
         self.inputs = {str(Path(path).absolute()): file_digest(path) for path in study.inputs}
         self.libraries = {name: version(name) for name in ALWAYS}
-        self.depends = {name: self._depends(name) for name in self.methods}
-        for fingerprint in self.fingerprints.values():
+        for fingerprint in self.reached:
             self.libraries |= fingerprint.libraries
+        self.depends = {name: self._depends(name) for name in self.methods}
         stems = {name: digest(sorted(parts.items())) for name, parts in self.depends.items()}
+
+        def key(scenario: design.Scenario, method: str, block: int) -> str:
+            given = [f"{factor}={scenario[factor]}" for factor in factors[method]]
+            contents = [self.named[level] for level in given if level in self.named]
+            return digest(stems[method], method, design.identity(scenario), block, *contents)
+
         self.keys = [
-            {name: digest(stems[name], name, design.identity(scenario), block) for name in names}
+            {name: key(scenario, name, block) for name in names}
             for (scenario, names), block in zip(wanted, self.blocks, strict=True)
         ]
+
+    def all_keys(self) -> list[str]:
+        return [key for keys in self.keys for key in keys.values()]
 
     def keys_of(self, method: str) -> dict[int, str]:
         """A method's key in each scenario that does not skip it, by the scenario's index."""
         return {index: keys[method] for index, keys in enumerate(self.keys) if method in keys}
 
-    def changes(self, earlier: dict[str, dict[str, str]]) -> dict[str, list[str]]:
+    def changes(self, earlier: Request) -> dict[str, list[str]]:
         """For each method that an earlier run had too, the things that differ now."""
         changed = {}
-        for method in self.methods:
-            now, then = self.depends[method], earlier.get(method, self.depends[method])
-            names = [name for name in now if then.get(name, now[name]) != now[name]]
-            if names := names or sorted(now.keys() ^ then.keys()):
+        levels = [f"the level {level}" for level in _differing(self.named, earlier.named)]
+        for method in (method for method in self.methods if method in earlier.depends):
+            now, then = self.depends[method], earlier.depends[method]
+            if names := (_differing(now, then) or sorted(now.keys() ^ then.keys())) + levels:
                 changed[method] = names
         return changed
 
@@ -62,20 +87,20 @@ class Plan:
         """Each thing that a method's results depend on, under the name that a message uses."""
         study, fingerprint = self.study, self.fingerprints[method]
         roles = {"draw": "draw", "method": "the method's code"}
-        return {
+        found = {
             "the engine": str(ENGINE),
             "the study's name": study.name,
             "the seed": str(study.seed),
             "the shared factors": ", ".join(sorted(study.shared)),
             "batching": str(bool(study.batched)),
-            **{f"the version of {name}": version(name) for name in ALWAYS},
-            **{f"the version of {name}": at for name, at in fingerprint.libraries.items()},
-            **{
-                f"input {k + 1} ({Path(path).name})": content
-                for k, (path, content) in enumerate(self.inputs.items())
-            },
-            **{roles.get(name, f"`{name}`"): part for name, part in fingerprint.parts.items()},
         }
+        for library in (*ALWAYS, *fingerprint.libraries):
+            found[f"the version of {library}"] = self.libraries[library]
+        for number, (path, content) in enumerate(self.inputs.items(), 1):
+            found[f"input {number} ({Path(path).name})"] = content
+        for name, part in fingerprint.parts.items():
+            found[roles.get(name, f"`{name}`")] = part
+        return found
 
 
 def cells(study: Study) -> list[tuple[design.Scenario, list[str]]]:
@@ -99,6 +124,24 @@ def blocks(study: Study, scenarios: list[design.Scenario]) -> list[int]:
         return [whole("block", study.block, 1) if study.batched else 1] * len(scenarios)
     block = adapt(study.block, [f for f in study.factors if f not in study.shared], "block")
     return [whole("block", block(scenario), 1) for scenario in scenarios]
+
+
+def named_values(study: Study) -> dict[tuple[str, str], Any]:
+    """What each named level stands for, by its factor and name."""
+    pairs = (pair for scenario in study.scenarios for pair in scenario.items())
+    found = {(factor, str(x)): x.value for factor, x in pairs if isinstance(x, Named)}
+    return {at: found[at] for at in sorted(found)}
+
+
+def _factors_behind(study: Study, method: str) -> list[str]:
+    """Those that `draw` or the method receives."""
+    drawn = requested(study.draw, study.factors, "draw", skip=2 if study.batched else 1)
+    taken = requested(study.methods[method], [*study.factors, "rng"], "method", skip=1)
+    return sorted({*drawn, *taken} - {"rng"})
+
+
+def _differing(now: dict[str, str], then: dict[str, str]) -> list[str]:
+    return [name for name in now if then.get(name, now[name]) != now[name]]
 
 
 def file_digest(path: str | Path) -> str:

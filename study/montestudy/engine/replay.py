@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from montestudy.engine import parts, structure
+from montestudy.engine.assembly import StoredCell
+from montestudy.engine.blocks import FAILURES
 from montestudy.engine.data import cut
 from montestudy.engine.design import Scenario, label
-from montestudy.engine.execute import FAILURES, Runner
-from montestudy.engine.outcomes import WARNING
+from montestudy.engine.execute import Runner
 from montestudy.engine.plan import Plan
+from montestudy.engine.sheets import WARNING
 from montestudy.engine.study import whole
 from montestudy.engine.tasks import explain, one_thread
 from montestudy.errors import InputError, RunError
@@ -20,7 +23,7 @@ class Replay:
     scenario: Scenario
     rep: int
     data: Any
-    outcomes: dict[str, dict[str, float]] = field(default_factory=dict)
+    outcomes: dict[str, dict[str, Any]] = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)
     errors: dict[str, BaseException] = field(default_factory=dict)
 
@@ -46,11 +49,13 @@ def replay(plan: Plan, rep: int) -> Replay:
     found = Replay(scenario, rep, cut(data, block, row) if plan.study.batched else data)
     for method in (name for name in plan.study.methods if name in sheets):
         sheet = sheets[method]
-        columns, _ = sheet.finish(stop)
         if sheet.exception is not None:
             found.errors[method] = sheet.exception
             continue
-        found.outcomes[method] = {name: float(values[row]) for name, values in columns.items()}
+        part = parts.decode(parts.encode(sheet, stop, 0))
+        cell = StoredCell({}, [part], stop, structure.of_cell(part.returned, part.returned.texts))
+        columns = cell.read(list(cell.structure.stored), rep, rep + 1)
+        found.outcomes[method] = {name: values.item() for name, values in columns.items()}
         if rep in sheet.notes and sheet.notes[rep][0] == WARNING:
             found.warnings[method] = sheet.notes[rep][1]
     return found

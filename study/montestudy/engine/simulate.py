@@ -1,26 +1,25 @@
 """Compute the replicates that the store lacks, in tasks of about a second."""
 
-import dataclasses
 import itertools
 import math
-import statistics
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, partial
 
-from montestudy.engine import capacity
+from montestudy.engine import capacity, parts
 from montestudy.engine.design import Scenario, label
 from montestudy.engine.execute import TRIAL
 from montestudy.engine.monitor import Monitor
+from montestudy.engine.pacing import Pace, Work
+from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
 from montestudy.engine.store import Store
 from montestudy.engine.tasks import Failure, Result, Task
 from montestudy.engine.workers import Cluster, Local, WorkerDied
 from montestudy.errors import InputError, RunError
 
-PROBE_SECONDS = 0.1  # for a task whose cost is not known yet
-TASK_SECONDS = 1.0
-MAX_VALUES = 2**18  # of one method in a task, which bounds memory
 MAX_DEATHS = 3
 
 
@@ -39,11 +38,8 @@ class Simulation:
         self.computed = 0  # rows
         self._connect = connect
         self._replay = replay  # the command for a scenario and a replicate
-        self._cost: dict[tuple[int, tuple[str, ...]], float] = {}  # seconds for a replicate
         self._failures: dict[tuple[int, str], tuple[int, Failure]] = {}  # the first of a cell
-        self._cold: dict[tuple[int, tuple[str, ...]], float] = {}  # the same, from a first call
-        self._spent = self._expected = 1e-9  # seconds that tasks took, and would at those costs
-        self._width = 1  # the most outcomes of any method
+        self._pace = Pace()
         self._deaths = 0
         self._seeds_globals = False
 
@@ -66,6 +62,13 @@ class Simulation:
         if missing := self._missing(reps):  # now that the outcomes are known
             capacity.check_disk(self.plan, self.store, reps, missing)
         self._fill(reps)
+
+    def sample(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Part]]:
+        """Run tasks of one method and one block each, and store nothing."""
+        if tasks:
+            for result in self.workers.map(tasks):
+                for content in result.parts.values():
+                    yield result.task, parts.decode(content)
 
     def _try_methods(self, reps: Sequence[int]) -> None:
         """Stop early for a method that fails in the first replicates of every scenario."""
@@ -109,17 +112,18 @@ class Simulation:
         """Run rounds of tasks. A task stops when its time is up, and the next round goes on."""
         while missing := self._missing(reps, methods):
             workers = self.workers.count
-            left = {(t.index, t.methods): 0 for t in missing}
-            for task in missing:
-                left[task.index, task.methods] += task.stop - task.start
+            left: Counter[Work] = Counter()
+            for gap in missing:
+                left[gap.work] += gap.reps
+            tasks = self._pace.tasks(missing, workers)
+            tasks = (replace(task, seeds_globals=self._seeds_globals) for task in tasks)
             try:
-                with closing(self.workers.map(self._split(missing))) as results:
+                with closing(self.workers.map(tasks)) as results:
                     for result in results:
                         self._keep(result)
-                        task = result.task
-                        left[task.index, task.methods] -= result.stop - task.start
+                        left[result.task.work] -= result.stop - result.task.start
                         if methods is None:  # a trial says nothing about the time left
-                            remaining = partial(self._seconds, left)
+                            remaining = partial(self._pace.seconds_for, left)
                             self.monitor.advance(result.seconds, remaining, workers)
             except MemoryError as error:
                 raise RunError(
@@ -150,33 +154,6 @@ class Simulation:
                     missing.append(Task(index, plan.scenarios[index], block, lacking, low, high))
         return missing
 
-    def _split(self, missing: list[Task]) -> Iterator[Task]:
-        """Cut ranges into tasks, the longest first so that workers finish together.
-
-        Tasks that prove far too short, once their cost is better known, wait for the next round.
-        """
-        workers = self.workers.count
-        known = sum(self._cost.get((t.index, t.methods), 0) * (t.stop - t.start) for t in missing)
-        aim = min(TASK_SECONDS, max(known / (4 * workers), PROBE_SECONDS))
-        timed, costs = [], dict(self._cost)
-        for task in missing:
-            cost = self._cost.get((task.index, task.methods))
-            length = task.stop - task.start
-            size = aim / cost if cost else length / math.ceil(workers / len(missing))
-            blocks = math.ceil(min(size, MAX_VALUES / self._width) / task.block)
-            starts = range(task.start, task.stop, blocks * task.block)
-            seconds = 3 * TASK_SECONDS if cost else PROBE_SECONDS
-            for start in starts[: 2000 if cost else math.ceil(workers / len(missing))]:
-                stop = min(start + starts.step, task.stop)
-                piece = dataclasses.replace(
-                    task, start=start, stop=stop, seconds=seconds, seeds_globals=self._seeds_globals
-                )
-                timed.append((min(cost * (stop - start), aim) if cost else math.inf, piece))
-        for _, piece in sorted(timed, key=lambda pair: -pair[0]):
-            key = piece.index, piece.methods
-            if costs.get(key, 0) <= 3 * self._cost.get(key, 0):
-                yield piece
-
     def _keep(self, result: Result) -> None:
         task = result.task
         if result.broken_draw:
@@ -189,25 +166,9 @@ class Simulation:
             )
         for method, content in result.parts.items():
             part = self.store.add(self.plan.keys[task.index][method], content)
-            self._width = max(self._width, len(part.first))
+            self._pace.width = max(self._pace.width, part.width)
             self.computed += part.stop - part.start
         for method, failure in result.failures.items():
             self._failures.setdefault((task.index, method), (task.start, failure))
         self._seeds_globals |= result.seeds_globals
-        self._time(task, result.stop - task.start, result.seconds)
-
-    def _time(self, task: Task, reps: int, seconds: float) -> None:
-        """Keep the least cost seen, and wait for a second call: the first may import or compile."""
-        key, cost = (task.index, task.methods), seconds / reps
-        if key in self._cost:
-            self._spent += seconds
-            self._expected += reps * min(cost, self._cost[key])
-        if reps > task.block or key in self._cold:
-            self._cost[key] = min(cost, self._cost.get(key, cost), self._cold.get(key, cost))
-        self._cold.setdefault(key, cost)
-
-    def _seconds(self, left: dict[tuple[int, tuple[str, ...]], int]) -> float:
-        """The workers' time that is still needed, taking unknown costs to be typical."""
-        usual = statistics.median_low(self._cost.values() or [0])
-        least = sum(count * self._cost.get(key, usual) for key, count in left.items())
-        return least * self._spent / self._expected
+        self._pace.record(task, result.stop - task.start, result.seconds)

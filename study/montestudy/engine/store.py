@@ -6,18 +6,22 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from filelock import FileLock, Timeout
 
+from montereport.tables import manifest as manifests
+from montereport.tables import pairing
+from montereport.tables.exceptions import ResultsError
+from montereport.tables.manifest import FILE as MANIFEST
+from montereport.tables.manifest import FORMAT, Manifest, Request
 from montestudy.engine import parts
 from montestudy.engine.interrupts import uninterrupted
 from montestudy.engine.parts import Part
 from montestudy.errors import InputError, RunError
-
-FORMAT = 1
-MANIFEST = "manifest.json"
 
 
 class Store:
@@ -50,8 +54,6 @@ class Store:
         try:
             self._install()
             shutil.rmtree(self._staged, ignore_errors=True)
-            if not _read_json(self._work / "format.json"):  # pruning must work on a full disk
-                _write(self._work / "format.json", json.dumps({"format": FORMAT}).encode())
             yield self
         except OSError as error:
             raise RunError(
@@ -63,12 +65,10 @@ class Store:
 
     def check_format(self) -> None:
         for path in (self._work / "format.json", self.folder / MANIFEST):
-            found = _read_json(path).get("format", FORMAT)
-            if found != FORMAT:
-                raise InputError(
-                    f"{self.folder} has results format {found}, and this version of montestudy "
-                    f"reads format {FORMAT}. Upgrade montestudy, or use another --out."
-                )
+            try:
+                manifests.check_format(_read_json(path), self.folder)
+            except ResultsError as error:
+                raise InputError(str(error)) from None
 
     def recover(self) -> None:
         """Finish a publication that was killed while it moved its files."""
@@ -82,7 +82,7 @@ class Store:
     def parts(self, key: str) -> list[Part]:
         """The sound parts of a cell, in order. Damaged files are listed in `damaged`."""
         if key not in self._cells:
-            found = {path: parts.verify(path) for path in self._listing()[key]}
+            found = {path: _verify(path) for path in self._listing()[key]}
             self.damaged += [path for path, part in found.items() if part is None]
             self._cells[key] = sorted(filter(None, found.values()), key=lambda part: part.start)
         return self._cells[key]
@@ -97,16 +97,18 @@ class Store:
         return [*gaps, (at, stop)] if at < stop else gaps
 
     def add(self, key: str, content: bytes) -> Part:
-        part = parts.locate(self._parts, key, content)
-        cell = self.parts(key)
-        _write(part.path, content)
+        cell, part = self.parts(key), parts.decode(content)
+        path = self._parts / parts.file_name(key, part, content)
+        _write(path, content)
+        part = replace(part, source=path)
         cell.append(part)
         cell.sort(key=lambda part: part.start)
         return part
 
     def discard(self, key: str) -> None:
         for part in self.parts(key):
-            part.path.unlink()
+            assert isinstance(part.source, Path)
+            part.source.unlink()
         self._cells[key] = []
 
     def prune(self, keep: Collection[str]) -> int:
@@ -130,31 +132,48 @@ class Store:
                 self._files[parts.key_of(path)].append(path)
         return self._files
 
+    def vouched(self) -> dict[str, str]:
+        """For each cell, the circumstances in which it was computed or last checked."""
+        return _read_json(self._work / "checked.json")
+
+    def vouch(self, keys: Collection[str], circumstances: str) -> None:
+        known = self.vouched()
+        if any(known.get(key) != circumstances for key in keys):
+            known = {key: at for key, at in known.items() if self._listing()[key]}
+            known |= dict.fromkeys(keys, circumstances)
+            _write(self._work / "checked.json", json.dumps(known).encode())
+
     # The run that was started last, until its tables are published
 
-    def request(self) -> dict[str, Any]:
-        return _read_json(self._request)
+    def request(self) -> Request | None:
+        try:
+            return msgspec.convert(_read_json(self._request), Request)
+        except ValueError:
+            return None
 
-    def begin(self, request: dict[str, Any]) -> None:
-        _write(self._request, json.dumps(request).encode())
+    def begin(self, request: Request) -> None:
+        """From here on the store may hold parts of this format, beside those of earlier ones."""
+        if _read_json(self._work / "format.json") != {"format": FORMAT}:
+            _write(self._work / "format.json", json.dumps({"format": FORMAT}).encode())
+        _write(self._request, manifests.encode(request))
 
     def end(self) -> None:
         self._request.unlink(missing_ok=True)
 
     # Tables
 
-    def manifest(self) -> dict[str, Any]:
-        return _read_json(self.folder / MANIFEST)
+    def manifest(self) -> Manifest | None:
+        return _read_manifest(self.folder)
 
     def manifest_is_damaged(self) -> bool:
         return (self.folder / "replicates.parquet").exists() and not self.manifest()
 
     def damaged_tables(self) -> list[str]:
-        files = self.manifest().get("files", {})
+        files = manifest.files if (manifest := self.manifest()) else {}
         return [name for name, stated in files.items() if _checksum(self.folder / name) != stated]
 
     @contextmanager
-    def publishing(self, manifest: dict[str, Any]) -> Iterator[Path]:
+    def publishing(self, manifest: Manifest) -> Iterator[Path]:
         """Yield a folder to write tables in, then publish all of them or none.
 
         One rename commits the folder. Its files are then moved into place, the manifest last.
@@ -163,10 +182,8 @@ class Store:
             (self._staged / "exhibits").mkdir(parents=True)
             yield self._staged
             tables = sorted(self._staged.rglob("*.parquet"))
-            manifest["files"] = {
-                t.relative_to(self._staged).as_posix(): _checksum(t) for t in tables
-            }
-            (self._staged / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            manifest.files = {t.relative_to(self._staged).as_posix(): _checksum(t) for t in tables}
+            manifests.write(self._staged, manifest)
             with uninterrupted():
                 self._staged.rename(self._committed)
                 self._install()
@@ -174,14 +191,30 @@ class Store:
             shutil.rmtree(self._staged, ignore_errors=True)
 
     def _install(self) -> None:
-        if files := _read_json(self._committed / MANIFEST).get("files"):
+        if manifest := _read_manifest(self._committed):
             (self.folder / "exhibits").mkdir(exist_ok=True)
-            for old in self.folder.glob("exhibits/*.parquet"):
-                if f"exhibits/{old.name}" not in files:
-                    old.unlink()
+            for old in (*self.folder.glob("exhibits/*.parquet"), self.folder / pairing.FILE):
+                if old.relative_to(self.folder).as_posix() not in manifest.files:
+                    old.unlink(missing_ok=True)
             for new in (*self._committed.rglob("*.parquet"), self._committed / MANIFEST):
                 new.replace(self.folder / new.relative_to(self._committed))
         shutil.rmtree(self._committed, ignore_errors=True)
+
+
+def _verify(path: Path) -> Part | None:
+    """The part in a file, or None if the file is damaged."""
+    key, content = parts.key_of(path), path.read_bytes()
+    if not path.stem.endswith(f"-{parts.checksum(key, content)}"):
+        return None
+    part = parts.decode(content)
+    return replace(part, source=path) if path.name == parts.file_name(key, part, content) else None
+
+
+def _read_manifest(folder: Path) -> Manifest | None:
+    try:
+        return manifests.decode(_read_json(folder / MANIFEST))
+    except (ValueError, KeyError):
+        return None
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -203,9 +236,9 @@ def _read_json(path: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def _checksum(path: Path) -> str | None:
+def _checksum(path: Path) -> str:
     if not path.is_file():
-        return None
+        return ""
     checksum = 0
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from montestudy.engine import design
-from montestudy.engine.calls import Function, adapt, named
+from montestudy.engine.calls import Function, adapt, requested
 from montestudy.engine.design import Scenario
 from montestudy.errors import InputError, unknown
 
@@ -45,6 +45,7 @@ class Study:
     reference: str | None = None
     baseline: Mapping[str, Any] | None = None
     quantiles: Sequence[float] = ()
+    measures: Mapping[str, Function] = field(default_factory=dict)
     main: str | tuple[str, str] | None = None
     claims: Sequence[Any] = ()
     exhibits: Mapping[str, Function] = field(default_factory=dict)
@@ -101,6 +102,8 @@ class Study:
             raise InputError('baseline must be a dict of levels, such as {"eps": 0}.')
         if not isinstance(self.exhibits, Mapping):
             raise InputError('exhibits must be a dict of functions, such as {"sample": sample}.')
+        if not isinstance(self.measures, Mapping):
+            raise InputError('measures must be a dict of functions, such as {"worst": worst}.')
         match self.main:
             case None | str() | [str(), str()]:
                 pass
@@ -132,22 +135,27 @@ class Study:
 
     def _check_functions(self) -> None:
         factors = self.factors
-        named(self.draw, factors, "draw", skip=2 if self.batched else 1)
+        requested(self.draw, factors, "draw", skip=2 if self.batched else 1)
         for name, method in self.methods.items():
             if hasattr(method, "fit") and not callable(method):
                 raise InputError(f"method '{name}' is an estimator. Wrap it: scored(estimator).")
-            named(method, [*factors, "rng"], f"method '{name}'", skip=1)
+            requested(method, [*factors, "rng"], f"method '{name}'", skip=1)
         if callable(self.block):  # paired scenarios must have equal blocks
-            named(self.block, [name for name in factors if name not in self.shared], "block")
+            requested(self.block, [name for name in factors if name not in self.shared], "block")
         else:
             whole("block", self.block, 1)
         for role in ("truth", "theory"):
             if callable(function := getattr(self, role)):
-                named(function, [*factors, "method", "outcome"], role)
+                requested(function, [*factors, "method", "outcome"], role)
         if self.skip is not None:
-            named(self.skip, [*factors, "method"], "skip")
+            requested(self.skip, [*factors, "method"], "skip")
+        for name, measure in self.measures.items():
+            if not (isinstance(name, str) and name):
+                raise InputError("The name of a measure must be text, and not empty.")
+            function = getattr(measure, "function", measure)
+            requested(function, ["outcome"], f"measure '{name}'", skip=1)
         for name, exhibit in self.exhibits.items():
-            named(exhibit, ["rng", "scenarios"], f"exhibit '{name}'")
+            requested(exhibit, ["rng", "scenarios"], f"exhibit '{name}'")
 
 
 def check_name(name: Any) -> None:

@@ -17,8 +17,10 @@ from montestudy.engine import parts
 from montestudy.engine.calls import Function, where
 from montestudy.engine.design import Scenario
 from montestudy.engine.execute import BrokenDraw, Program, Runner
-from montestudy.engine.outcomes import ShapeError
 from montestudy.engine.packing import require_versions, unpack
+from montestudy.engine.returns import ShapeError
+from montestudy.engine.sheets import TOO_MANY_LABELS, TooManyLabels
+from montestudy.errors import InputError
 
 _ONE_AT_A_TIME = threading.Lock()  # warning filters and global generators belong to the process
 
@@ -33,6 +35,14 @@ class Task:
     stop: int
     seconds: float = 0.0  # after which the worker hands back what it has
     seeds_globals: bool = False  # an earlier task found that the study uses them
+
+    @property
+    def work(self) -> tuple[int, tuple[str, ...]]:
+        return self.index, self.methods
+
+    @property
+    def reps(self) -> int:
+        return self.stop - self.start
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,8 @@ def perform(program: Program | bytes, task: Task, versions: dict[str, str] | Non
         try:
             with one_thread():
                 stop, sheets = runner.run(task.start, task.stop, task.seconds)
+        except TooManyLabels:
+            raise InputError(TOO_MANY_LABELS) from None
         except BrokenDraw as broken:
             assert broken.__cause__ is not None
             return Result(task, task.start, broken_draw=explain(broken.__cause__, program.draw))

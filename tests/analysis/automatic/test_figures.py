@@ -4,7 +4,7 @@ import pytest
 from matplotlib.text import Text
 
 from montereport import figures
-from montereport.automatic import drawing, replicates
+from montereport.automatic import drawing, singles
 from montereport.automatic.layouts import Chart
 from montereport.automatic.outline import Outline
 
@@ -34,7 +34,9 @@ def test_figures_follow_what_the_study_returns(shaped, shape, names):
     assert list(figures(shaped(shape))) == names.split()
 
 
-def test_a_vector_is_drawn_as_a_whole(shaped):
+def test_a_vector_is_drawn_as_a_whole_and_if_it_is_short_by_its_elements(shaped, monkeypatch):
+    assert "beta_2:bias" in figures(shaped("vector"))
+    monkeypatch.setattr("montereport.automatic.outline.FEW_PARTS", 2)
     names = set(figures(shaped("vector")))
     assert {"beta:squared_bias", "beta:variance", "beta:mse"} <= names
     assert not any(name.startswith("beta_2") for name in names)
@@ -65,7 +67,7 @@ def test_many_factors_get_a_nested_loop_plot(shaped):
 
 def test_the_zip_plot_changes_colour_at_the_coverage(shaped):
     results = shaped("single")
-    covers, misses, *_ = replicates.zip_plot(Outline(results), "estimate")[0].axes[0].lines
+    covers, misses, *_ = singles.zip_plot(Outline(results), "estimate")[0].axes[0].lines
     coverage = results.at().measure("coverage").value
     assert max(covers.get_ydata()) < 100 * coverage < min(misses.get_ydata())
 

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from montereport.automatic import Report, findings, tables
+from montereport.automatic import Report, findings, listings
 from montereport.automatic.outline import Outline
-from montereport.pages.markdown import text
+from montereport.present.markdown import text
 
 
 def written(results):
@@ -25,15 +25,17 @@ def test_the_tables_hold_every_measure_with_its_mcse(shaped):
     results = shaped("curves")
     page = Report(results).tables()
     for cell in results.cells():
-        for measure in set(results.summary.dropna(subset="value").measure):
+        for measure in set(results.summary.dropna(subset="value").measure) - {"failure_rate"}:
             assert text(cell.measure(measure)) in page
     assert "theory 1.8" in page
+    assert "Failure rate" not in page  # it is 0 throughout
+    assert "Failure rate" in Report(shaped("part-failed")).tables()
 
 
 def test_a_large_design_gets_ranges(shaped, monkeypatch):
-    monkeypatch.setattr(tables, "MOST_ROWS", 50)
+    monkeypatch.setattr(listings, "MOST_ROWS", 50)
     results = shaped("nested")
-    (ranges,) = tables.measures(Outline(results))
+    (ranges,) = listings.measures(Outline(results))
     row = next(line for line in ranges.body.splitlines() if line.startswith("| MSE | shrink 1 "))
     found = [cell.measure("mse") for cell in results.cells(method="shrink 1")]
     ordered = sorted(found, key=lambda estimate: estimate.value)
@@ -68,7 +70,7 @@ def test_failures_are_given_by_method_and_scenario(shaped):
     [
         ("one-rep", "no number has a Monte Carlo standard error"),
         ("no-truth", "declares no true value"),
-        ("no-values", "no result to show"),
+        ("no-values", "Failure rate, each"),
         ("imported", "Another tool made these results"),
     ],
 )

@@ -1,0 +1,15 @@
+from .automatic import figures as figures
+from .present.exports import export as export
+from .stats.cells import Cell as Cell
+from .stats.claims import Check as Check
+from .stats.claims import Claims as Claims
+from .stats.claims import above as above
+from .stats.claims import below as below
+from .stats.claims import equals as equals
+from .stats.estimates import Estimate as Estimate
+from .stats.estimates import slope as slope
+from .stats.measures import Measure as Measure
+from .stats.results import Results as Results
+from .stats.results import load as load
+from .tables.exceptions import RenderError as RenderError
+from .tables.exceptions import ResultsError as ResultsError

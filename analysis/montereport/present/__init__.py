@@ -1,0 +1,1 @@
+"""Results in the forms that a reader gets: Markdown, and exported tables."""

@@ -1,0 +1,1 @@
+"""Estimates, measures, cells and claims: all that turns replicates into numbers."""

@@ -1,0 +1,239 @@
+"""One method in one scenario: its replicates, and estimates from them."""
+
+import inspect
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import special
+
+from montereport.stats import columns, formulas, resampling
+from montereport.stats.columns import Column, derive, joined
+from montereport.stats.dataset import Resample, Some, View
+from montereport.stats.estimates import Estimate
+from montereport.stats.measures import Measure
+from montereport.tables import outcomes
+from montereport.tables.exceptions import Missing, ResultsError, hint
+from montereport.tables.manifest import Place
+
+T = TypeVar("T")
+Outcome = str | Callable[..., Any]
+
+WHOLE_CHUNKS = 16  # a function of outcomes gets longer columns in chunks, if that changes nothing
+AT_AN_EDGE = "most resamples give the same value, as for a maximum, so this MCSE is unreliable"
+SOME_FAIL = "the statistic has no value in some resamples, so it has no MCSE"
+
+
+class Cell:
+    """`cell["n"]` is a factor's level, and `cell["method"]` the method.
+
+    An outcome is a name, or a function of outcomes such as `lambda risk, train_loss: ...`.
+    """
+
+    def __init__(self, view: View, place: Place):
+        self.view, self.place, self.manifest = view, place, view.data.manifest
+        scenario, method = self.manifest.scenarios[place[0]], place[1]
+        self.levels: dict[str, Any] = scenario.levels | {"method": method}
+        self.reps: int = view.length(place)
+        self.outcomes = view.data.structures[scenario.structure[method]]
+        self.truths = scenario.truth.get(method, {})
+
+    def __getitem__(self, name: str) -> Any:
+        return self.levels[name]
+
+    def __repr__(self) -> str:
+        return ", ".join(f"{name}={level}" for name, level in self.levels.items())
+
+    def but(self, **changes: Any) -> "Cell":
+        """The cell that differs from this one in the given levels or method."""
+        return Cell(self.view, self.view.data.one(self.levels | changes))
+
+    def values(self, outcome: Outcome = "estimate", limit: int | None = None) -> np.ndarray:
+        """One value (or vector) for each of the first `limit` replicates, NaN where it failed."""
+        self.view.gave_values = True
+        stop = min(self.reps, limit or self.reps)
+        column = self._function(outcome) if callable(outcome) else self._column(outcome)
+        return np.array(column.head(stop) if callable(outcome) else column.read(0, stop))
+
+    def mean(self, outcome: Outcome = "estimate") -> Estimate:
+        return self._mean_and_variance(outcome)[0]
+
+    def variance(self, outcome: Outcome = "estimate") -> Estimate:
+        return self._mean_and_variance(outcome)[1]
+
+    def mse(self, outcome: str = "estimate") -> Estimate:
+        """The mean squared distance from the study's truth."""
+        x, truth = self.numbers(outcome), self.truth(outcome)
+        squares = joined(lambda x: (x - truth) ** 2, x)
+        return self.once(("mse", outcome), lambda: replace(formulas.mean(squares), is_spread=True))
+
+    def quantile(self, p: float, outcome: Outcome = "estimate") -> Estimate:
+        if not 0 < p < 1:
+            raise ResultsError(f"A quantile's probability lies between 0 and 1, unlike {p!r}.")
+        x = self.numbers(outcome)
+        return self.once(("quantile", x, p), partial(formulas.quantile, x, p))
+
+    def share_below(self, bound: float, outcome: Outcome = "estimate") -> Estimate:
+        x = self.numbers(outcome)
+        hits = joined(lambda x: np.where(np.isfinite(x), x <= bound, np.nan), x)
+        return formulas.amended(found := formulas.mean(hits), share=found.value)
+
+    def minimum(self, outcome: Outcome = "estimate") -> Estimate:
+        """The least value in this run. It is a fact about the run, so it has no MCSE."""
+        return formulas.minimum(self.numbers(outcome))
+
+    def measure(self, measure: str, outcome: str = "estimate") -> Estimate:
+        """A row of the summary, paired with any other estimate from the same data."""
+        known = self.view.data.measures
+        if measure not in known:
+            raise Missing(f"The summary has no measure '{measure}'.{hint(measure, known)}")
+        key = "measure", measure, outcome if known[measure].of_each_outcome else None
+        return self.once(key, partial(self._evaluate, known[measure], outcome))
+
+    def theory(self, measure: str, outcome: str = "estimate") -> float:
+        return self.view.data.theory(*self.place, outcome, measure)
+
+    # What measures are made from
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        return self.view.once((self.place, key), make)
+
+    def only(self, keep: Column) -> "Cell":
+        """This cell and its neighbours, with values only in the replicates that `keep` marks."""
+        return Cell(Some(self.view, keep), self.place)
+
+    def structure(self, outcome: str) -> outcomes.Outcome:
+        if outcome not in self.outcomes:
+            nearest = hint(outcome, self.outcomes)
+            raise Missing(f"The run has no outcome '{outcome}' at {self}.{nearest}")
+        self.view.first_read = self.view.first_read or outcome
+        return self.outcomes[outcome]
+
+    def numbers(self, outcome: Outcome) -> Column:
+        """One number for each replicate. A category has 1 where it was returned."""
+        if callable(outcome):
+            return self._numbers_from(outcome)
+        found = self.structure(outcome)
+        if found.kind in ("vector", "text"):
+            example = f", such as '{found.parts[0]}'" if found.parts else ""
+            raise Missing(f"'{outcome}' is a {found.kind}. Name one part of it{example}.")
+        return self._column(outcome)
+
+    def truth(self, outcome: str) -> float:
+        if self.structure(outcome).name not in self.truths:
+            raise Missing(f"The run has no truth for '{outcome}' at {self}.")
+        return self.truths[outcome]
+
+    def companion(self, outcome: str, role: str) -> Column:
+        companions = self.structure(outcome).companions
+        if role not in companions:
+            raise Missing(f"The run has no {role} for '{outcome}' at {self}.")
+        return self._column(companions[role])
+
+    def interval(self, outcome: str) -> tuple[Column, Column]:
+        """The method's own, or else estimate ± critical value × se, from t if there is a df."""
+        roles = self.structure(outcome).companions
+        if "lower" in roles and "upper" in roles:
+            return self.companion(outcome, "lower"), self.companion(outcome, "upper")
+        return self.once(("interval", outcome), partial(self._wald_interval, outcome))
+
+    def _wald_interval(self, outcome: str) -> tuple[Column, Column]:
+        x, se = self.numbers(outcome), self.companion(outcome, "se")
+        p = (1 + self.manifest.level) / 2
+        if "df" in self.structure(outcome).companions:
+            half = joined(partial(_t_half_width, p), se, self.companion(outcome, "df"))
+        else:
+            half = joined(lambda se: special.ndtri(p) * se, se)
+        half = joined(lambda x, half: np.where(np.isfinite(x + half), half, np.nan), x, half)
+        return joined(np.subtract, x, half), joined(np.add, x, half)
+
+    def _mean_and_variance(self, outcome: Outcome) -> tuple[Estimate, Estimate]:
+        x = self.numbers(outcome)
+        if callable(outcome):
+            return formulas.mean_and_variance(x)
+        return self.once(("moments", outcome), partial(formulas.mean_and_variance, x))
+
+    def _column(self, outcome: str) -> Column:
+        found = self.structure(outcome)
+        if found.kind == "vector":
+            elements = [self.view.column(self.place, name) for name in found.parts]
+            return joined(lambda *x: np.column_stack(x), *elements)
+        if found.kind == "category":
+            texts = self.view.column(self.place, str(found.whole))
+            return self.once(outcome, partial(derive, lambda texts: texts == found.label, texts))
+        return self.view.column(self.place, outcome)
+
+    def _function(self, function: Callable[..., Any]) -> Column:
+        parameters = inspect.signature(function).parameters.values()
+        names = [each.name for each in parameters if each.default is each.empty]
+
+        def apply(*values: np.ndarray) -> Any:
+            return function(**{name: np.array(x) for name, x in zip(names, values, strict=True)})
+
+        return derive(apply, *map(self._column, names))
+
+    def _numbers_from(self, function: Callable[..., Any]) -> Column:
+        """A function may look at all replicates at once, so it is tried before it gets chunks."""
+        column, size = self._function(function), columns.CHUNK
+        if column.length > WHOLE_CHUNKS * size:
+            apart = np.concatenate(list(column.chunks(2 * size)))
+            if apart.ndim == 1 and np.array_equal(apart, column.head(2 * size), equal_nan=True):
+                return column
+        values = column.head(column.length)
+        if values.shape != (column.length,):
+            raise ResultsError("A function of outcomes must give one number for each replicate.")
+        return Column.of(values, column.origin)
+
+    def _evaluate(self, measure: Measure, outcome: str) -> Estimate:
+        earlier, self.view.gave_values = self.view.gave_values, False
+        try:
+            found = measure(self, outcome)
+            has_formula = isinstance(found, Estimate) and not self.view.gave_values
+        finally:
+            self.view.gave_values = earlier
+        if has_formula:
+            return found
+        if isinstance(self.view, Resample):  # only its value is wanted
+            return Estimate(_number(found))
+        return self._resampled(measure, outcome, _number(found))
+
+    def _resampled(self, measure: Measure, outcome: str, value: float) -> Estimate:
+        """The bootstrap. It counts the replicates that have the first outcome that is read."""
+        moved = np.empty(resampling.RESAMPLES)
+        for number in range(len(moved)):
+            view = Resample(self.view, number)
+            moved[number] = _number(measure(Cell(view, self.place), outcome)) - value
+        note = AT_AN_EDGE if 0.5 < np.mean(moved == 0) < 1 else None
+        if np.isfinite(value) and not np.isfinite(moved).all():
+            note = SOME_FAIL
+        n = self.present(view.first_read).count if view.first_read in self.outcomes else self.reps
+        with np.errstate(all="ignore"):
+            mcse = moved.std(ddof=1) if n > 1 else np.nan
+        deviations = Column.of(moved, self.view.origin(self.place))
+        return formulas.statistic(value, n, deviations, mcse, form="resampled", note=note)
+
+    def present(self, outcome: str) -> Column:
+        """Finite where the outcome has a usable value: for a vector, in any of its elements."""
+        found = self.structure(outcome)
+        if found.kind == "vector":
+            elements = [self.view.column(self.place, name) for name in found.parts]
+            return joined(lambda *x: np.where(np.isfinite(x).any(axis=0), 0, np.nan), *elements)
+        column = self._column(outcome)
+        return derive(lambda x: np.zeros(len(x)), column) if found.kind == "text" else column
+
+
+def _t_half_width(p: float, se: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """The critical value is slow to find, and most replicates share theirs."""
+    distinct, places = np.unique(df, return_inverse=True)
+    return special.stdtrit(distinct, p)[places] * se
+
+
+def _number(found: Any) -> float:
+    if isinstance(found, Estimate):
+        return found.value
+    if not (isinstance(found, Real | np.bool_) or getattr(found, "shape", None) == ()):
+        raise TypeError(f"it returned {found!r:.60}, not one number or an Estimate")
+    return float(found)

@@ -1,0 +1,91 @@
+"""Put a study's claims to its results, and describe each check."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+from montereport.stats.claims import Check, Claim
+from montereport.stats.estimates import Estimate
+from montereport.stats.results import Results
+from montereport.tables.exceptions import Missing, ResultsError
+
+FALSE_ALARM = 0.001  # for all checks of up to STUDIES studies together, by Bonferroni's bound
+STUDIES = 10
+
+
+def judge(claims: Iterable[Claim], results: Results) -> tuple[list[dict[str, Any]], list[str]]:
+    """A row for each check, and a remark on each claim that asked for what the run lacks."""
+    found: list[tuple[Claim, Check]] = []
+    unmet: list[str] = []
+    usual = _usual_levels(results)
+    for claim in claims:
+        results.data.strays.clear()
+        checks, lack = _checks(claim, results, usual)
+        found += [(claim, check) for check in checks]
+        if lack:
+            unmet.append(f"The claim '{claim.statement}' is not checked. {lack}")
+            nothing = Estimate(math.nan, n=0)
+            found.append((claim, Check(nothing, "=", math.nan, f"Not checked. {lack}")))
+        elif strays := " ".join(results.data.strays):
+            unmet.append(f"The claim '{claim.statement}' is checked only in part. {strays}")
+    z = -NormalDist().inv_cdf(FALSE_ALARM / STUDIES / max(len(found), 1) / 2)
+    return [_row(claim, check, z) for claim, check in found], unmet
+
+
+def _checks(claim: Claim, results: Results, usual: dict[str, Any]) -> tuple[list[Check], str]:
+    """The checks as far as they go, each saying where it was made, and what the run lacks."""
+    checks = []
+    try:
+        for check in claim.checks(results):
+            described = _describe(check, results, usual)
+            checks.append(replace(check, estimate=check.estimate.settled(), what=described))
+    except Missing as error:
+        return checks, str(error)
+    except Exception as error:
+        raise ResultsError(
+            f"The claim '{claim.statement}' cannot be checked: {type(error).__name__}: {error}"
+        ) from error
+    if checks:
+        return checks, ""
+    return [], " ".join(["The run has no scenario to which this applies.", *results.data.strays])
+
+
+def _row(claim: Claim, check: Check, z: float) -> dict[str, Any]:
+    return {
+        "claim": claim.checks.__name__,
+        "statement": claim.statement,
+        "control": claim.control,
+        "figure": claim.figure,
+        "check": check.what,
+        "relation": check.relation,
+        "theory": check.theory,
+        "allowance": check.allowance,
+        "margin": check.margin,
+        "estimate": check.estimate.value,
+        "mcse": check.estimate.mcse if check.estimate.n else math.nan,
+        "critical_z": z,
+        "verdict": check.verdict(z),
+    }
+
+
+def _usual_levels(results: Results) -> dict[str, Any]:
+    """A level that most scenarios have goes without saying."""
+    scenarios = results.record.scenarios
+    counts = Counter(pair for scenario in scenarios for pair in scenario.levels.items())
+    return dict(pair for pair, count in counts.items() if count > 0.6 * len(scenarios))
+
+
+def _describe(check: Check, results: Results, usual: dict[str, Any]) -> str:
+    """What was checked, and where."""
+    sources, parts = check.estimate.sources, []
+    for name in ("method", *results.factors) if sources else ():
+        levels = list(dict.fromkeys(source[name] for source in sources))
+        if levels == [usual.get(name)]:
+            continue
+        shown = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
+        text = " vs ".join(shown) if len(shown) < 3 else f"{shown[0]} … {shown[-1]}"
+        parts.append(text if name == "method" else f"{name}={text}")
+    return ": ".join(filter(None, [check.what, ", ".join(parts)]))

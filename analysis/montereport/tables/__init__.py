@@ -1,0 +1,1 @@
+"""The typed manifest, and the files of a results folder."""

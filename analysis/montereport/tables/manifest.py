@@ -1,0 +1,199 @@
+"""manifest.json: all that analysis and reports know about a run. data/README.md has the fields.
+
+Every reader and writer of a manifest goes through this module.
+"""
+
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from montereport.tables import outcomes
+from montereport.tables.exceptions import ResultsError
+from montereport.tables.outcomes import Outcome
+
+FORMAT = 2
+FILE = "manifest.json"
+
+Place = tuple[int, str]  # of a cell: the index of its scenario, and its method
+Level = bool | int | float | str
+Better = Literal["lower", "higher"] | float | None
+
+
+class Scenario(Struct, kw_only=True):
+    levels: dict[str, Any]
+    reps: int
+    block: int = 1
+    keys: dict[str, str] = {}  # of each method's stored work
+    skips: list[str] = []
+    lacks: dict[str, list[str]] = {}
+    truth: dict[str, dict[str, float]] = {}  # by method and outcome
+    structure: dict[str, int] = {}  # for each method, a place in `Manifest.structures`
+
+
+class Precision(Struct):
+    mcse: float
+    max_reps: int
+
+
+class OwnMeasure(Struct):
+    """A measure that the study declares. Its function is not stored."""
+
+    label: str
+    better: Better
+    meaning: str
+    of_each_outcome: bool
+
+
+class Imported(Struct):
+    """Where a table that another tool made came from."""
+
+    source: str
+    digest: str | None
+    rows: int
+    columns: dict[str, Any]
+    paired: bool
+    notes: list[str]
+    content: str = ""
+
+
+class Request(Struct, kw_only=True):
+    """What a run was asked for. It is known before the run, and `study status` compares it."""
+
+    format: int = FORMAT
+    name: str
+    seed: int | None = None
+    reps: int
+    precision: Precision | None = None
+    methods: list[str]
+    factors: dict[str, list[Any]]
+    file: str | None = None
+    built_in: bool = False
+    as_declared: bool = True
+    declared_seed: int | None = None
+    declared_design: str = ""
+    command: str | None = None
+    code: str = ""
+    sources: dict[str, str | None] = {}
+    inputs: dict[str, str] = {}
+    libraries: dict[str, str] = {}
+    depends: dict[str, dict[str, str]] = {}
+    named: dict[str, str] = {}  # a digest of the value of each named level
+    analysis: str = ""
+    scenarios: list[Scenario]
+
+
+class Manifest(Request, kw_only=True):
+    """The request, completed with what the run found and how it was analysed."""
+
+    aim: str = ""
+    batched: bool = False
+    shared: list[str] = []
+    level: float = 0.95
+    null: float = 0.0
+    reference: str | None = None
+    baseline: dict[str, Level] | None = None
+    quantiles: list[float] = []
+    main: tuple[str, str] = ("estimate", "mean")
+    measures: dict[str, OwnMeasure] = {}
+    outcomes: dict[str, list[str]] = {}
+    vectors: list[str] = []
+    structures: list[list[Outcome]] = []
+    exhibits: list[str] = []
+    warnings: list[str] = []
+    imported: Imported | None = None
+    montestudy: str
+    machine: str = field(default_factory=lambda: f"{platform.system()} {platform.machine()}")
+    description: str = ""  # a digest of all the above, as it stood before the analysis
+    timing: dict[str, str | float] = {}
+    files: dict[str, str] = {}
+
+    @property
+    def reference_method(self) -> str:
+        """The method that precision is relative to: the declared one, or else the first by name."""
+        return self.reference or min(self.methods)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether the methods of a scenario saw the same data in each replicate."""
+        return self.imported is None or self.imported.paired
+
+    def methods_in(self, scenario: Scenario) -> list[str]:
+        """In the order of the tables' rows."""
+        return [name for name in sorted(self.methods) if name not in scenario.skips]
+
+    def infer_structures(self) -> None:
+        """For format 1 and for other tools' tables, which have only the columns and the vectors."""
+        found = []
+        for scenario in self.scenarios:
+            by_method = {}
+            for method in self.methods_in(scenario):
+                columns = {*self.outcomes[method]} - {*scenario.lacks.get(method, ())}
+                by_method[method] = outcomes.from_names(columns, self.vectors)
+            found.append(by_method)
+        self.set_structures(found)
+
+    def set_structures(self, found: Sequence[Mapping[str, list[Outcome]]]) -> None:
+        """Record each scenario's outcomes by method, and the lists of names that follow."""
+        places: dict[bytes, int] = {}
+        columns: dict[str, dict[str, Outcome]] = {method: {} for method in sorted(self.methods)}
+        self.structures = []
+        for scenario, by_method in zip(self.scenarios, found, strict=True):
+            for method, structure in by_method.items():
+                place = places.setdefault(msgspec.json.encode(structure), len(places))
+                if place == len(self.structures):
+                    self.structures.append(structure)
+                scenario.structure[method] = place
+                repeated = {each.same_as for each in structure}  # so each is listed once
+                for each in structure:
+                    if each.is_column and each.name not in repeated:
+                        columns[method][each.name] = each
+        self.outcomes = {
+            method: [each.name for each in outcomes.in_order(own.values())]
+            for method, own in columns.items()
+        }
+        every = [each for structure in self.structures for each in structure]
+        self.vectors = sorted({each.name for each in every if each.kind == "vector"})
+        for scenario, by_method in zip(self.scenarios, found, strict=True):
+            for method, structure in by_method.items():
+                has = {each.name for each in structure}
+                if lacks := [name for name in self.outcomes[method] if name not in has]:
+                    scenario.lacks[method] = lacks
+
+
+def contents(record: Request) -> dict[str, Any]:
+    """A manifest or a request as its file holds it."""
+    return json.loads(encode(record))
+
+
+def encode(record: Request) -> bytes:
+    """Python's own JSON, since a level may be infinite."""
+    fields = msgspec.to_builtins(record)
+    if fields.get("imported") is None:
+        fields.pop("imported", None)
+    return json.dumps(fields, indent=1).encode()
+
+
+def write(folder: Path, manifest: Manifest) -> None:
+    (folder / FILE).write_bytes(encode(manifest))
+
+
+def decode(fields: Any) -> Manifest:
+    """Check the contents of a file of any format so far. Raises ValueError if they are damaged."""
+    manifest = msgspec.convert(fields, Manifest)
+    if manifest.format == 1:
+        manifest.infer_structures()
+    return manifest
+
+
+def check_format(fields: Any, folder: Path) -> None:
+    found = fields.get("format", FORMAT) if isinstance(fields, dict) else FORMAT
+    if found not in range(1, FORMAT + 1):
+        raise ResultsError(
+            f"{folder} has results format {found}, and this version of montestudy reads formats "
+            f"up to {FORMAT}. Upgrade montestudy, or use another folder."
+        )

@@ -1,0 +1,117 @@
+"""The structure of what a method returns: numbers, vectors and text, and what goes with what.
+
+A method says what goes with what by its names, as in `slope` and `slope_se`. They are read here,
+once, and the manifest keeps the answer. Nothing else looks at the spelling of an outcome.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+ROLES = ("se", "df", "lower", "upper", "p_value")
+
+
+class Outcome(Struct, omit_defaults=True):
+    """A number and a text are columns of replicates.parquet. The other two kinds follow from them.
+
+    The `parts` of a vector are its elements, which are numbers. Those of a text are its categories.
+    """
+
+    name: str
+    kind: Literal["number", "vector", "text", "category"] = "number"
+    parts: list[str] = []
+    whole: str | None = None  # the vector or text of which this is a part
+    label: str | None = None  # within that whole, unless it is known by position
+    same_as: str | None = None  # the labelled element that this one repeats, by position
+    companions: dict[str, str] = {}  # by role
+    accompanies: str | None = None  # the outcome of which this is a companion
+
+    @property
+    def is_column(self) -> bool:
+        return self.kind in ("number", "text")
+
+
+def by_position(vector: str, index: int) -> str:
+    return f"{vector}_{index + 1}"
+
+
+def by_label(whole: str, label: str) -> str:
+    return f"{whole}[{label}]"
+
+
+def role_of(name: str) -> tuple[str, str] | None:
+    """The outcome that a name would accompany, and its role: `se` goes with `estimate`."""
+    for role in ROLES:
+        if name == role:
+            return "estimate", role
+        if name.endswith(f"_{role}") and name != f"estimate_{role}":
+            return name.removesuffix(f"_{role}"), role
+    return None
+
+
+def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """`estimate` and `se` first, then by name with `v_2` before `v_10`, and whole vectors last.
+
+    Labelled parts keep the order in which they are given.
+    """
+
+    def key(outcome: Outcome) -> tuple[object, ...]:
+        name = outcome.name if outcome.label is None else f"{outcome.whole}_"
+        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
+        return outcome.kind == "vector", name != "estimate", name != "se", padded, name
+
+    return sorted(outcomes, key=key)
+
+
+def linked(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """The outcomes of one cell in order, each told of its companions."""
+    found = {outcome.name: outcome for outcome in in_order(outcomes)}
+    elements: dict[str | None, dict[str, Outcome]] = {}  # of a vector, by `_2` or `[age]`
+    for outcome in found.values():
+        if outcome.whole and outcome.kind == "number":
+            ending = outcome.name.removeprefix(outcome.whole)
+            elements.setdefault(outcome.whole, {})[ending] = outcome
+    for companion in found.values():
+        if companion.whole or companion.kind == "text" or not (meant := role_of(companion.name)):
+            continue
+        host, role = found.get(meant[0]), meant[1]
+        own = elements.get(companion.name, {})
+        if host is None or host.kind == "text":
+            for test in (own.values() or [companion]) if role == "p_value" else ():
+                test.companions[role] = test.name  # a test with no estimate
+        elif companion.kind == "vector":
+            companion.accompanies = host.name
+            for ending, element in elements.get(host.name, {}).items():
+                if ending in own:
+                    _link(element, role, own[ending])
+        elif host.kind == "vector" and role != "p_value":  # one number serves every element
+            for element in elements[host.name].values():
+                _link(element, role, companion)
+        else:
+            _link(host, role, companion)
+    return list(found.values())
+
+
+def from_names(columns: Collection[str], vectors: Iterable[str] = ()) -> list[Outcome]:
+    """The structure of a table that does not state it: of format 1, or from another tool."""
+    found = {name: Outcome(name) for name in columns}
+    for vector in vectors:
+        if parts := positions_of(vector, columns):
+            found.setdefault(vector, Outcome(vector, "vector", parts))
+            found |= {name: Outcome(name, whole=vector) for name in parts}
+    return linked(found.values())
+
+
+def positions_of(vector: str, columns: Collection[str]) -> list[str]:
+    """The columns `v_1`, `v_2` and so on, as far as they go."""
+    found: list[str] = []
+    while (name := by_position(vector, len(found))) in columns:
+        found.append(name)
+    return found
+
+
+def _link(host: Outcome, role: str, companion: Outcome) -> None:
+    host.companions[role] = companion.name
+    companion.accompanies = companion.accompanies or host.name

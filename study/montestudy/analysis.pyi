@@ -1,0 +1,1 @@
+from montereport import *  # noqa: F403

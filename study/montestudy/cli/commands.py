@@ -1,0 +1,317 @@
+"""The `study` command. Heavy imports wait until a command needs them."""
+
+import gc
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import montestudy
+from montestudy import catalog
+from montestudy.errors import InputError, RunError, unknown
+
+app = typer.Typer(
+    help="Run Monte Carlo simulation studies, check their claims and report them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Targets = Annotated[list[str] | None, Argument(metavar="[NAME|FILE.py]...", show_default=False)]
+Out = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
+Seed = Annotated[int | None, Option(metavar="S", help="The root seed.")]
+Reps = Annotated[int | None, Option(metavar="N", help="Replicates for each scenario.")]
+Jobs = Annotated[int | None, Option(metavar="J", help="Worker processes. Default: one a core.")]
+Methods = Annotated[str | None, Option(metavar="A,B", help="Use only these methods.")]
+Levels = Annotated[
+    list[str] | None,
+    Option("--set", metavar="FACTOR=V1,V2", help="Replace a factor's levels. May be repeated."),
+]
+To = Annotated[Path, Option(metavar="DIR", help="Where the report goes.")]
+Separator = Annotated[str | None, Option(metavar="C", help="Between fields. Default: detected.")]
+Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark. Default: detected.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file. Default: utf-8.")]
+HeaderRow = Annotated[
+    int | None, Option(metavar="K", help="The row of column names, from 1. Default: detected.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: detected.")]
+DATA, OUTPUT = Path("data"), Path("output")
+
+
+@app.command("list")
+def list_studies() -> None:
+    """List the built-in studies."""
+    for name, title in catalog.TITLES.items():
+        print(f"{name:<27}{title}")
+
+
+@app.command()
+def run(
+    targets: Targets = None,
+    reps: Reps = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    out: Out = DATA,
+    levels: Levels = None,
+    methods: Methods = None,
+    mcse: Annotated[
+        float | None, Option(metavar="X", help="Add replicates until the main MCSE is at most X.")
+    ] = None,
+    max_reps: Annotated[
+        int | None, Option(metavar="N", help="The cap for --mcse. Default: 1,000,000.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this dask.distributed scheduler.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Recompute what is already stored.")] = False,
+) -> None:
+    """Run studies, computing only what is missing. With no name, every built-in one."""
+    from montestudy.targets import find
+
+    chosen, changes, some = targets or list(catalog.TITLES), _levels(levels), _names(methods)
+    for target in chosen if len(chosen) > 1 else ():  # find every mistake before the first run
+        try:
+            find(target).configure(reps, seed, changes, some)
+        except InputError as error:
+            raise InputError(f"{target}: {error}") from None
+    for target in chosen:
+        montestudy.run(
+            target,
+            reps=reps,
+            seed=seed,
+            jobs=jobs,
+            out=out,
+            set=changes,
+            methods=some,
+            mcse=mcse,
+            max_reps=max_reps,
+            scheduler=scheduler,
+            force=force,
+        )
+
+
+@app.command()
+def summary(
+    target: Annotated[str | None, Argument(metavar="[NAME|TABLE]", show_default=False)] = None,
+    out: Out = DATA,
+    to: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write the summary (.parquet, .csv, .md, .tex) or the report (.html, .pdf).",
+        ),
+    ] = None,
+    estimate: Annotated[str | None, Option(metavar="COL", help="A table's estimates.")] = None,
+    truth: Annotated[str | None, Option(metavar="X|COL", help="Their true value.")] = None,
+    se: Annotated[str | None, Option(metavar="COL", help="Their standard errors.")] = None,
+    df: Annotated[
+        str | None, Option(metavar="X|COL", help="Degrees of freedom, for t intervals.")
+    ] = None,
+    lower: Annotated[str | None, Option(metavar="COL", help="Intervals' lower bounds.")] = None,
+    upper: Annotated[str | None, Option(metavar="COL", help="Intervals' upper bounds.")] = None,
+    p_value: Annotated[str | None, Option(metavar="COL", help="P-values, for power.")] = None,
+    method: Annotated[str | None, Option(metavar="COL", help="Each row's method.")] = None,
+    rep: Annotated[
+        str | None, Option(metavar="COL", help="Each row's replicate, which pairs the methods.")
+    ] = None,
+    by: Annotated[str | None, Option(metavar="COL,COL", help="The scenarios' factors.")] = None,
+    reference: Annotated[
+        str | None, Option(metavar="METHOD", help="The method that others are set against.")
+    ] = None,
+    level: Annotated[
+        float | None, Option(metavar="P", help="Of intervals and tests. Default: 0.95.")
+    ] = None,
+    null: Annotated[
+        float | None, Option(metavar="X", help="The value that tests reject. Default: 0.")
+    ] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
+) -> None:
+    """Print the performance measures of a run, or of a table that another tool made."""
+    options = {k: v for k, v in locals().items() if v is not None and k not in ("target", "out")}
+    from montestudy import api, reporting
+    from montestudy.cli import console
+    from montestudy.targets import is_file
+
+    if target and not is_file(target) and Path(target).suffix:
+        needed: dict[str, Any] = {"estimate": estimate, "truth": truth, "by": _names(by) or ()}
+        results = api.summarise(target, **options | needed)
+        console.notes(results.record.imported.notes if results.record.imported else ())
+        print(to) if to else console.summary(results)
+    elif flags := [f"--{name.replace('_', '-')}" for name in options if name != "to"]:
+        raise InputError(f"{flags[0]} describes a table, so name one, such as results.csv.")
+    elif to:
+        if not target:
+            raise InputError("--to writes the results of one study, so name one.")
+        reporting.save(console.load(target, out), to)
+        print(to)
+    else:
+        for name in [target] if target else catalog.TITLES:
+            console.summary(console.load(name, out))
+
+
+@app.command()
+def compare(
+    table: Annotated[Path, Argument(metavar="TABLE")],
+    target: Annotated[str, Option(metavar="COL", help="The class labels.")],
+    features: Annotated[
+        str | None, Option(metavar="COL,COL", help="Default: all other columns.")
+    ] = None,
+    categorical: Annotated[
+        str | None, Option(metavar="COL,COL", help="Features whose values are categories.")
+    ] = None,
+    sizes: Annotated[
+        str | None, Option(metavar="N,N", help="Training sizes. Default: five that suit the table.")
+    ] = None,
+    reps: Reps = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    name: Annotated[
+        str, Option("--name", metavar="NAME", help="Of the results and the report.")
+    ] = "compare",
+    out: Out = DATA,
+    to: To = OUTPUT,
+    format: Annotated[
+        str | None, Option(metavar="html|pdf|none", help="Of the report. Default: both.")
+    ] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
+) -> None:
+    """Compare LDA, QDA, naive Bayes and logistic regression on your own data."""
+    from montestudy import api
+    from montestudy.cli import console
+
+    if format not in (formats := (None, "html", "pdf", "none")):
+        raise unknown("format", format, formats[1:])
+    if not all(n.isdecimal() for n in _names(sizes) or ()):
+        raise InputError(f"--sizes takes whole numbers, such as 50,100, not '{sizes}'.")
+    results = api.compare(
+        table,
+        target=target,
+        features=_names(features) or (),
+        categorical=_names(categorical) or (),
+        sizes=[int(n) for n in _names(sizes) or ()],
+        reps=reps,
+        seed=seed,
+        jobs=jobs,
+        name=name,
+        out=out,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        header_row=header_row,
+        sheet=sheet,
+    )
+    console.comparison(results)
+    for path in api.report(results, format=format, to=to) if format != "none" else ():
+        print(path)
+
+
+@app.command()
+def new(name: Annotated[str, Argument(metavar="NAME")]) -> None:
+    """Write NAME.py, a short working study to edit."""
+    from montestudy.cli import starter
+
+    path = starter.write(name)
+    print(f"Wrote {path}. Edit it, and then:\n  study run {path}\n  study report {path}")
+
+
+@app.command()
+def check(
+    targets: Targets = None,
+    out: Out = DATA,
+    every: Annotated[bool, Option("--all", help="Show every check of each claim.")] = False,
+) -> None:
+    """Print the verdict on each claim. Fails if one is contradicted or a control is supported."""
+    from montestudy.cli import console
+
+    if not console.check([console.load(name, out) for name in targets or catalog.TITLES], every):
+        raise typer.Exit(1)
+
+
+@app.command()
+def report(
+    targets: Targets = None,
+    format: Annotated[str | None, Option(metavar="html|pdf", help="Default: both.")] = None,
+    out: Out = DATA,
+    to: To = OUTPUT,
+) -> None:
+    """Render a report for each study or, with no name, the book of the built-in studies."""
+    from montestudy.cli import console
+
+    results = [console.load(name, out) for name in targets or catalog.TITLES]
+    for path in montestudy.report(*(results if targets else ()), format=format, out=out, to=to):
+        print(path)
+
+
+@app.command()
+def replay(
+    target: Annotated[str, Argument(metavar="NAME|FILE.py")],
+    rep: Annotated[int, Option(metavar="K", help="The replicate, from 0.")],
+    levels: Levels = None,
+    methods: Methods = None,
+    seed: Seed = None,
+    out: Out = DATA,
+) -> None:
+    """Rebuild the data of one replicate, and run the methods on it in the foreground."""
+    from montestudy.cli import console
+
+    changes, some = _levels(levels), _names(methods)
+    found = montestudy.replay(target, rep, set=changes, methods=some, seed=seed, out=out)
+    console.replay(found)
+    if found.errors:
+        raise typer.Exit(1)
+
+
+@app.command()
+def status(targets: Targets = None, out: Out = DATA) -> None:
+    """Show which results are complete, partial or stale, and why."""
+    for found in montestudy.status(*targets or (), out=out):
+        print(f"{found.name:<26} {found.state:<9} {found.detail}".rstrip())
+
+
+@app.command()
+def prune(targets: Targets = None, out: Out = DATA) -> None:
+    """Delete stored work that the current tables do not use."""
+    print(f"Freed {montestudy.prune(*targets or (), out=out) / 1e6:,.1f} MB.")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be one that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="study")
+    except (InputError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or Python spends half a second on tidying up the libraries before it exits
+
+
+def _names(text: str | None) -> list[str] | None:
+    if text is None:
+        return None
+    if not (names := [name.strip() for name in text.split(",") if name.strip()]):
+        raise InputError(f"Expected names with commas between them, not '{text}'.")
+    return names
+
+
+def _levels(settings: list[str] | None) -> dict[str, list[str]]:
+    levels: dict[str, list[str]] = {}
+    for setting in settings or ():
+        name, _, values = setting.partition("=")
+        if not values.strip(" ,"):
+            raise InputError(f"--set takes FACTOR=V1,V2, such as n=10,100, not '{setting}'.")
+        levels.setdefault(name.strip(), []).extend(_names(values) or ())
+    return levels

@@ -1,0 +1,142 @@
+"""What the commands print."""
+
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from montereport.present.selection import worth_showing
+from montereport.stats.claims import INCONCLUSIVE
+from montereport.stats.results import Results
+from montereport.stats.rounding import beside, plain, with_mcse
+from montestudy import api, targets
+from montestudy.engine.design import label
+from montestudy.engine.replay import Replay
+from montestudy.engine.store import Store
+from montestudy.engine.tasks import explain
+from montestudy.runs import states
+
+
+def load(target: str, out: Path) -> Results:
+    """Results, with a warning if they are not those of today's code or of the last command."""
+    study = targets.find(target).study if targets.is_file(target) else None
+    results = api.load(study or target, out=out)
+    reasons = states.staleness(results.record, targets.behind(results.record, study))
+    if Store(results.folder).request():
+        reasons.append("a later run has not finished")
+    if reasons:
+        print(f"warning: {results.name} is out of date: {'; '.join(reasons)}.", file=sys.stderr)
+    for doubt in results.record.warnings:
+        print(f"warning: {results.name}: {doubt}", file=sys.stderr)
+    return results
+
+
+def notes(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(f"note: {line}", file=sys.stderr)
+
+
+def summary(results: Results) -> None:
+    """One table for each outcome and measure, with a row a scenario and a column a method."""
+    factors = [name for name, levels in results.factors.items() if len(levels) > 1]
+    fixed = {name: levels[0] for name, levels in results.factors.items() if len(levels) == 1}
+    print(f"{results.name}{f' ({label(fixed)})' if fixed else ''}: value ± MCSE [theory]")
+    rows = worth_showing(results).to_dict("records")
+    tables: dict[tuple[str, str], dict[tuple[Any, ...], dict[str, str]]] = {}
+    for row in rows:
+        text = with_mcse(row["value"], row["mcse"])
+        text += "" if np.isnan(row["theory"]) else f" [{plain(row['theory'])}]"
+        text += f" ({row['n_failed']:,} failed)" if row["n_failed"] else ""
+        text += " *" if pd.notna(row["note"]) else ""
+        table = tables.setdefault((row["outcome"], row["measure"]), {})
+        table.setdefault(tuple(row[name] for name in factors), {})[row["method"]] = text
+    for (outcome, measure), table in tables.items():
+        methods = [m for m in results.methods if any(m in cells for cells in table.values())]
+        lines = [
+            [*map(str, at), *(cells.get(m, "") for m in methods)] for at, cells in table.items()
+        ]
+        print(f"\n{outcome}: {measure}")
+        _print_table([[*factors, *methods], *lines])
+    for note in dict.fromkeys(row["note"] for row in rows if pd.notna(row["note"])):
+        print(f"\n* {note}")
+    print()
+
+
+def comparison(results: Results) -> None:
+    """What was done with the table, then the learning curves and one paired difference."""
+    classes, columns = results.exhibits["classes"], results.exhibits["columns"]
+    notes(results.exhibits["notes"].note)
+    used = classes[classes.used].itertuples()
+    print(f"Classes: {', '.join(f'{row.label} ({row.rows:,} rows)' for row in used)}")
+    for (kind, use), alike in columns.groupby(["kind", "use"]):
+        text = f"{kind.capitalize()}, {use}: {', '.join(alike.column)}"
+        print(textwrap.fill(text, 100, subsequent_indent="  "))
+    for contamination in results.factors["contamination"]:
+        lines = [["n", *results.methods, "logistic - lda (paired)"]]
+        for n in results.factors["n"]:
+            cells = results.cells(contamination=contamination, n=n)
+            errors = {cell["method"]: cell.mean("test_error") for cell in cells}
+            lines.append(list(map(str, [n, *errors.values(), errors["logistic"] - errors["lda"]])))
+        print(f"\nTest error ± MCSE, contamination: {contamination}")
+        _print_table(lines)
+    print("\nThese results are conditional on this table, and its Bayes loss is unknown.")
+
+
+def check(studies: Sequence[Results], every: bool) -> bool:
+    """Print the ledger of claims, and say whether all is as it should be."""
+    counts: Counter[str] = Counter()
+    for results in studies:
+        print(f"{results.name}{'' if len(results.claims) else ' declares no claims.'}")
+        for claim in results.verdicts.itertuples():
+            kind = "Control: " if claim.control else ""
+            mark = "FAIL" if claim.fails else "?" if claim.verdict == INCONCLUSIVE else "ok"
+            start = f"  {mark:<5}{claim.verdict:<14}"
+            print(
+                textwrap.fill(
+                    kind + claim.statement, 100, initial_indent=start, subsequent_indent=" " * 21
+                )
+            )
+            checks = results.claims[results.claims.statement == claim.statement]
+            for row in checks.itertuples() if every else [claim]:
+                among = f"{row.verdict}" if every else f"closest of {claim.n_checks}"
+                suffix = f" ({among})" if claim.n_checks > 1 else ""
+                print(f"{' ' * 23}{_evidence(row)}{suffix}")
+            counts[f"{'controls' if claim.control else 'claims'} {claim.verdict}"] += 1
+            counts["failed"] += claim.fails
+        print()
+    failed = counts.pop("failed", 0)
+    print(", ".join(f"{count} {what}" for what, count in sorted(counts.items())) or "No claims.")
+    return not failed
+
+
+def replay(found: Replay) -> None:
+    print(f"Replicate {found.rep} at {label(found.scenario)}")
+    with np.printoptions(threshold=50, edgeitems=3):
+        print(f"\ndata:\n{textwrap.indent(repr(found.data), '  ')}")
+    for method, outcomes in found.outcomes.items():
+        print(f"\n{method}:")
+        for name, value in outcomes.items():
+            print(f"  {name} = {value!r}")
+        if method in found.warnings:
+            print(f"  {found.warnings[method]}")
+    for method, error in found.errors.items():
+        print(f"\n{method} failed:\n{explain(error, print).text}")
+
+
+def _evidence(row: Any) -> str:
+    if np.isnan(row.theory):
+        return str(row.check)
+    theory = f"{row.relation} {beside(row.theory, row.mcse)}".removeprefix("= ")
+    theory += f" within {plain(row.allowance, 2)}" if row.allowance else ""
+    return f"{with_mcse(row.estimate, row.mcse)}, theory {theory}; {row.check}".rstrip("; ")
+
+
+def _print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  " + "   ".join(map(str.ljust, row, widths)).rstrip())

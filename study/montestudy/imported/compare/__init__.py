@@ -1,0 +1,1 @@
+"""Compare classifiers on a table of data."""

@@ -1,0 +1,144 @@
+"""The study behind `study compare`: four classifiers, on training sets drawn from one table."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from montestudy import InputError, Study, grid
+from montestudy.imported.compare.features import Data
+from montestudy.imported.reading.table import Table
+from montestudy.models.learners import classifiers as learners
+
+SHARE = 0.05  # of the training rows are contaminated
+SPREAD = 5.0  # of an outlier's noise, in standard deviations of the feature
+MAX_TRAIN = MAX_TEST = 2000
+
+
+class Split(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+    classes: int
+
+
+def declare(
+    data: Data,
+    name: str,
+    sizes: Sequence[int],
+    table: Table,
+    target: str,
+    command: str | None,
+    exhibits: Mapping[str, pd.DataFrame],
+) -> Study:
+    """Every scenario of a replicate shares one ordering of the rows, so all are paired."""
+    order = _class_order(data.y)
+    least, most = 2 * (int(data.y.max()) + 1) + 1, len(order) - int(data.y.max()) - 1
+    for n in sizes:
+        if not least <= n <= most:
+            raise InputError(f"This table allows training sets of {least} to {most:,}, not {n}.")
+    sizes = sorted(sizes or _sizes(data))
+    kinds = ["none", "outliers", "flipped labels"]
+    if not data.numeric.any():
+        kinds.remove("outliers")
+    about = {"source": table.title, "target": target, "rows": len(table.cells), "command": command}
+    about |= {"share": SHARE, "spread": SPREAD, "max_test": MAX_TEST}
+    notes = pd.DataFrame({"note": table.notes}, dtype=str)
+    exhibits = {**exhibits, "comparison": pd.DataFrame([about]), "notes": notes}
+    return Study(
+        name=name,
+        aim="Which classifier does best on this table, and how does that change with n?",
+        scenarios=grid(contamination=kinds, n=sizes),
+        draw=partial(draw, data=data, order=order[: max(*sizes, MAX_TRAIN) + MAX_TEST]),
+        methods={
+            "lda": partial(generative, learner=learners.lda),
+            "qda": partial(generative, learner=learners.qda),
+            "naive_bayes": partial(generative, learner=learners.naive_bayes),
+            "logistic": multinomial if data.y.max() > 1 else logistic,
+        },
+        reps=200,
+        shared=["contamination", "n"],
+        baseline={"contamination": "none"},
+        main=("test_error", "mean"),
+        inputs=[table.path] if table.path else [],
+        exhibits={key: partial(_constant, table=shown) for key, shown in exhibits.items()},
+    )
+
+
+def draw(
+    rng: np.random.Generator, n: int, contamination: str, data: Data, order: np.ndarray
+) -> Split:
+    """Train on n random rows, stratified by class, and test on clean rows from the rest."""
+    classes, rows = int(data.y.max()) + 1, np.empty(len(order), int)
+    for k in range(classes):
+        members = np.flatnonzero(data.y == k)
+        rows[order == k] = rng.choice(members, np.sum(order == k), replace=False)
+    x, y = data.x[rows[: n + MAX_TEST]], data.y[rows[: n + MAX_TEST]]
+    for j in np.flatnonzero(np.isnan(x).any(axis=0)):
+        known = x[:n, j][~np.isnan(x[:n, j])]
+        x[np.isnan(x[:, j]), j] = np.median(known) if len(known) else 0.0
+    varies = np.ptp(x[:n], axis=0) > 0
+    x = (x - x[:n].mean(axis=0)) / np.where(varies, x[:n].std(axis=0), np.inf)
+    hit = rng.choice(n, max(1, round(SHARE * n)), replace=False)
+    if contamination == "outliers":
+        x[hit] += rng.normal(0, SPREAD, x[hit].shape) * data.numeric
+    if contamination == "flipped labels":
+        y[hit] = (y[hit] + rng.integers(1, classes, len(hit))) % classes
+    x = x[:, varies] if varies.any() else x[:, :1]
+    return Split(x[:n], y[:n], x[n:], y[n:], classes)
+
+
+def generative(split: Split, learner: Callable[..., Any]) -> dict[str, Any]:
+    rule = learner(split.x[None], split.y[None], np.arange(split.classes))
+    return _errors(split, rule.predict(split.x_test)[0]) | {"singular": rule.flags["singular"][0]}
+
+
+def logistic(split: Split) -> dict[str, Any]:
+    rule = learners.logistic(split.x[None], 2 * split.y[None] - 1)
+    flags = {name: rule.flags[name][0] for name in ("singular", "separated")}
+    return _errors(split, rule.predict(split.x_test)[0] > 0) | flags
+
+
+def multinomial(split: Split) -> dict[str, Any]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = LogisticRegression(C=np.inf, max_iter=1000).fit(split.x, split.y)
+    return _errors(split, model.predict(split.x_test)) | {
+        "separated": np.array_equal(model.predict(split.x), split.y),
+        "unconverged": model.n_iter_[0] >= model.max_iter,
+    }
+
+
+def _errors(split: Split, predicted: np.ndarray) -> dict[str, Any]:
+    wrong = predicted != split.y_test
+    by_class = [wrong[split.y_test == k].mean() for k in np.unique(split.y_test)]
+    return {"test_error": wrong.mean(), "balanced_error": np.mean(by_class)}
+
+
+def _class_order(y: np.ndarray) -> np.ndarray:
+    """The class of each row to be drawn, such that the first n are in proportion for any n.
+
+    Two rows of each class come first, and one is kept for the end, to be tested on.
+    """
+    counts = np.bincount(y)
+    places = [np.r_[-2, -1, (np.arange(2, count - 1) + 0.5) / count, 2] for count in counts]
+    classes = np.repeat(np.arange(len(counts)), counts)
+    return classes[np.argsort(np.concatenate(places), kind="stable")]
+
+
+def _sizes(data: Data) -> list[int]:
+    """Five sizes in geometric steps, from twice the number of features to 80% of the rows."""
+    (rows, features), classes = data.x.shape, int(data.y.max()) + 1
+    most = min(int(0.8 * rows), MAX_TRAIN)
+    least = max(min(max(2 * features, 4 * classes, 10), most // 3), 2 * classes + 1)
+    return sorted({round(n) for n in np.geomspace(least, most, 5)})
+
+
+def _constant(table: pd.DataFrame) -> pd.DataFrame:
+    return table

@@ -1,0 +1,1 @@
+"""Read a table as people save it: CSV, TSV, parquet or a workbook."""

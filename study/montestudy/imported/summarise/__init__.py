@@ -1,0 +1,1 @@
+"""Analyse estimates that another tool made."""

@@ -1,0 +1,72 @@
+"""Write results for a reader: as reports, or as one file whose suffix names its format."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from montereport.stats.results import Results
+from montereport.tables.exceptions import RenderError
+from montestudy.errors import InputError, RunError, unknown
+
+SUFFIXES = (".parquet", ".csv", ".md", ".tex", ".html", ".pdf")
+FORMATS = ("html", "pdf")
+_COMPARISON = {"comparison", "classes", "columns", "notes"}  # the exhibits that `compare` stores
+
+
+def formats(format: str | None) -> Sequence[str]:
+    if format not in (None, *FORMATS):
+        raise unknown("format", format, FORMATS)
+    return [format] if format else FORMATS
+
+
+def render(
+    studies: Sequence[Results], formats: Sequence[str], to: Path, as_book: bool = False
+) -> list[Path]:
+    from montereport import render as renderer
+
+    try:
+        if as_book:
+            return renderer.book(studies, formats, to)
+        paths = []
+        for results in studies:
+            template = "compare" if results.exhibits.keys() >= _COMPARISON else None
+            paths += renderer.report(results, formats, to, template=template)
+        return paths
+    except RenderError as error:
+        raise RunError(str(error)) from None
+    except OSError as error:
+        raise InputError(f"Cannot write the report to {to}: {error.strerror}.") from None
+
+
+def check(to: Path, *read: object) -> None:
+    """Refuse a wrong destination before any work is done. `read` are the inputs."""
+    if to.suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot write {to}: the name must end in {', '.join(SUFFIXES)}.")
+    if to.is_dir():
+        raise InputError(f"Cannot write {to}: it is a folder.")
+    for source in (Path(source) for source in read if isinstance(source, str | Path)):
+        if to.exists() and source.exists() and to.samefile(source):
+            raise InputError(
+                f"Writing {to} would replace the table that is read. Use another name."
+            )
+
+
+def save(results: Results, to: Path) -> None:
+    check(to, *results.folder.glob("*.parquet"))
+    try:
+        to.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copyfile(_write(results, Path(folder) / f"summary{to.suffix.lower()}"), to)
+    except OSError as error:
+        raise InputError(f"Cannot write {to}: {error.strerror}.") from None
+
+
+def _write(results: Results, draft: Path) -> Path:
+    if draft.suffix == ".parquet":
+        return results.folder / "summary.parquet"
+    if draft.suffix in (".html", ".pdf"):
+        return render([results], [draft.suffix[1:]], draft.parent)[0]
+    from montereport.present.exports import export
+
+    return export(results, draft)

@@ -1,0 +1,68 @@
+"""A study's main outcome and measure: what --mcse aims at, and what a report opens with."""
+
+import pandas as pd
+
+from montereport.tables.exceptions import hint
+from montereport.tables.manifest import Manifest
+from montereport.tables.outcomes import Outcome, in_order
+from montestudy.engine.study import Study
+
+Main = tuple[str, str]
+
+
+def declared(study: Study, manifest: Manifest) -> Main:
+    outcome, measure = _usual(manifest)
+    if study.main is None or isinstance(study.main, str):
+        return outcome, study.main or measure
+    return study.main[0], study.main[1]
+
+
+def settled(study: Study, manifest: Manifest, summary: pd.DataFrame) -> tuple[Main, list[str]]:
+    """The main quantity as the summary has it, and a warning if it has nothing of the kind."""
+    outcome, measure = manifest.main
+    every, having = (
+        outcomes_of(manifest),
+        list(summary.outcome[summary.measure == measure].unique()),
+    )
+    wanted = [outcome, *every[outcome].parts] if outcome in every else []
+    if isinstance(study.main, str):
+        wanted += having
+    if found := [name for name in wanted if name in having]:
+        return (found[0], measure), []
+    if study.main is None or not manifest.as_declared:  # a changed design may lack it
+        return _usual(manifest), []
+    return _usual(manifest), [absence(manifest, list(summary.measure[summary.outcome == outcome]))]
+
+
+def absence(manifest: Manifest, measures: list[str]) -> str:
+    """Why the main quantity has no value, given the `measures` that its outcome has."""
+    (outcome, measure), every = manifest.main, outcomes_of(manifest)
+    if outcome not in every:
+        return (
+            f"main names the outcome '{outcome}', which no method returned.{hint(outcome, every)}"
+        )
+    return (
+        f"main names '{measure}', which '{outcome}' does not have.{hint(measure, measures)} "
+        f"Choose from: {', '.join(dict.fromkeys(measures))}."
+    )
+
+
+def outcomes_of(manifest: Manifest) -> dict[str, Outcome]:
+    every = {each.name: each for structure in manifest.structures for each in structure}
+    return {each.name: each for each in in_order(every.values())}
+
+
+def _usual(manifest: Manifest) -> Main:
+    """The bias of the first outcome with a truth, or else what suits the first outcome."""
+    every = outcomes_of(manifest).values()
+    numbers = [each for each in every if each.kind == "number"]
+    truths = [truth for scenario in manifest.scenarios for truth in scenario.truth.values()]
+    with_truth = {name for truth in truths for name in truth}
+    if estimates := [each for each in numbers if each.name in with_truth]:
+        return estimates[0].name, "bias"
+    if numbers:
+        are_tests = all(each.companions.get("p_value") == each.name for each in numbers)
+        return numbers[0].name, "power" if are_tests else "mean"
+    if categories := [each for each in every if each.kind == "category"]:
+        return categories[0].name, "share"
+    return "estimate", "mean"

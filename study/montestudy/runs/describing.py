@@ -1,0 +1,173 @@
+"""Complete a request with what the stored replicates hold, and how they are to be analysed."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+import montestudy
+from montereport.stats import built_in
+from montereport.stats.analyse import dataset
+from montereport.stats.columns import CHUNK
+from montereport.stats.dataset import Dataset
+from montereport.stats.measures import Measure
+from montereport.tables import manifest as manifests
+from montereport.tables.manifest import Manifest, OwnMeasure, Place, Request, Scenario
+from montereport.tables.outcomes import Outcome, by_label, linked
+from montestudy.engine import structure
+from montestudy.engine.assembly import StoredCell
+from montestudy.engine.fingerprint import digest
+from montestudy.engine.plan import Plan
+from montestudy.engine.sheets import MAX_LABELS, TOO_MANY_LABELS, merged
+from montestudy.engine.store import Store
+from montestudy.engine.study import Study
+from montestudy.errors import InputError
+from montestudy.runs import aims, mistakes
+from montestudy.runs.predictions import Predictions
+from montestudy.runs.truth import Truth
+
+MAX_CATEGORIES = 100  # of one text outcome, that get a share
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that is needed to analyse a run, before any table is written."""
+
+    manifest: Manifest
+    cells: dict[Place, StoredCell]
+    measures: dict[str, Measure]  # the study's own
+    predictions: Predictions
+
+    def dataset(self) -> Dataset:
+        """The replicates, straight from the store."""
+
+        def read(index: int, method: str, name: str, start: int, stop: int) -> np.ndarray:
+            return self.cells[index, method].read([name], start, stop)[name]
+
+        return dataset(self.manifest, read, self.measures, self.predictions)
+
+
+def settings(study: Study, asked: Request) -> Manifest:
+    """What is known before any replicate is, with warnings about the declaration."""
+    baseline, doubts = mistakes.baseline(study)
+    manifest = Manifest(
+        **msgspec.structs.asdict(asked),
+        aim=str(study.aim),
+        batched=bool(study.batched),
+        shared=list(study.shared),
+        level=float(study.level),
+        null=float(study.null),
+        reference=study.reference,
+        baseline=baseline or None,
+        quantiles=[float(p) for p in study.quantiles],
+        exhibits=list(study.exhibits),
+        montestudy=montestudy.__version__,
+    )
+    ours = built_in.for_run(manifest)
+    for name, own in own_measures(study).items():
+        if name in ours:
+            raise InputError(f"'{name}' is a built-in measure. Give yours another name.")
+        better = own.better if own.target is None else own.target
+        stated = OwnMeasure(own.label or name, better, own.meaning, own.of_each_outcome)
+        manifest.measures[name] = stated
+    wrong_main = mistakes.main_measure(study, [*ours, *study.measures])
+    if wrong_main and asked.precision:
+        raise InputError(wrong_main[0])
+    manifest.warnings = doubts + wrong_main
+    return manifest
+
+
+def own_measures(study: Study) -> dict[str, Measure]:
+    return {
+        name: measure if isinstance(measure, Measure) else Measure(measure)
+        for name, measure in study.measures.items()
+    }
+
+
+def describe(plan: Plan, store: Store, start: Manifest, reps: Sequence[int]) -> Description:
+    """`start` has the settings, and each scenario has its number of `reps` in the store."""
+    cells = _cells(plan, store, reps)
+    structures = {place: cell.structure for place, cell in cells.items()}
+    doubts = [f"The method {place[1]} {d}" for place, s in structures.items() for d in s.doubts]
+    doubts += _add_categories(cells)
+    truth = Truth(plan, structures)
+    if start.as_declared:
+        truth.check_keys()
+    scenarios = []
+    for index, (asked, count) in enumerate(zip(start.scenarios, reps, strict=True)):
+        truths = {method: truth((index, method)) for method in asked.keys}
+        scenarios.append(
+            Scenario(
+                levels=asked.levels,
+                reps=count,
+                block=asked.block,
+                keys=asked.keys,
+                skips=[method for method in plan.methods if method not in asked.keys],
+                truth={method: values for method, values in truths.items() if values},
+            )
+        )
+    manifest = msgspec.structs.replace(start, scenarios=scenarios)
+    manifest.set_structures(
+        [
+            {method: linked(structures[index, method].outcomes.values()) for method in keys}
+            for index, keys in enumerate(plan.keys)
+        ]
+    )
+    manifest.main = aims.declared(plan.study, manifest)
+    doubts += truth.doubts(start.as_declared)
+    manifest.warnings = list(dict.fromkeys(start.warnings + doubts))
+    manifest.description = digest(manifests.encode(manifest))
+    return Description(manifest, cells, own_measures(plan.study), Predictions(plan, structures))
+
+
+def _cells(plan: Plan, store: Store, reps: Sequence[int]) -> dict[Place, StoredCell]:
+    """In the order of the tables' rows."""
+    parts = {
+        (index, method): store.parts(key)
+        for index, keys in enumerate(plan.keys)
+        for method, key in keys.items()
+    }
+    returned = {at: merged((part.returned for part in parts[at]), reps[at[0]]) for at in parts}
+    if len({name for each in returned.values() for name in each.elements}) > MAX_LABELS:
+        raise InputError(TOO_MANY_LABELS)
+    return {
+        (index, method): StoredCell(
+            plan.scenarios[index] | {"method": method}, parts[index, method], reps[index], found
+        )
+        for (index, method), found in structure.of_cells(returned).items()
+    }
+
+
+def _add_categories(cells: Mapping[Place, StoredCell]) -> list[str]:
+    """Every cell with a text outcome gets the same categories, so that a share of 0 shows."""
+    holders: dict[str, list[StoredCell]] = {}
+    for cell in cells.values():
+        for name in (name for name, o in cell.structure.outcomes.items() if o.kind == "text"):
+            holders.setdefault(name, []).append(cell)
+    doubts = []
+    for name, some in holders.items():
+        counts = _count(name, some)
+        labels = sorted(label for label, _ in counts.most_common(MAX_CATEGORIES))
+        for cell in some:
+            parts = [Outcome(by_label(name, x), "category", whole=name, label=x) for x in labels]
+            cell.structure.outcomes[name].parts = [part.name for part in parts]
+            cell.structure.outcomes |= {part.name: part for part in parts}
+        if len(counts) > MAX_CATEGORIES:
+            doubts.append(
+                f"'{name}' takes over {MAX_CATEGORIES} values. Only the most common get a share "
+                "in the summary, and replicates.parquet has all."
+            )
+    return doubts
+
+
+def _count(name: str, cells: Sequence[StoredCell]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for cell in cells:
+        for start in range(0, cell.reps, CHUNK):
+            texts = cell.read([name], start, min(start + CHUNK, cell.reps))[name]
+            counts.update(text for text in texts if text is not None)
+            if len(counts) > CHUNK:  # such texts are all but unique, and memory is bounded
+                counts = Counter(dict(counts.most_common(CHUNK // 2)))
+    return counts

@@ -1,0 +1,110 @@
+"""What a run is asked for, with the digests by which its results are later found to be stale."""
+
+import ast
+import inspect
+import shlex
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import montereport
+from montereport.tables.manifest import Precision, Request, Scenario
+from montestudy.engine import design
+from montestudy.engine.fingerprint import Fingerprint, digest
+from montestudy.engine.levels import names_of
+from montestudy.engine.plan import Plan, blocks, cells, named_values
+from montestudy.engine.study import Study
+from montestudy.runs.source import Source, near
+
+_ANALYSIS, _STUDY = Path(montereport.__file__).parent, Path(__file__).parent.parent
+# All code that shapes the tables. Reports and figures only read them.
+SHAPES_TABLES = _ANALYSIS / "tables", _ANALYSIS / "stats", _STUDY / "runs", _STUDY / "engine"
+
+
+def make(plan: Plan, source: Source, precision: Precision | None) -> Request:
+    study, reps = plan.study, int(plan.study.reps)
+    kept = set(map(design.identity, plan.scenarios))
+    levels = [names_of(each) for each in study.scenarios if design.identity(each) in kept]
+    modules = [module for found in plan.reached for module in found.modules.values()]
+    files = [source.file, *(getattr(module, "__file__", None) for module in modules)]
+    return Request(
+        name=study.name,
+        seed=int(study.seed),
+        reps=reps,
+        precision=precision,
+        methods=[name for name in study.methods if name in plan.methods],
+        factors={f: list(dict.fromkeys(each[f] for each in levels)) for f in study.factors},
+        file=source.file,
+        built_in=source.built_in,
+        as_declared=cells(source.study) == cells(study),
+        declared_seed=int(source.study.seed),
+        declared_design=design_digest(source.study),
+        command=source.command,
+        code=source.text or _code(plan),
+        sources={file: source_digest(Path(file)) for file in dict.fromkeys(files) if file},
+        inputs=plan.inputs,
+        libraries=plan.libraries,
+        depends=plan.depends,
+        named=plan.named,
+        analysis=analysis_digest(study),  # taken now, since a run may fill the user's caches
+        scenarios=[
+            Scenario(levels=levels, reps=reps, block=block, keys=keys)
+            for levels, block, keys in zip(plan.scenarios, plan.blocks, plan.keys, strict=True)
+        ],
+    )
+
+
+def design_digest(study: Study) -> str:
+    wanted = [(design.identity(scenario), names) for scenario, names in cells(study)]
+    return digest(wanted, blocks(study, design.canonical(study.scenarios)), int(study.reps))
+
+
+def analysis_digest(study: Study) -> str:
+    """Changes when stored replicates must be analysed again."""
+    settings = study.level, study.null, study.reference, study.baseline, study.main, study.quantiles
+    code = study.truth, study.theory, list(study.claims), study.exhibits, study.measures
+    reached = Fingerprint(study=(study.aim, settings, code, named_values(study)))
+    return digest(reached.digest(), _our_analysis())
+
+
+def source_digest(path: Path) -> str | None:
+    """A digest of a Python file that ignores comments, layout and docstrings. Runs nothing."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return None
+    for node in ast.walk(tree):
+        holders = (ast.Module, ast.ClassDef, ast.FunctionDef)
+        if isinstance(node, holders) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return digest(ast.dump(tree))
+
+
+def replay_command(asked: Request, out: Path, levels: Mapping[str, Any], rep: int) -> str:
+    """The command, or in a notebook the call, that rebuilds one replicate."""
+    if not asked.file and not asked.built_in:
+        return f"montestudy.replay(study, rep={rep}, set={dict(levels)}, seed={asked.seed})"
+    target = asked.name if asked.built_in else near(Path(str(asked.file)))
+    words = ["study", "replay", target, "--rep", str(rep)]
+    for name, level in levels.items():
+        words += ["--set", f"{name}={level}"]
+    words += ["--seed", str(asked.seed)]
+    return shlex.join(words if out == Path("data") else [*words, "--out", str(out)])
+
+
+def _code(plan: Plan) -> str:
+    """The functions that a study reaches, for one that has no file."""
+    texts = []
+    for function in (function for found in plan.reached for function in found.functions):
+        try:
+            texts.append(inspect.getsource(function).rstrip())
+        except (OSError, TypeError, SyntaxError):
+            continue
+    return "\n\n\n".join(dict.fromkeys(texts))
+
+
+@cache
+def _our_analysis() -> str:
+    files = [file for folder in SHAPES_TABLES for file in sorted(folder.rglob("*.py"))]
+    return digest([file.read_bytes() for file in files])

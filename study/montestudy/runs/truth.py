@@ -1,0 +1,180 @@
+"""Read the true values that a study declares: a number, a function, or a dict of either."""
+
+import inspect
+from collections.abc import Mapping
+from functools import cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from montereport.tables.exceptions import hint
+from montereport.tables.manifest import Place
+from montereport.tables.outcomes import Outcome
+from montestudy.engine import orders
+from montestudy.engine.calls import adapt, where
+from montestudy.engine.orders import Order
+from montestudy.engine.plan import Plan
+from montestudy.engine.returns import labels_of
+from montestudy.engine.structure import Structure
+from montestudy.errors import InputError, unknown
+
+
+class Truth:
+    """The true value of each outcome that has one, from the forms that a study may declare."""
+
+    def __init__(self, plan: Plan, structures: Mapping[Place, Structure]):
+        self._plan, self._structures, self._declared = plan, structures, plan.study.truth
+        self._offered = [*plan.study.factors, "method", "outcome"]
+        self._order = cache(self._find_order)
+        self._doubts: dict[str, None] = {}
+        self._given: dict[str, dict[str, None]] = {}  # the labels that truths have, by vector
+        self._was_offered = self._was_used = False
+
+    def __call__(self, place: Place) -> dict[str, float]:
+        outcomes = self._structures[place].outcomes
+        wholes = [each for each in outcomes.values() if not each.whole and each.kind != "text"]
+        found: dict[str, float] = {}
+        for outcome in wholes:
+            name = outcome.name
+            is_main = name == "estimate" or (len(wholes) == 1 and name != "p_value")
+            value = self._resolve(self._declared, self._at(place, name), is_main, outcome)
+            if value is not None:
+                found |= self._spread(value, outcome, place)
+        for element in (each for each in outcomes.values() if each.whole):
+            if (value := self._by_name(place, element.name)) is not None:
+                found |= self._spread(value, element, place)
+        for twin in outcomes.values():
+            if (
+                twin.same_as
+                and (value := found.get(twin.same_as, found.get(twin.name))) is not None
+            ):
+                found[twin.name] = found[twin.same_as] = value
+        self._was_used |= bool(found)
+        return {name: value for name, value in found.items() if np.isfinite(value)}
+
+    def check_keys(self) -> None:
+        """Catch a misspelt key. Only a run of the whole design returns every outcome."""
+        every = [each for cell in self._structures.values() for each in cell.outcomes.values()]
+        known = [*self._plan.study.methods, *dict.fromkeys(each.name for each in every)]
+        labels = {each.label for each in every}
+        if isinstance(self._declared, Mapping) and not labels & set(map(str, self._declared)):
+            for key in (key for key in self._declared if key not in known):
+                raise unknown("method or outcome in truth", key, known)
+
+    def doubts(self, as_declared: bool) -> list[str]:
+        """What to warn of, once every cell has had its turn."""
+        found = list(self._doubts)
+        for vector, given in self._given.items() if as_declared else ():
+            returned = self._order(vector, None, None).labels
+            for label in [label for label in given if label not in returned][:3]:
+                found.append(
+                    f"The truth of '{vector}' has the label '{label}', which no method returned."
+                    f"{hint(label, set(returned) - given.keys())}"
+                )
+        if as_declared and self._was_offered and not (self._was_used or found):
+            found.append(
+                "The truth applies to no outcome, so there is no bias or coverage. Say which it "
+                'is for, as in truth={"slope": 2.0}.'
+            )
+        return found
+
+    def _at(self, place: Place, outcome: str) -> dict[str, Any]:
+        return self._plan.declared[place[0]] | {"method": place[1], "outcome": outcome}
+
+    def _resolve(self, truth: Any, at: dict[str, Any], applies: bool, outcome: Outcome) -> Any:
+        """`applies` says whether a bare number, or a dict by label, is meant for this outcome."""
+        if callable(truth):
+            applies |= "outcome" in inspect.signature(truth).parameters
+            return self._resolve(adapt(truth, self._offered, "truth")(at), at, applies, outcome)
+        self._was_offered |= truth is not None
+        if not isinstance(truth, Mapping):
+            return truth if applies else None
+        if at["method"] in truth:
+            return self._resolve(truth[at["method"]], at, applies, outcome)
+        if outcome.name in truth:
+            value = self._resolve(truth[outcome.name], at, True, outcome)
+            is_by_label = value is None and isinstance(truth[outcome.name], Mapping)
+            if is_by_label and not truth[outcome.name].keys() & self._plan.study.methods.keys():
+                return truth[outcome.name]  # none of its labels fits, which earns a warning
+            return value
+        labels = self._order(outcome.name, None, None).labels
+        return truth if applies and not set(map(str, truth)).isdisjoint(labels) else None
+
+    def _by_name(self, place: Place, element: str) -> Any:
+        """An element may have an entry of its own in a dict."""
+        truth = self._declared
+        if isinstance(truth, Mapping) and isinstance(truth.get(place[1]), Mapping):
+            truth = truth[place[1]]
+        if not (isinstance(truth, Mapping) and element in truth):
+            return None
+        return self._resolve(truth[element], self._at(place, element), True, Outcome(element))
+
+    def _spread(self, value: Any, outcome: Outcome, place: Place) -> dict[str, float]:
+        """Give each number to its element, by label if both sides have labels."""
+        structure, names = self._structures[place], outcome.parts or [outcome.name]
+        own = {structure.outcomes[name].label: name for name in outcome.parts}
+        is_labelled = bool(own) and None not in own
+        given = labels_of(value, ())
+        numbers = self._numbers(value, outcome, place)
+        if given is not None and (isinstance(value, Mapping) or own.keys() & given):
+            if not is_labelled:
+                return self._doubt(
+                    f"The truth of '{outcome.name}' is given by label, but {place[1]} returned "
+                    "none. If it does now, its stored results are older: use --force."
+                )
+            self._given.setdefault(outcome.name, {}).update(dict.fromkeys(given))
+        elif len(numbers) == 1:
+            return dict.fromkeys(names, numbers[0])
+        elif is_labelled and (labels := self._positions(outcome.name, place, len(numbers))):
+            given = labels
+        elif is_labelled and not self._order(outcome.name, *place).is_steady:
+            return self._doubt(
+                f"The labels of '{outcome.name}' vary, so a list cannot say which truth is whose. "
+                f'Give it by label, as in truth={{"{outcome.name}": {{"{next(iter(own))}": ...}}}}.'
+            )
+        elif len(numbers) == len(names):
+            return dict(zip(names, numbers, strict=True))
+        elif structure.returned.valued.keys().isdisjoint(names):  # the cell has no shape of its own
+            return {}
+        else:
+            raise self._refusal(outcome, value)
+        return {own[label]: x for label, x in zip(given, numbers, strict=True) if label in own}
+
+    def _numbers(self, value: Any, outcome: Outcome, place: Place) -> list[float]:
+        if isinstance(value, Mapping):  # a label's truth may be a function of factors too
+            at = self._at(place, outcome.name)
+            value = [self._resolve(each, at, True, Outcome("")) for each in value.values()]
+            value = [np.nan if each is None else each for each in value]
+        if not (isinstance(value, Real) or np.asarray(value).dtype.kind in "fiu"):
+            raise self._refusal(outcome, value)
+        return np.asarray(value, dtype=float).ravel().tolist()
+
+    def _positions(self, vector: str, place: Place, count: int) -> tuple[str, ...]:
+        """The labels that a list of truths stands for. Other cells may have any that one lacks."""
+        if not self._order(vector, place[0], None).is_consistent:
+            self._doubt(
+                f"The labels of '{vector}' come in more than one order, and its truth is a list. "
+                "Give it by label, as a dict."
+            )
+        for scope in (place, (place[0], None), (None, None)):
+            order = self._order(vector, *scope)
+            if order.is_certain and len(order.labels) == count:
+                return tuple(order.labels)
+        return ()
+
+    def _find_order(self, vector: str, index: int | None, method: str | None) -> Order:
+        """Of a vector's labels in one cell, one scenario, or the whole study."""
+        indices = range(len(self._plan.keys)) if index is None else [index]
+        places = [(k, m) for k in indices for m in self._plan.keys[k] if method in (None, m)]
+        records = (self._structures[place].returned for place in places)
+        return orders.common(each for record in records for each in record.orders.get(vector, ()))
+
+    def _doubt(self, text: str) -> dict[str, float]:
+        self._doubts[text] = None
+        return {}
+
+    def _refusal(self, outcome: Outcome, value: Any) -> InputError:
+        wanted = f"{len(outcome.parts)} numbers" if len(outcome.parts) > 1 else "a number"
+        at = where(self._declared) if callable(self._declared) else ""
+        return InputError(f"{at}the truth of '{outcome.name}' must be {wanted}, not {value!r:.80}.")

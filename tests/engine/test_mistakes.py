@@ -1,0 +1,75 @@
+"""Slips that leave a study able to run are named, with the nearest right name."""
+
+import pytest
+
+import montestudy
+from engine_helpers import run, toy, write
+from montestudy import Claims, above, catalog, grid
+
+
+def claiming(checks):
+    claims = Claims()
+    claims.add("It holds.")(checks)
+    return {"claims": claims}
+
+
+SLIPS = {
+    "'biass', which is no measure. Did you mean 'bias'": {"main": "biass"},
+    "outcome 'estimat', .* Did you mean 'estimate'": {"main": ("estimat", "bias")},
+    "'share', which 'estimate' does not have": {"main": "share"},
+    "'varience', which is no measure. Did you mean 'variance'": {"theory": lambda: {"varience": 1}},
+    "'squared_bias', but only for outcomes that lack": {"theory": lambda: {"squared_bias": 1}},
+    "n=4.5, which the design lacks, .* The nearest is 5": {"baseline": {"n": 4.5}},
+    "No scenario has the baseline's n=3, a=2": {
+        "scenarios": [{"n": 3, "a": 1}, {"n": 5, "a": 2}],
+        "baseline": {"n": 3, "a": 2},
+    },
+    "no outcome 'estimat' .* Did you mean 'estimate'": claiming(
+        lambda results: [above(results.cells()[0].mean("estimat"))]
+    ),
+    "no measure 'mes'. Did you mean 'mse'": claiming(
+        lambda results: [above(results.cells()[0].measure("mes"))]
+    ),
+    "only in part. There is no method 'frist'. Did you mean 'first'": claiming(
+        lambda results: [above(cell.mse()) for cell in results.cells(method=["mean", "frist"])]
+    ),
+    "The truth applies to no outcome": {"methods": {"m": lambda x: {"a": x[0], "b": x[1]}}},
+}
+
+
+@pytest.mark.parametrize("words", SLIPS)
+def test_a_slip_is_named_in_each_run_and_in_the_results(words, out):
+    for _ in range(2):
+        with pytest.warns(UserWarning, match=words) as caught:
+            results = run(toy(**SLIPS[words]), out)
+        assert [str(each.message) for each in caught] == results.manifest["warnings"]
+        assert len(caught) == 1
+    assert results.manifest["main"][1] in set(results.summary.measure)
+
+
+def test_a_baseline_that_differs_by_rounding_is_used(out):
+    study = toy(scenarios=grid(n=3, eps=[0.1 + 0.2, 1.0]), baseline={"eps": 0.3})
+    with pytest.warns(UserWarning, match="taken to mean 0.30000000000000004"):
+        assert run(study, out).contrasts.versus_scenario.notna().any()
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_what_a_narrower_run_lacks_is_no_slip(out):
+    claims = claiming(lambda results: [above(results.at(method="mean", n=3).mean("se"))])
+    study = toy(main="coverage", theory=lambda: {"coverage": 0.95}, **claims)
+    assert run(study, out, methods=["first"]).manifest["warnings"] == []
+
+
+def test_a_study_that_replaces_the_tables_of_another_is_named(tmp_path, out):
+    ours = {"set": {"law": "normal", "n": 2, "sigma": 1}, "reps": 5}
+    with pytest.warns(UserWarning, match="also a built-in study"):
+        run(toy(name="variance-bias"), out)
+    with pytest.warns(UserWarning, match="replaces the tables of one of yours"):
+        run("variance-bias", out, **ours)
+    with pytest.warns(UserWarning, match="also a built-in study"):
+        run(catalog.get("variance-bias").with_methods("mle"), out, **ours)
+    text = "from engine_helpers import toy\nstudy = toy()"
+    run(write(tmp_path / "first.py", text), out)
+    with pytest.warns(UserWarning, match=r"tables of .*first\.py, which has the same name"):
+        run(write(tmp_path / "copy.py", text), out)
+    assert montestudy.status("toy", out=out)[0].state == "complete"
