@@ -16,13 +16,19 @@ from montestudy.models.kernels.fitting import training_errors as kernel
 print(kernel(np.ones((1, 1, 4)), np.array([[1, 1, 1, -1]]), np.ones((1, 1)), np.zeros(1))[0])
 print(sum(kernel.stats.cache_hits.values()))
 """
+QUADRATIC = """
+import numpy as np
+from montestudy.models.problems.quadratic import _positive
+lam, b = np.random.default_rng(0).normal(size=(2, 2000, 10))
+print(_positive(lam, b, lam[:, 0].copy()).tobytes().hex())
+"""
 LOCATORS = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}  # no other folder is tried
 
 
-def probe(cache):
+def probe(cache, code=PROBE):
     """The kernel's answer in a new process, and whether it was loaded and not compiled."""
     done = subprocess.run(
-        [sys.executable, "-c", PROBE],
+        [sys.executable, "-c", code],
         env=os.environ | {"NUMBA_CACHE_DIR": str(cache)} | LOCATORS,
         capture_output=True,
         text=True,
@@ -52,6 +58,10 @@ def test_tiled_sums_equal_numpys(rows, n, seed):
 
 def test_a_kernel_is_compiled_once(tmp_path):
     assert [probe(tmp_path), probe(tmp_path)] == [["0.25", "0"], ["0.25", "1"]]
+
+
+def test_a_kernel_gives_the_same_bits_when_it_is_compiled_and_when_it_is_loaded(tmp_path):
+    assert probe(tmp_path, QUADRATIC) == probe(tmp_path, QUADRATIC)
 
 
 def test_a_kernel_works_where_no_cache_can_be_written(tmp_path):
