@@ -62,8 +62,11 @@ def test_the_guide_to_reports_writes_its_files(tmp_path, monkeypatch):
     assert written >= {"coverage.pdf", "summary.csv", "contrasts.md", "mse.tex"}
 
 
-def test_the_other_snippets_do_what_they_say():
+def test_the_other_snippets_do_what_they_say(tmp_path):
     assert len(run_blocks("api")["joined"]) == 4
+    own = run_blocks("measures")["study"]
+    results = montestudy.run(own, out=tmp_path, jobs=1, quiet=True)
+    assert results.at(method="median").measure("gain").value > 1
     assert {"lda", "tree"} <= set(run_blocks("examples")["study"].methods)
 
 
@@ -95,11 +98,15 @@ def test_the_reference_has_every_name_argument_and_command():
     assert wanted - words == set()
 
 
-@pytest.mark.parametrize("name", ["api", "examples", "reports", "tutorial"])
+@pytest.mark.parametrize("name", sorted(page.stem for page in ROOT.glob("docs/*.md")))
 def test_links_lead_somewhere(name):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page(name)):
+        if file.startswith("https://"):
+            continue
         target = ROOT / "docs" / (file or f"{name}.md")
         assert target.exists()
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]

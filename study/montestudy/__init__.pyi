@@ -1,3 +1,4 @@
+from . import catalog as catalog
 from .analysis import Cell as Cell
 from .analysis import Check as Check
 from .analysis import Claims as Claims

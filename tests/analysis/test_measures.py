@@ -21,6 +21,7 @@ REFERENCE = X + rng.normal(0, 0.2, N)
 def chunk(request, monkeypatch):
     monkeypatch.setattr(columns, "CHUNK", request.param)
     monkeypatch.setattr(ranks, "MOST_KEPT", request.param // 4)
+    monkeypatch.setattr(ranks, "FEWEST_IN_PILOT", request.param // 8)
 
 
 def method(truth=TRUTH, settings=(), reference=None, of="estimate", **outcomes):

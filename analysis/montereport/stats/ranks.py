@@ -7,16 +7,17 @@ import numpy as np
 from montereport.stats.columns import Column
 
 MOST_KEPT = 2**19
+FEWEST_IN_PILOT = 2048
 Window = tuple[float, float]
 _ALL: Window = (-np.inf, np.inf)
 
 
 def order_statistics(x: Column, ranks: Sequence[int]) -> dict[int, float]:
-    """The finite values with these ranks, from 0. The first chunk says where to look."""
-    if x.count <= MOST_KEPT:
-        return _search(x, np.unique(ranks), _ALL, _ALL)
-    pilot = next(x.chunks())
-    window = _around(np.sort(pilot[np.isfinite(pilot)]), np.array(ranks) / x.count)
+    """The finite values with these ranks, from 0. The first few say where to look."""
+    window = _ALL
+    if x.count > 8 * FEWEST_IN_PILOT:
+        pilot = next(x.chunks())[: max(x.count // 32, FEWEST_IN_PILOT)]
+        window = _around(np.sort(pilot[np.isfinite(pilot)]), np.array(ranks) / x.count)
     return _search(x, np.unique(ranks), window, _ALL)
 
 

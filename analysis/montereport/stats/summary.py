@@ -150,7 +150,7 @@ def _batch(
             if measure in data.manifest.measures:
                 for stream, errors in influence.folded(estimate.terms).items():
                     batch.pairing.append(row | {"stream": stream, "errors": errors})
-    for pair, measure in itertools.product(pairs if data.manifest.is_paired else (), measures):
+    for pair, measure in itertools.product(pairs, measures):
         cell, other = cells[pair.cell], cells[pair.other]
         if (pair.cell, measure) not in outcome_of or (outcome and outcome not in other.outcomes):
             continue
@@ -195,6 +195,8 @@ def _row(cell: Cell, outcome: str, measure: str, estimate: Estimate, reps: int) 
 
 def _pairs(manifest: Manifest, index: int, baseline: int | None) -> list[Pair]:
     """Each method is set against the declared reference or, without one, each earlier method."""
+    if not manifest.is_paired:
+        return []
     methods = manifest.methods_in(manifest.scenarios[index])
     versus: Iterable[tuple[Any, str]] = itertools.combinations(methods, 2)
     if manifest.reference in methods:
