@@ -39,5 +39,6 @@ dependencies:
   - pytest-xdist
   - hypothesis=6
   - statsmodels=0.15
+  - lifelines=0.30
   - ruff=0.16
   - mypy=1.20

@@ -1,6 +1,14 @@
 import pytest
 
 from engine_helpers import Held
+from montestudy.runs import repeats
+
+
+@pytest.fixture(autouse=True)
+def no_witness(request, monkeypatch):
+    """A first run starts a process to see that its methods repeat, which most tests can spare."""
+    if not request.node.get_closest_marker("witness"):
+        monkeypatch.setattr(repeats, "newcomers", lambda plan, store: [])
 
 
 @pytest.fixture

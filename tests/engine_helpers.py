@@ -42,6 +42,15 @@ def picky(x):
     return x[..., 0]
 
 
+def fragile(x):
+    """Crashes for about one data set in thirty, and hangs for as many."""
+    if (x[..., 0] > 1.8).any():
+        os._exit(3)
+    if (x[..., 0] < -1.8).any():
+        time.sleep(1000)
+    return x[..., 0]
+
+
 def toy(batched=False, **changes):
     declared = {
         "name": "toy",
@@ -128,7 +137,7 @@ def forked(function, *arguments, **options):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 60
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError("the awaited event never came")

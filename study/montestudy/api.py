@@ -38,6 +38,7 @@ def run(
     mcse: float | None = None,
     max_reps: int | None = None,
     scheduler: str | None = None,
+    timeout: float | None = None,
     force: bool = False,
     quiet: bool = False,
 ) -> Results:
@@ -46,6 +47,8 @@ def run(
     if reps is None and max_reps is not None:
         reps = min(source.study.reps, whole("max_reps", max_reps, 1))
     configured = source.configure(reps, seed, set, methods)
+    if timeout is not None:
+        configured = configured.replace(timeout=timeout)
     goal = precision.goal(mcse, max_reps, configured.reps)
     source = source.run_with(configured, set or (), goal)
     return running.run(
@@ -100,9 +103,9 @@ def status(*studies: Target, out: str | Path = "data") -> list[states.Status]:
     found = []
     for target in studies or dict.fromkeys([*catalog.TITLES, *states.names_in(Path(out))]):
         given = isinstance(target, Study) or targets.is_file(target)
-        study = targets.find(target).study if given else None
-        declared = partial(targets.behind, given=study)
-        found.append(states.status(_name(study or target, Path(out)), Path(out), declared))
+        source = targets.find(target) if given else None
+        name = source.study.name if source else _name(target, Path(out))
+        found.append(states.status(name, Path(out), partial(targets.behind, given=source)))
     return found
 
 

@@ -28,10 +28,10 @@ def find(target: Target) -> Source:
     return Source(study, str(path), text, catalog.holds(study), borrows_name=_borrows_name(study))
 
 
-def behind(record: Request, given: Study | None = None) -> Study | None:
+def behind(record: Request, given: Source | None = None) -> Source | None:
     """The study to compare a stored run with. A user's code is run only if they hand it in."""
     if given is None and record.built_in and record.name in catalog.TITLES:
-        return catalog.get(record.name)
+        return find(record.name)
     return given
 
 

@@ -160,6 +160,13 @@ def test_a_wrong_measure_is_refused(measure, message, out):
         run(study(measures={"mine": measure}, reps=10), out)
 
 
+def test_a_measure_of_each_outcome_gets_only_plain_numbers(out):
+    methods = {"m": lambda x: {"v": x[:, :2], "v_se": x[:, :2] ** 2, "t": ["a"] * len(x)}}
+    own = {"skew": lambda cell, outcome: stats.skew(cell.values(outcome))}
+    summary = run(study(methods=methods, measures=own, reps=50), out).summary
+    assert set(summary.query("measure == 'skew'").outcome) == {"v_1", "v_2"}
+
+
 def test_a_wrong_name_or_sense_is_refused(out):
     with pytest.raises(InputError, match="'rmse' is a built-in measure"):
         run(study(measures={"rmse": MEASURES["worst"]}), out)
@@ -194,6 +201,9 @@ def test_a_statistic_that_resampling_cannot_serve_has_a_note():
     x = np.random.default_rng(3).normal(size=500)
     assert resampled(lambda cell: cell.values().max(), x).note == cells.AT_AN_EDGE
     assert resampled(lambda cell: np.median(cell.values()), x).note is None
+    x[0] = np.nan
+    assert resampled(lambda cell: np.median(cell.values()), x).note == cells.LOST_TO_GAPS
+    assert resampled(lambda cell: np.nanmedian(cell.values()), x).note == cells.WITH_GAPS
 
 
 def test_a_function_of_all_replicates_at_once_is_not_given_chunks(monkeypatch):
@@ -229,5 +239,6 @@ def test_an_estimate_takes_a_format_and_can_be_copied(results):
     assert f"{found:.3f}" == "0.250 ± 0.065"
     assert f"{found:+.0%}" == "+25% ± 6%"
     assert f"{found:<14.2f}|{found}" == "0.25 ± 0.06   |0.25 ± 0.06"
+    assert pair(found.log().exp()) == (found.value, found.mcse)
     stored = results.at(n=8, method="mean").measure("rmse")
     assert (copy.deepcopy(stored) - stored).mcse == 0

@@ -13,6 +13,10 @@ def claiming(checks):
     return {"claims": claims}
 
 
+def returning(**outcomes):
+    return {"methods": {"m": lambda x: {"b": x[0]} | outcomes}, "truth": {"b": 0}}
+
+
 SLIPS = {
     "'biass', which is no measure. Did you mean 'bias'": {"main": "biass"},
     "outcome 'estimat', .* Did you mean 'estimate'": {"main": ("estimat", "bias")},
@@ -33,6 +37,12 @@ SLIPS = {
     "only in part. There is no method 'frist'. Did you mean 'first'": claiming(
         lambda results: [above(cell.mse()) for cell in results.cells(method=["mean", "frist"])]
     ),
+    "returns 'b_pvalue'. If that goes with 'b', call it 'b_p_value'": returning(b_pvalue=0.5),
+    "returns 'df'. If that goes with 'b', call it 'b_df'": returning(b_se=1, df=3),
+    "returns 'se_b'": returning(se_b=1),
+    "one bound for 'b', which is ignored": returning(b_se=1, b_lower=0),
+    "'b_se' with other elements than 'b' has": returning(b=[0, 0], b_se=[1, 1, 1]),
+    "some intervals run backwards": returning(b_lower=1, b_upper=0),
     "The truth applies to no outcome": {"methods": {"m": lambda x: {"a": x[0], "b": x[1]}}},
 }
 

@@ -122,6 +122,35 @@ def test_a_batch_is_labelled_by_the_columns_of_a_frame(out):
     same(rows(results, "beta[a]"), rows(results, "a"))
 
 
+def test_a_position_stands_for_its_label_in_companions_and_contrasts(out):
+    def forward(x):
+        return {"beta": pd.Series(x[:2], ["a", "b"]), "beta_se": pd.Series({"b": 9, "a": 1})}
+
+    def backward(x):
+        return {name: values[::-1] for name, values in forward(x).items()}
+
+    results = run(one({"m": forward, "z": backward}, truth={"a": 0, "b": 0}), out)
+    same(rows(results, "beta_1"), rows(results, "beta[a]"))
+    assert rows(results, "beta_1").value["model_se"] == 1
+    assert set(results.contrasts.query("outcome == 'beta_1'").value.dropna()) == {0}
+    assert [cell.labels("beta") for cell in results.cells()] == [["a", "b"], ["b", "a"]]
+    with pytest.warns(UserWarning, match="a list cannot say which truth is whose"):
+        results = run(one({"m": forward, "z": backward}, truth={"beta": [0, 1]}), out)
+    assert "bias" not in set(results.summary.measure)
+
+
+def test_a_selection_may_be_empty_and_its_size_can_be_counted(out, monkeypatch):
+    def method(x):
+        return {"beta": {name: value for name, value in zip("abcd", x, strict=True) if value > 1}}
+
+    monkeypatch.setattr(pacing, "MAX_VALUES", 1)  # so that some parts hold nothing
+    cell = run(one(method), out).at()
+    sizes = np.isfinite(cell.values("beta")).sum(axis=1)
+    assert 0 in sizes
+    found = cell.mean(lambda beta: np.isfinite(beta).sum(axis=1))
+    assert found.value == pytest.approx(sizes[sizes > 0].mean())
+
+
 def test_labels_that_vary_have_no_positions(out):
     assert "beta_1" not in run(one(selected), out).replicates
 

@@ -97,8 +97,8 @@ def test_slow_first_calls_do_not_cut_the_rest_into_tiny_tasks(out, monkeypatch):
     """Each worker's first call may compile. Tasks report set times here, so none is measured."""
     perform, calls = tasks.perform, itertools.count()
 
-    def timed(program, task):
-        result = perform(program, dataclasses.replace(task, seconds=math.inf))
+    def timed(program, task, beacon):
+        result = perform(program, dataclasses.replace(task, seconds=math.inf), beacon)
         result.seconds = (result.stop - task.start) * (0.1 if next(calls) < 2 else 1e-6)
         return result
 

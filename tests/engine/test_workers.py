@@ -1,5 +1,6 @@
 """Local worker processes, and a real Dask cluster on loopback."""
 
+import functools
 import json
 import os
 import signal
@@ -7,13 +8,16 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import threadpoolctl
 
 from engine_helpers import (
     computed,
+    fragile,
     jitter,
     parts,
     picky,
@@ -25,8 +29,9 @@ from engine_helpers import (
     wait_for,
     write,
 )
-from montestudy import InputError, RunError
-from montestudy.engine import packing, workers
+from montestudy import InputError, RunError, grid
+from montestudy.engine import cluster as clusters
+from montestudy.engine import remote
 
 
 def run_and_disturb(held, out, disturb, **options):
@@ -54,15 +59,6 @@ def test_the_work_of_a_killed_worker_is_redone(held, out, fresh, capsys):
     assert "A worker died" in capsys.readouterr().err
     run(held.file, fresh)
     assert tables(out) == tables(fresh)
-
-
-def test_a_method_that_crashes_python_ends_the_run(out, monkeypatch):
-    monkeypatch.setattr("montestudy.engine.simulate.MAX_DEATHS", 2)
-    run(toy(), out)
-    before = tables(out)
-    with pytest.raises(RunError, match="Workers died 2 times"):
-        run(toy().with_methods(crash=lambda x: os._exit(1)), out, jobs=2)
-    assert tables(out) == before
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -100,7 +96,7 @@ def local_cluster(count, folder):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    packing._own_version.cache_clear()
+    remote.own_version.cache_clear()
     with local_cluster(2, tmp_path_factory.mktemp("dask")) as started:
         yield started
 
@@ -163,11 +159,66 @@ def test_a_dask_worker_killed_mid_run_changes_nothing(cluster, held, out, fresh)
     assert tables(out) == tables(fresh)
 
 
+def test_a_crash_or_a_hang_on_dask_is_an_error_and_harms_no_worker(cluster, out, fresh):
+    study = toy(reps=60, scenarios=grid(n=3), timeout=0.3).with_methods(fragile=fragile)
+    with cluster.get_client() as client:
+        before = client.run(os.getpid)
+        results = run(study, out, scheduler=cluster.scheduler_address)
+        assert client.run(os.getpid) == before
+        assert not any(client.run(lambda: len(psutil.Process().children())).values())
+    kinds = {message.partition(":")[0] for message in results.replicates.message.dropna()}
+    assert kinds == {"Crash", "Timeout"}
+    run(study, fresh, jobs=2)
+    assert tables(out) == tables(fresh)
+
+
+def test_no_task_of_a_killed_run_stays_on_the_cluster(cluster, held, out):
+    held.hold()
+    options = "--out", out, "--scheduler", cluster.scheduler_address
+    process = python("-m", "montestudy", "run", held.file, *options)
+    pid = held.waiting()
+    process.kill()
+    process.communicate()
+    wait_for(lambda: not psutil.pid_exists(pid))
+    with cluster.get_client() as client:
+        wait_for(lambda: not any(client.run(lambda: len(psutil.Process().children())).values()))
+        assert client.submit(abs, -1).result() == 1
+
+
+@pytest.mark.parametrize("where", ["here", "workers", "dask"])
+def test_each_run_has_the_current_folder_and_fresh_caches(where, cluster, tmp_path, monkeypatch):
+    @functools.cache
+    def population():
+        return float(Path("k.txt").read_text())
+
+    study = toy(methods={"m": lambda x: population()}, inputs=["k.txt"], reps=2)
+    options = {"workers": {"jobs": 2}, "dask": {"scheduler": cluster.scheduler_address}}
+    for folder, k in (("a", 1), ("a", 2), ("b", 3)):
+        monkeypatch.chdir(write(tmp_path / folder / "k.txt", str(k)).parent)
+        assert set(run(study, "data", **options.get(where, {})).replicates.estimate) == {k}
+
+
+def test_a_run_stops_when_all_of_dasks_workers_have_left(held, tmp_path, out, monkeypatch, capsys):
+    monkeypatch.setattr(clusters, "WAIT_FOR_OTHERS_SECONDS", 0)
+    with (
+        separate_cluster(tmp_path) as (_, address),
+        pytest.raises(RunError, match="All workers have left"),
+    ):
+        run_and_disturb(
+            held,
+            out,
+            lambda pid: psutil.Process(pid).parent().kill(),
+            scheduler=address,
+            quiet=False,
+        )
+    assert "Waiting 0 s for another" in capsys.readouterr().err
+
+
 @contextmanager
 def separate_cluster(folder, worker_env=None):
     """A scheduler and one worker, started by command. Yields its process and address."""
     pytest.importorskip("distributed")
-    packing._own_version.cache_clear()
+    remote.own_version.cache_clear()
     file = folder / "scheduler.json"
     common = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file"
     scheduler = python("-m", "dask", "scheduler", "--port", 0, *common.split(), file)
@@ -203,7 +254,7 @@ def test_a_dask_worker_without_the_package_is_refused(tmp_path, out):
 @pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "odd://127.0.0.1:{}", "127.0.0.1:{}x"])
 def test_an_unreachable_scheduler_is_named(form, out, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = form.format(closed.getsockname()[1])

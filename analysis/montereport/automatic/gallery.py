@@ -16,7 +16,7 @@ from montereport.pages import style
 from montereport.present.markdown import text
 from montereport.stats.results import Results
 
-MOST_MEASURES = 8
+MOST_MEASURES = 8  # of ours, beside the study's own
 
 
 class Plot(NamedTuple):
@@ -50,7 +50,8 @@ def of_results(outline: Outline) -> Iterator[Plot]:
         figure, extent = singles.distribution(outline, main)
         caption = f"The distribution of {text(main)} over replicates. {extent}"
         yield Plot("distribution", figure, caption, "A histogram for each method and scenario.")
-    for quantity in outline.featured[:MOST_MEASURES]:
+    ours = [each for each in outline.featured if each[1] not in outline.manifest.measures]
+    for quantity in (each for each in outline.featured if each not in ours[MOST_MEASURES:]):
         yield _measure(outline, quantity)
         if quantity == (main, "coverage"):
             yield _zip(outline, main)

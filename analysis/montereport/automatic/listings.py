@@ -166,13 +166,16 @@ def _ranges(outline: Outline, columns: Sequence[Column]) -> Table:
 
 def _differences(comparison: Comparison) -> str:
     kind = "between methods" if comparison.key == "differences" else f"from {comparison.versus}"
-    return text(f"Differences in {comparison.quantity[0]} {kind}")
+    others = " and in the study's own measures" if comparison.rows.outcome.nunique() > 1 else ""
+    return text(f"Differences in {comparison.quantity[0]}{others} {kind}")
 
 
 def _entry(row: Any) -> Markdown:
     entry: str = text(with_mcse(row.value, row.mcse))
     if isinstance(note := getattr(row, "note", None), str):
         entry += _MARKS.get(note, "§")
+    if row.n_failed and pd.notna(row.value):
+        entry += " " + _small(f"from {row.n_reps:,}")
     if pd.notna(theory := getattr(row, "theory", math.nan)):
         entry += " " + _small(f"theory {plain(theory)}")
     return Markdown(entry)
@@ -180,7 +183,10 @@ def _entry(row: Any) -> Markdown:
 
 def _notes(rows: pd.DataFrame) -> str:
     notes = rows.note.dropna().unique()
-    return "".join(f" {_MARKS.get(note, '§')} {text(capital(note))}." for note in notes)
+    fewer = (
+        " Where replicates were left out, the number used is given." if rows.n_failed.any() else ""
+    )
+    return fewer + "".join(f" {_MARKS.get(note, '§')} {text(capital(note))}." for note in notes)
 
 
 def _small(words: str) -> str:

@@ -15,6 +15,8 @@ from montereport.tables.outcomes import Outcome
 
 Quantity = tuple[str, str]  # an outcome and a measure
 
+FEW_FIRST = 3  # of the headline's quantities come before the rest
+MOST_OWN = 8  # figures of the study's own measures
 FEW_PARTS = 8  # a vector or a text with no more has figures of its parts
 
 
@@ -59,10 +61,19 @@ class Outline:
         return every[:1] + [name for name in every[1:] if not any(self._importance(name)[1:])]
 
     @cached_property
+    def headline(self) -> list[Quantity]:
+        """The main quantity and, if it is of one part of a vector or a text, its like."""
+        outcome, measure = self.manifest.main
+        whole = self.whole_of(outcome)
+        parts = [name for name in self.few_parts if self.whole_of(name) == whole]
+        found = [(name, measure) for name in dict.fromkeys([outcome, *parts])]
+        return [quantity for quantity in found if quantity in self.quantities]
+
+    @cached_property
     def featured(self) -> list[Quantity]:
         """What deserves a figure, in order of importance. It is empty if everything failed."""
-        wanted = [self.manifest.main]
-        wanted += [key for key in self.quantities if key[1] in self.manifest.measures]
+        own = [key for key in self.quantities if key[1] in self.manifest.measures]
+        wanted = self.headline[:FEW_FIRST] + own[:MOST_OWN]
         for outcome in self.outcomes + self.few_parts:
             first = ("bias", "squared_bias", "mean", "share", "variance")
             measures = [m for m in first if (outcome, m) in self.quantities][:1]

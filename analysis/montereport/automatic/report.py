@@ -41,7 +41,9 @@ class Report:
         ):
             first.append(f"Claims: {', '.join(f'{n} {name}' for name, n in verdicts.items())}.")
         main = [quantity for quantity in outline.featured if quantity[0] == outline.outcomes[0]]
-        answers = [findings.about(outline, each) for each in main[:3]]
+        answers = [
+            findings.about(outline, each) for each in dict.fromkeys(outline.headline + main[:3])
+        ]
         if len(answers) > 1:
             answers = [f"- {answer}" for answer in answers]
         doubts = [f"**Warning:** {text(doubt)}" for doubt in self._manifest.warnings]

@@ -16,6 +16,7 @@ from montereport.tables.exceptions import Missing
 from montereport.tables.manifest import Manifest
 
 UNPAIRED = "the replicates are not matched, so this MCSE takes the methods to be independent"
+BACKWARD = "some intervals run backwards, from swapped bounds or a negative standard error"
 UNBOUNDED = "some intervals are unbounded, so there is no mean width"
 
 
@@ -82,6 +83,7 @@ def median_absolute_error(cell: Cell, outcome: str) -> Estimate:
 def relative_precision(cell: Cell, outcome: str) -> Estimate:
     cell.truth(outcome)
     reference = cell.but(method=cell.manifest.reference_method)
+    outcome = cell.counterpart(outcome, reference)
     if reference.place == cell.place:
         return cell.mean(outcome) - cell.mean(outcome)  # exactly 0, if there are any values
     if not cell.manifest.is_paired:
@@ -111,8 +113,13 @@ def bias_eliminated_coverage(cell: Cell, outcome: str) -> Estimate:
 
 def interval_width(cell: Cell, outcome: str) -> Estimate:
     widths = joined(lambda lower, upper: upper - lower, *cell.interval(outcome))
-    if unbounded := sum(int(np.isinf(chunk).sum()) for chunk in widths.chunks()):
-        return formulas.statistic(np.inf, widths.count + unbounded, widths, np.nan, note=UNBOUNDED)
+    unbounded, backward = np.sum([[np.isinf(x).sum(), (x < 0).sum()] for x in widths.chunks()], 0)
+    if backward:
+        return formulas.amended(formulas.mean(widths), note=BACKWARD)
+    if unbounded:
+        return formulas.statistic(
+            np.inf, widths.count + int(unbounded), widths, np.nan, note=UNBOUNDED
+        )
     return formulas.mean(widths)
 
 

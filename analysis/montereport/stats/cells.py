@@ -24,6 +24,8 @@ Outcome = str | Callable[..., Any]
 
 WHOLE_CHUNKS = 16  # a function of outcomes gets longer columns in chunks, if that changes nothing
 AT_AN_EDGE = "most resamples give the same value, as for a maximum, so this MCSE is unreliable"
+WITH_GAPS = "replicates with no value were not left out for this statistic: it got them as missing"
+LOST_TO_GAPS = "some replicates have no value: use np.nanmean and its like"
 SOME_FAIL = "the statistic has no value in some resamples, so it has no MCSE"
 
 
@@ -58,6 +60,11 @@ class Cell:
         column = self._function(outcome) if callable(outcome) else self._column(outcome)
         return np.array(column.head(stop) if callable(outcome) else column.read(0, stop))
 
+    def labels(self, outcome: str = "estimate") -> list[str]:
+        """Those of a vector's columns in `values`, or a text's categories. Empty if it has none."""
+        parts = (self.outcomes[name] for name in self.structure(outcome).parts)
+        return [part.label for part in parts if part.label is not None]
+
     def mean(self, outcome: Outcome = "estimate") -> Estimate:
         return self._mean_and_variance(outcome)[0]
 
@@ -66,6 +73,8 @@ class Cell:
 
     def mse(self, outcome: str = "estimate") -> Estimate:
         """The mean squared distance from the study's truth."""
+        if self.structure(outcome).kind == "vector":
+            return self.measure("mse", outcome)
         x, truth = self.numbers(outcome), self.truth(outcome)
         squares = joined(lambda x: (x - truth) ** 2, x)
         return self.once(("mse", outcome), lambda: replace(formulas.mean(squares), is_spread=True))
@@ -90,6 +99,10 @@ class Cell:
         known = self.view.data.measures
         if measure not in known:
             raise Missing(f"The summary has no measure '{measure}'.{hint(measure, known)}")
+        if measure in self.manifest.measures and known[measure].of_each_outcome:
+            found = self.structure(outcome)
+            if found.kind != "number" or found.accompanies:
+                raise Missing(f"'{measure}' is a measure of plain numbers, unlike '{outcome}'.")
         key = "measure", measure, outcome if known[measure].of_each_outcome else None
         return self.once(key, partial(self._evaluate, known[measure], outcome))
 
@@ -101,13 +114,22 @@ class Cell:
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         return self.view.once((self.place, key), make)
 
+    def counterpart(self, outcome: str, other: "Cell") -> str:
+        """The name under which both cells have an outcome. A label counts before a position."""
+        ours, theirs = self.structure(outcome).same_as, other.structure(outcome).same_as
+        if ours and theirs and ours not in other.outcomes:
+            raise Missing(f"The run has no outcome '{ours}' at {other}.")
+        return ours if ours and theirs else outcome
+
     def only(self, keep: Column) -> "Cell":
         """This cell and its neighbours, with values only in the replicates that `keep` marks."""
         return Cell(Some(self.view, keep), self.place)
 
     def structure(self, outcome: str) -> outcomes.Outcome:
         if outcome not in self.outcomes:
-            nearest = hint(outcome, self.outcomes)
+            main = [o.name for o in self.outcomes.values() if not (o.whole or o.accompanies)]
+            nearest = hint(outcome, self.outcomes) if outcome != "estimate" else ""
+            nearest = nearest or f" It has: {', '.join(main[:12])}."
             raise Missing(f"The run has no outcome '{outcome}' at {self}.{nearest}")
         self.view.first_read = self.view.first_read or outcome
         return self.outcomes[outcome]
@@ -171,9 +193,19 @@ class Cell:
         names = [each.name for each in parameters if each.default is each.empty]
 
         def apply(*values: np.ndarray) -> Any:
-            return function(**{name: np.array(x) for name, x in zip(names, values, strict=True)})
+            given = {name: np.array(x) for name, x in zip(names, values, strict=True)}
+            found = np.array(function(**given), dtype=float)
+            for x, lacks in zip(values, rules, strict=True):
+                found[lacks(columns.is_missing(x).reshape(len(x), -1), axis=1)] = np.nan
+            return found
 
-        return derive(apply, *map(self._column, names))
+        # Where labels vary, a vector that lacks some elements is still there.
+        rules: list[Any] = [np.all if self._has_varying_labels(name) else np.any for name in names]
+        return joined(apply, *map(self._column, names))
+
+    def _has_varying_labels(self, outcome: str) -> bool:
+        twins = (each.same_as and each.whole == outcome for each in self.outcomes.values())
+        return bool(self.labels(outcome)) and not any(twins)
 
     def _numbers_from(self, function: Callable[..., Any]) -> Column:
         """A function may look at all replicates at once, so it is tried before it gets chunks."""
@@ -201,7 +233,7 @@ class Cell:
         return self._resampled(measure, outcome, _number(found))
 
     def _resampled(self, measure: Measure, outcome: str, value: float) -> Estimate:
-        """The bootstrap. It counts the replicates that have the first outcome that is read."""
+        """The bootstrap. The statistic is given every replicate, and may use them as it likes."""
         moved = np.empty(resampling.RESAMPLES)
         for number in range(len(moved)):
             view = Resample(self.view, number)
@@ -209,11 +241,12 @@ class Cell:
         note = AT_AN_EDGE if 0.5 < np.mean(moved == 0) < 1 else None
         if np.isfinite(value) and not np.isfinite(moved).all():
             note = SOME_FAIL
-        n = self.present(view.first_read).count if view.first_read in self.outcomes else self.reps
+        if view.first_read in self.outcomes and self.present(view.first_read).count < self.reps:
+            note = note or (WITH_GAPS if np.isfinite(value) else LOST_TO_GAPS)
         with np.errstate(all="ignore"):
-            mcse = moved.std(ddof=1) if n > 1 else np.nan
+            mcse = moved.std(ddof=1) if self.reps > 1 else np.nan
         deviations = Column.of(moved, self.view.origin(self.place))
-        return formulas.statistic(value, n, deviations, mcse, form="resampled", note=note)
+        return formulas.statistic(value, self.reps, deviations, mcse, form="resampled", note=note)
 
     def present(self, outcome: str) -> Column:
         """Finite where the outcome has a usable value: for a vector, in any of its elements."""

@@ -90,7 +90,7 @@ def derive(function: Callable[..., np.ndarray], *columns: Column) -> Column:
     def apply(*chunks: np.ndarray) -> np.ndarray:
         values = np.array(function(*chunks), dtype=float)
         for chunk in chunks:
-            values[is_missing(chunk).reshape(len(chunk), -1).any(axis=1)] = np.nan
+            values[is_missing(chunk)] = np.nan
         return values
 
     return joined(apply, *columns)

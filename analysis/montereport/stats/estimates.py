@@ -96,6 +96,10 @@ class Estimate:
         with np.errstate(all="ignore"):
             return _combine(np.log(self.value), (1 / np.float64(self.value), self))
 
+    def exp(self) -> "Estimate":
+        with np.errstate(all="ignore"):
+            return _combine(np.exp(self.value), (np.exp(self.value), self))
+
     def __repr__(self) -> str:
         return with_mcse(self.value, self.mcse)
 

@@ -95,6 +95,8 @@ def difference(
 
     A statistic with no formula does not say which replicates it uses, so it keeps all of its own.
     """
+    if cell.view.data.measures[measure].of_each_outcome:
+        outcome = cell.counterpart(outcome, other)
     ours, theirs = cell.measure(measure, outcome), other.measure(measure, outcome)
     reps, terms = min(cell.reps, other.reps), (*ours.terms, *theirs.terms)
     if not (ours.terms and theirs.terms and all(each.form == "each" for _, each in terms)):

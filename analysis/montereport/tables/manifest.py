@@ -72,6 +72,7 @@ class Request(Struct, kw_only=True):
     methods: list[str]
     factors: dict[str, list[Any]]
     file: str | None = None
+    folder: str | None = None  # where the results were put
     built_in: bool = False
     as_declared: bool = True
     declared_seed: int | None = None
@@ -82,6 +83,7 @@ class Request(Struct, kw_only=True):
     inputs: dict[str, str] = {}
     libraries: dict[str, str] = {}
     depends: dict[str, dict[str, str]] = {}
+    details: dict[str, dict[str, str]] = {}  # as `depends`, from a closer reading
     named: dict[str, str] = {}  # a digest of the value of each named level
     analysis: str = ""
     scenarios: list[Scenario]
@@ -91,6 +93,8 @@ class Manifest(Request, kw_only=True):
     """The request, completed with what the run found and how it was analysed."""
 
     aim: str = ""
+    timeout: float | None = None
+    declared_truth: Any = None  # if it is plain numbers
     batched: bool = False
     shared: list[str] = []
     level: float = 0.95
@@ -106,7 +110,7 @@ class Manifest(Request, kw_only=True):
     exhibits: list[str] = []
     warnings: list[str] = []
     imported: Imported | None = None
-    montestudy: str
+    montestudy: str = ""
     machine: str = field(default_factory=lambda: f"{platform.system()} {platform.machine()}")
     description: str = ""  # a digest of all the above, as it stood before the analysis
     timing: dict[str, str | float] = {}

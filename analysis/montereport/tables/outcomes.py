@@ -70,7 +70,7 @@ def linked(outcomes: Iterable[Outcome]) -> list[Outcome]:
     found = {outcome.name: outcome for outcome in in_order(outcomes)}
     elements: dict[str | None, dict[str, Outcome]] = {}  # of a vector, by `_2` or `[age]`
     for outcome in found.values():
-        if outcome.whole and outcome.kind == "number":
+        if outcome.whole and outcome.kind == "number" and not outcome.same_as:
             ending = outcome.name.removeprefix(outcome.whole)
             elements.setdefault(outcome.whole, {})[ending] = outcome
     for companion in found.values():
@@ -91,6 +91,10 @@ def linked(outcomes: Iterable[Outcome]) -> list[Outcome]:
                 _link(element, role, companion)
         else:
             _link(host, role, companion)
+    for twin in found.values():
+        if twin.same_as:  # its companions may have their labels in another order
+            twin.companions |= found[twin.same_as].companions
+            twin.accompanies = found[twin.same_as].accompanies
     return list(found.values())
 
 

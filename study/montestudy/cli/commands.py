@@ -40,6 +40,7 @@ HeaderRow = Annotated[
     int | None, Option(metavar="K", help="The row of column names, from 1. Default: detected.")
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: detected.")]
+_OF_RUNS = ("target", "out", "partial")  # the options of `summary` that describe no table
 DATA, OUTPUT = Path("data"), Path("output")
 
 
@@ -68,6 +69,9 @@ def run(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this dask.distributed scheduler.")
     ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="Make a longer call of a method an error.")
+    ] = None,
     force: Annotated[bool, Option("--force", help="Recompute what is already stored.")] = False,
 ) -> None:
     """Run studies, computing only what is missing. With no name, every built-in one."""
@@ -91,6 +95,7 @@ def run(
             mcse=mcse,
             max_reps=max_reps,
             scheduler=scheduler,
+            timeout=timeout,
             force=force,
         )
 
@@ -106,6 +111,9 @@ def summary(
             help="Write the summary (.parquet, .csv, .md, .tex) or the report (.html, .pdf).",
         ),
     ] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Summarise what an unfinished run has stored.")
+    ] = False,
     estimate: Annotated[str | None, Option(metavar="COL", help="A table's estimates.")] = None,
     truth: Annotated[str | None, Option(metavar="X|COL", help="Their true value.")] = None,
     se: Annotated[str | None, Option(metavar="COL", help="Their standard errors.")] = None,
@@ -136,7 +144,7 @@ def summary(
     sheet: Sheet = None,
 ) -> None:
     """Print the performance measures of a run, or of a table that another tool made."""
-    options = {k: v for k, v in locals().items() if v is not None and k not in ("target", "out")}
+    options = {k: v for k, v in locals().items() if v is not None and k not in _OF_RUNS}
     from montestudy import api, reporting
     from montestudy.cli import console
     from montestudy.targets import is_file
@@ -151,11 +159,11 @@ def summary(
     elif to:
         if not target:
             raise InputError("--to writes the results of one study, so name one.")
-        reporting.save(console.load(target, out), to)
+        reporting.save(console.load(target, out, partial), to)
         print(to)
     else:
         for name in [target] if target else catalog.TITLES:
-            console.summary(console.load(name, out))
+            console.summary(console.load(name, out, partial or None))
 
 
 @app.command()
@@ -232,11 +240,15 @@ def check(
     targets: Targets = None,
     out: Out = DATA,
     every: Annotated[bool, Option("--all", help="Show every check of each claim.")] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Fail on an inconclusive claim or control too.")
+    ] = False,
 ) -> None:
     """Print the verdict on each claim. Fails if one is contradicted or a control is supported."""
     from montestudy.cli import console
 
-    if not console.check([console.load(name, out) for name in targets or catalog.TITLES], every):
+    studies = [console.load(name, out) for name in targets or catalog.TITLES]
+    if not console.check(studies, every, strict):
         raise typer.Exit(1)
 
 

@@ -18,21 +18,33 @@ from montestudy import api, targets
 from montestudy.engine.design import label
 from montestudy.engine.replay import Replay
 from montestudy.engine.store import Store
-from montestudy.engine.tasks import explain
-from montestudy.runs import states
+from montestudy.engine.tracebacks import explain
+from montestudy.runs import states, unfinished
 
 
-def load(target: str, out: Path) -> Results:
-    """Results, with a warning if they are not those of today's code or of the last command."""
-    study = targets.find(target).study if targets.is_file(target) else None
-    results = api.load(study or target, out=out)
-    reasons = states.staleness(results.record, targets.behind(results.record, study))
-    if Store(results.folder).request():
-        reasons.append("a later run has not finished")
+def load(target: str, out: Path, partial: bool | None = False) -> Results:
+    """Results, with a warning if they are not those of today's code or of the last command.
+
+    `partial` asks for what an unfinished run has stored. None does so if there is nothing else.
+    """
+    source = targets.find(target) if targets.is_file(target) else None
+    name = source.study.name if source else target
+    store = Store(out / name)
+    asked = store.request() if name in states.names_in(out) else None
+    if asked and (partial or (partial is None and not store.manifest())):
+        source = targets.behind(asked, source)
+        results = unfinished.results(store, asked, source.study if source else None)
+        reasons = states.staleness(asked, store.folder, source)
+    else:
+        results = api.load(source.study if source else target, out=out)
+        source = targets.behind(results.record, source)
+        reasons = states.staleness(results.record, store.folder, source)
+        if asked:
+            reasons.append("a later run has not finished, which `study summary --partial` shows")
     if reasons:
-        print(f"warning: {results.name} is out of date: {'; '.join(reasons)}.", file=sys.stderr)
+        print(f"warning: {name} is out of date: {'; '.join(reasons)}.", file=sys.stderr)
     for doubt in results.record.warnings:
-        print(f"warning: {results.name}: {doubt}", file=sys.stderr)
+        print(f"warning: {name}: {doubt}", file=sys.stderr)
     return results
 
 
@@ -46,12 +58,15 @@ def summary(results: Results) -> None:
     factors = [name for name, levels in results.factors.items() if len(levels) > 1]
     fixed = {name: levels[0] for name, levels in results.factors.items() if len(levels) == 1}
     print(f"{results.name}{f' ({label(fixed)})' if fixed else ''}: value ± MCSE [theory]")
+    for remark in results.record.warnings:
+        if remark.startswith(unfinished.MARK):
+            print(remark)
     rows = worth_showing(results).to_dict("records")
     tables: dict[tuple[str, str], dict[tuple[Any, ...], dict[str, str]]] = {}
     for row in rows:
         text = with_mcse(row["value"], row["mcse"])
         text += "" if np.isnan(row["theory"]) else f" [{plain(row['theory'])}]"
-        text += f" ({row['n_failed']:,} failed)" if row["n_failed"] else ""
+        text += f" ({row['n_failed']:,} left out)" if row["n_failed"] else ""
         text += " *" if pd.notna(row["note"]) else ""
         table = tables.setdefault((row["outcome"], row["measure"]), {})
         table.setdefault(tuple(row[name] for name in factors), {})[row["method"]] = text
@@ -87,14 +102,16 @@ def comparison(results: Results) -> None:
     print("\nThese results are conditional on this table, and its Bayes loss is unknown.")
 
 
-def check(studies: Sequence[Results], every: bool) -> bool:
+def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
     """Print the ledger of claims, and say whether all is as it should be."""
     counts: Counter[str] = Counter()
     for results in studies:
         print(f"{results.name}{'' if len(results.claims) else ' declares no claims.'}")
         for claim in results.verdicts.itertuples():
             kind = "Control: " if claim.control else ""
-            mark = "FAIL" if claim.fails else "?" if claim.verdict == INCONCLUSIVE else "ok"
+            is_open = claim.verdict == INCONCLUSIVE
+            fails = claim.fails or (strict and is_open)
+            mark = "FAIL" if fails else "?" if is_open else "ok"
             start = f"  {mark:<5}{claim.verdict:<14}"
             print(
                 textwrap.fill(
@@ -107,7 +124,7 @@ def check(studies: Sequence[Results], every: bool) -> bool:
                 suffix = f" ({among})" if claim.n_checks > 1 else ""
                 print(f"{' ' * 23}{_evidence(row)}{suffix}")
             counts[f"{'controls' if claim.control else 'claims'} {claim.verdict}"] += 1
-            counts["failed"] += claim.fails
+            counts["failed"] += fails
         print()
     failed = counts.pop("failed", 0)
     print(", ".join(f"{count} {what}" for what, count in sorted(counts.items())) or "No claims.")

@@ -53,6 +53,11 @@ def requested(function: Function, offered: Collection[str], role: str, skip: int
         elif parameter.default is Parameter.empty:
             if misplaced:
                 raise out_of_order
+            if role.startswith("measure"):
+                raise InputError(
+                    f"{where(function)}{role} takes a cell, and perhaps `outcome`. For a factor, "
+                    f'use cell["{parameter.name}"].'
+                )
             raise InputError(
                 f"{where(function)}the parameter '{parameter.name}' of {role} names no factor. "
                 f"{unknown('factor', parameter.name, offered)}"

@@ -8,13 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import joblib
 import numpy as np
 
 from montestudy.engine import streams
+from montestudy.engine.authors import no_bytecode
+from montestudy.engine.beacon import DRAW, FIRST_METHOD, Beacon, Call
 from montestudy.engine.blocks import FAILURES, Block
 from montestudy.engine.calls import Function, requested
 from montestudy.engine.data import check_batch, check_room, fresh
 from montestudy.engine.design import Scenario, identity
+from montestudy.engine.halts import Halt
 from montestudy.engine.returns import ShapeError
 from montestudy.engine.sheets import Sheet
 from montestudy.engine.streams import Streams
@@ -36,6 +40,15 @@ class Program:
     values: Mapping[tuple[str, str], Any]  # of named levels, by factor and name
 
 
+@dataclass(frozen=True)
+class Watch:
+    """Where to show each call of a scenario, and which calls to fail without making them."""
+
+    beacon: Beacon
+    index: int
+    halts: Mapping[Call, Halt]
+
+
 class BrokenDraw(Exception):
     """`draw` fails every time in this scenario. The cause is the user's exception."""
 
@@ -47,7 +60,15 @@ class Runner:
     results cannot depend on the number of replicates.
     """
 
-    def __init__(self, program: Program, scenario: Scenario, methods: Sequence[str], block: int):
+    def __init__(
+        self,
+        program: Program,
+        scenario: Scenario,
+        methods: Sequence[str],
+        block: int,
+        watch: Watch | None = None,
+    ):
+        self._watch = watch
         self.program, self.scenario, self.block = program, scenario, block
         self.draw_ignores_rng = False
         key = program.seed, program.name, identity(scenario, without=program.shared)
@@ -60,7 +81,7 @@ class Runner:
         self._filters: list[Any] = []
 
     def run(
-        self, start: int, stop: int, seconds: float, watch: int | None = None
+        self, start: int, stop: int, seconds: float, keep_error: int | None = None
     ) -> tuple[int, dict[str, Sheet]]:
         """Run from `start` to `stop`, or for about `seconds`. Returns where it stopped.
 
@@ -69,7 +90,7 @@ class Runner:
         """
         with self._isolated():
             untouched = streams.global_state(), np.geterr()
-            sheets = {name: Sheet(start, self.scenario, watch) for name in self._calls}
+            sheets = {name: Sheet(start, self.scenario, keep_error) for name in self._calls}
             deadline = time.monotonic() + seconds
             for rep in range(start, stop, self.block):
                 self._step(rep, sheets, first=rep == start)
@@ -78,7 +99,7 @@ class Runner:
                 look = (last or rep == start) and not self.seeds_globals
                 if look and (streams.global_state(), np.geterr()) != untouched:
                     self.seeds_globals = True
-                    return self.run(start, stop, seconds, watch)
+                    return self.run(start, stop, seconds, keep_error)
                 if last:
                     break
         return end, sheets
@@ -115,6 +136,7 @@ class Runner:
                     sheet.warn(each, f"draw: {drawn}")
 
     def _data(self, rep: int, size: int, watch_rng: bool = False) -> Any:
+        self._announce(DRAW, None, rep, size)
         if self.seeds_globals:
             streams.seed_globals(self._global_stream(rep))
         rng = self._stream(rep)
@@ -141,7 +163,7 @@ class Runner:
 
     def _apply(self, call: Function, sheet: Sheet, data: Any, rep: int) -> None:
         try:
-            sheet.add(rep, call(fresh(data), rep, 0))
+            sheet.add(rep, call(fresh(data), rep, 1))
         except MemoryError:
             raise
         except FAILURES as error:
@@ -152,14 +174,22 @@ class Runner:
     def _method(self, name: str, key: tuple[object, ...]) -> Callable[[Any, int, int], Any]:
         function, wants_rng = self._bind(self.program.methods[name], f"method '{name}'", 1)
         own, for_globals = Streams(*key, "method", name), Streams(*key, "method, global", name)
+        who = FIRST_METHOD + list(self.program.methods).index(name)
 
         def call(data: Any, rep: int, size: int) -> Any:
-            number = rep if size in (0, self.block) else rep + (size << 40)  # part of a batch
+            self._announce(who, name, rep, size)
+            number = rep if size == self.block else rep + (size << 40)  # part of a batch
             if self.seeds_globals:
                 streams.seed_globals(for_globals(number))
             return function(data, rng=own(number)) if wants_rng else function(data)
 
         return call
+
+    def _announce(self, who: int, method: str | None, rep: int, size: int) -> None:
+        if (watch := self._watch) is not None:
+            if watch.halts and (halt := watch.halts.get(Call(watch.index, method, rep, size))):
+                raise halt.with_traceback(None)
+            watch.beacon.show(who, watch.index, rep, size)
 
     def _bind(self, function: Function, role: str, skip: int) -> tuple[Function, bool]:
         names = requested(function, [*self.scenario, "rng"], role, skip)
@@ -187,6 +217,8 @@ class Runner:
             streams.borrowed_globals(),
             warnings.catch_warnings(record=True) as self._log,
             np.errstate(**_FLOAT_ERRORS),
+            joblib.parallel_config("sequential"),  # a method's own n_jobs: the run has the cores
+            no_bytecode(),
         ):
             warnings.resetwarnings()
             warnings.simplefilter("always")

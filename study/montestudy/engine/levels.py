@@ -1,6 +1,6 @@
 """Levels that stand for any value: a name in the tables, and the value in the code."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from montestudy.errors import InputError
@@ -30,6 +30,16 @@ def named(levels: Mapping[str, Any] | None = None, /, **more: Any) -> list[Named
 
 def value_of(level: Any) -> Any:
     return level.value if isinstance(level, Named) else level
+
+
+def with_values(
+    scenarios: Iterable[Mapping[str, Any]], declared: Iterable[Mapping[str, Any]]
+) -> list[dict[str, Any]]:
+    """Scenarios as the tables have them, with the named levels of the `declared` ones put back."""
+    known = {
+        pair: pair[1] for row in declared for pair in row.items() if isinstance(pair[1], Named)
+    }
+    return [{name: known.get((name, x), x) for name, x in row.items()} for row in scenarios]
 
 
 def names_of(scenario: Mapping[str, Any]) -> dict[str, Any]:

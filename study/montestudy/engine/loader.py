@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from montestudy.engine.fingerprint import no_bytecode
+from montestudy.engine.authors import no_bytecode
 from montestudy.engine.study import Study
 from montestudy.errors import InputError
 

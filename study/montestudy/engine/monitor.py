@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from datetime import timedelta
 
 from rich.console import Console
@@ -30,10 +30,15 @@ class Monitor:
         self._drawn = self._console.is_terminal or self._console.is_jupyter
         self._shown = time.monotonic()
         self._spent = 0.0
-        self._warned: set[str] = set()
+        self._warned: set[Hashable] = set()
 
     def say(self, text: str) -> None:
         self._console.print(f"{self._name}: {text}", soft_wrap=True)
+
+    def say_once(self, text: str, about: Hashable) -> None:
+        if about not in self._warned:
+            self._warned.add(about)
+            self.say(text)
 
     def warn(self, text: str) -> None:
         """Say something once that a quiet run must not hide."""

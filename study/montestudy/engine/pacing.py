@@ -54,6 +54,12 @@ class Pace:
         found = self._costs.get(work)
         return found.seconds if found and found.is_settled else 0.0
 
+    def usual(self, index: int) -> float:
+        """Seconds for a replicate of a scenario, or of the dearest one if that is not known."""
+        costs = list(self._costs.items())  # another thread may be adding to them
+        own = [cost.seconds for work, cost in costs if work[0] == index]
+        return max(own or [cost.seconds for _, cost in costs] or [0.0])
+
     def seconds_for(self, reps: Mapping[Work, int]) -> float:
         """The workers' time that some replicates need, taking unknown costs to be typical."""
         typical = statistics.median_low([*filter(None, map(self.cost, self._costs))] or [0])

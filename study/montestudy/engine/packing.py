@@ -1,124 +1,182 @@
-"""Send a study's code to workers, and check that they have the same libraries.
+"""Decide what a worker receives, so that the user's code runs there as it does here.
+
+The user's modules go by value, so a worker needs none of their files. Of each it gets the globals
+that the code mentions anywhere: as a name, or as a word in a text such as a formula. That is more
+than it needs, on purpose, and an extra that cannot be pickled is left out.
 
 Pickles only ever travel between a run and its own workers. None is stored.
 """
 
 import io
-import pickle
 import random
+import re
 import sys
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import _lru_cache_wrapper
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from types import FunctionType, ModuleType
+from typing import IO, Any
 
 import cloudpickle
 import numpy as np
 
-import montestudy
-from montestudy.engine.calls import Function
-from montestudy.engine.execute import Program
-from montestudy.engine.fingerprint import GLOBAL_GENERATORS, Fingerprint, digest, is_users, version
+from montestudy.engine import bytecode, unpacking
+from montestudy.engine.authors import is_installed, is_users
 from montestudy.engine.plan import Plan
-from montestudy.errors import InputError, RunError
+from montestudy.engine.streams import GLOBAL_GENERATORS
+from montestudy.engine.study import Study
+from montestudy.errors import InputError
+
+LONGEST_TEXT = 5000  # that is searched for names
+_BY_NAME = {"getattr", "vars", "__dict__"}
+_WORD = re.compile(r"[^\W\d]\w*")
 
 
-def pack(plan: Plan) -> bytes:
-    """The program with the user's code by value, so that a worker needs none of their files."""
-    modules = {n: m for f in plan.reached for n, m in f.modules.items()}
-    imported = {name for f in plan.reached for name in f.imported}
-    parents = {name.partition(".")[0] for name in imported}
-    installed = {name: modules[name] for name in sorted(imported | parents)}
-    scopes = [  # cloudpickle sends only the globals that a function names
-        (function, {k: v for k, v in function.__globals__.items() if not k.startswith("__")})
-        for found in plan.reached
-        for function in found.open_ended
-    ]
-    registered = cloudpickle.list_registry_pickle_by_value()
-    loaded = [sys.modules[name] for name in list(sys.modules) if "." not in name and is_users(name)]
-    by_value = {module for module in loaded if module.__name__ in sys.modules.keys() - registered}
-    for module in by_value:
-        cloudpickle.register_pickle_by_value(module)
+def pack(plan: Plan, file: IO[bytes]) -> None:
+    """Write the surroundings, and then the program with the user's modules."""
+    settings = sys.modules["sklearn"].get_config() if "sklearn" in plan.libraries else None
+    folders = [str(Path(entry).absolute()) for entry in sys.path if not is_installed(entry)]
+    surroundings = unpacking.Surroundings(
+        str(Path.cwd()), folders, sys.argv, sys.getrecursionlimit(), settings
+    )
+    cloudpickle.dump(surroundings, file)
     try:
-        file = io.BytesIO()
-        _Pickler(file, plan.reached).dump((plan.program, installed, scopes))
+        with _by_value():
+            _Pickler(file).dump((plan.program, _globals_for(plan)))
     except Exception as error:
         raise InputError(
             f"The study cannot be sent to workers: {error}. Create that object inside the "
-            "function that uses it, or run with --jobs 1."
+            "function that uses it, or run with --jobs 1 and no time limit."
         ) from error
-    finally:
-        for module in by_value:
-            cloudpickle.unregister_pickle_by_value(module)
-    return file.getvalue()
+    file.flush()
 
 
-def required_versions(plan: Plan) -> dict[str, str]:
-    return {**plan.libraries, "montestudy": _own_version()}
-
-
-def require_versions(versions: dict[str, str]) -> None:
-    for name, wanted in versions.items():
-        try:
-            found = _own_version() if name == "montestudy" else version(name)
-        except ImportError:
-            found = "none"
-        if found != wanted:
-            raise RunError(
-                f"A worker has {name} {found}, and this machine has {wanted}. Their results "
-                "could differ, so install the same versions on both."
-            )
-
-
-@cache
-def _own_version() -> str:
-    """Our release and a digest of our source, which workers import rather than receive."""
-    files = sorted(Path(montestudy.__file__).parent.rglob("*.py"))
-    return f"{montestudy.__version__} (source {digest([f.read_bytes() for f in files])[:8]})"
-
-
-@lru_cache(maxsize=1)
-def unpack(packed: bytes) -> Program:
-    program, modules, scopes = pickle.loads(packed)
-    sys.modules.update(modules)
-    for function, scope in scopes:
-        function.__globals__.update(scope)
-    return program
+def _globals_for(plan: Plan) -> list[tuple[ModuleType, dict[str, Any]]]:
+    """Take in what is mentioned, and then what that mentions, until nothing is new."""
+    found = _Survey()
+    found.visit((plan.program, [*plan.scenarios]))
+    chosen: dict[ModuleType, dict[str, Any]] = {}
+    tried: set[tuple[ModuleType, str]] = set()
+    while True:
+        wanted = {
+            (module, name)
+            for module in found.modules()
+            for name in list(vars(module))
+            if name in found.words or (module in found.opened and not name.startswith("_"))
+        }
+        if not wanted - tried:
+            return [(module, chosen.get(module, {})) for module in found.modules()]
+        for module, name in wanted - tried:
+            tried.add((module, name))
+            value = vars(module)[name]
+            if not isinstance(value, Study) and not name.startswith("__") and found.tries(value):
+                chosen.setdefault(module, {})[name] = value
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Sends of a user's module only what the study reaches.
-
-    A global generator goes as a reference, since a copy would repeat its numbers in each worker.
-    """
-
-    def __init__(self, file: io.BytesIO, fingerprints: list[Fingerprint]):
+    def __init__(self, file: Any):
         super().__init__(file)
-        self._fingerprints = fingerprints
+        self.globals_ref |= {id(vars(module)): _Scope(module) for module in _users_modules()}
 
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, np.random.RandomState | random.Random):
             for index, generator in enumerate(GLOBAL_GENERATORS):
-                if item is generator:
-                    return _global_generator, (index,)
-        if isinstance(item, ModuleType) and is_users(item.__name__):
-            names = {"__file__", "__package__"}.union(
-                *(found.names[id(vars(item))] for found in self._fingerprints)
-            )
-            state = {name: getattr(item, name) for name in sorted(names) if hasattr(item, name)}
-            return _module, (item.__name__,), state
-        if isinstance(item, type(unpack)) and is_users(item.__module__):
-            return _cached, (item.__wrapped__, item.cache_parameters())  # else sent by name
+                if item is generator:  # a copy would repeat its numbers in each worker
+                    return unpacking.global_generator, (index,)
+        if isinstance(item, _Scope):
+            return vars, (item.module,)
+        if isinstance(item, ModuleType) and _goes_by_value(item):
+            own = {k: vars(item)[k] for k in ("__file__", "__package__") if k in vars(item)}
+            if "__path__" in vars(item):
+                own["__path__"] = list(item.__path__)
+            return unpacking.module, (item.__name__, own, item.__spec__ is not None)
+        if isinstance(item, _lru_cache_wrapper) and is_users(item.__module__):
+            return unpacking.cached, (item.__wrapped__, item.cache_parameters())  # else by name
+        if type(item) is np.ndarray and not (item.flags.forc or item.dtype.hasobject):
+            return unpacking.strided, (item.copy(), item.strides)
         return super().reducer_override(item)
 
 
-def _module(name: str) -> ModuleType:
-    return ModuleType(name)
+class _Scope(dict[str, Any]):
+    """Stands for a module's own dict, so that its functions have that for their globals again."""
+
+    def __init__(self, module: ModuleType):
+        self.module = module
 
 
-def _cached(function: Function, parameters: dict[str, Any]) -> Function:
-    return lru_cache(**parameters)(function)
+class _Survey:
+    """What some objects mention, found by pickling them into nothing."""
+
+    def __init__(self) -> None:
+        self.words: set[str] = set()
+        self.opened: set[ModuleType] = set()  # whose globals may be looked up by any name
+        self._met: set[ModuleType] = set()
+        self._looks_up_names = False
+        self._candidates = _users_modules()
+
+    def visit(self, value: Any) -> None:
+        pickler = type("Scout", (_Pickler,), {"persistent_id": staticmethod(self._notice)})
+        pickler(_Nowhere()).dump(value)
+
+    def tries(self, value: Any) -> bool:
+        try:
+            self.visit(value)
+        except Exception:
+            return False
+        return True
+
+    def modules(self) -> list[ModuleType]:
+        """Those that were met, or whose names were: a function may import one as it runs."""
+        named = {each for each in self._candidates if self.words >= set(each.__name__.split("."))}
+        found = self._met | named
+        inside = [f"{each.__name__}." for each in found]
+        packages = (each for each in self._candidates if "__path__" in vars(each))
+        found |= {
+            each for each in packages if any(x.startswith(f"{each.__name__}.") for x in inside)
+        }
+        if self._looks_up_names:
+            self.opened |= {each for each in found if each.__name__ != "__main__"}
+        return sorted(found, key=lambda module: module.__name__)
+
+    def _notice(self, item: Any) -> None:
+        if isinstance(item, str):
+            if len(item) < LONGEST_TEXT:
+                self.words.update(_WORD.findall(item))
+        elif isinstance(item, ModuleType) and _goes_by_value(item):
+            self._met.add(item)
+        elif isinstance(item, FunctionType) and is_users(item.__globals__.get("__name__")):
+            reading = bytecode.read(item.__code__)
+            sees_all = any(chain[0] in bytecode.SEES_ALL_GLOBALS for chain in reading.chains)
+            self._looks_up_names |= any(_BY_NAME.intersection(chain) for chain in reading.chains)
+            home = [each for each in self._candidates if vars(each) is item.__globals__]
+            self.opened.update(home if sees_all or bytecode.finds_its_module(reading) else ())
 
 
-def _global_generator(index: int) -> Any:
-    return GLOBAL_GENERATORS[index]
+class _Nowhere(io.RawIOBase):
+    def write(self, data: Any) -> int:
+        return memoryview(data).nbytes
+
+
+def _users_modules() -> list[ModuleType]:
+    loaded = [module for name, module in list(sys.modules.items()) if is_users(name)]
+    return [each for each in loaded if isinstance(each, ModuleType) and _goes_by_value(each)]
+
+
+def _goes_by_value(module: ModuleType) -> bool:
+    """A compiled extension of the user's cannot, and must be found by its name."""
+    return is_users(module.__name__) and (vars(module).get("__file__") or ".py")[-3:] != ".so"
+
+
+@contextmanager
+def _by_value() -> Iterator[None]:
+    registered = cloudpickle.list_registry_pickle_by_value()
+    tops = {each for each in _users_modules() if "." not in each.__name__}
+    new = [each for each in tops if each.__name__ in sys.modules.keys() - registered]
+    for module in new:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in new:
+            cloudpickle.unregister_pickle_by_value(module)

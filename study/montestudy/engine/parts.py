@@ -24,6 +24,7 @@ class Part:
     errors: int
     seconds: float
     format: int
+    retry_above: float | None  # if a call was halted, the time limit above which to try again
 
     @property
     def width(self) -> int:
@@ -40,7 +41,7 @@ def encode(sheet: Sheet, stop: int, seconds: float) -> bytes:
     columns, returned = sheet.finish(stop)
     arrays = {name: _array(values) for name, values in columns.items()}
     status = np.zeros(stop - sheet.start, np.int8)
-    if sheet.notes:
+    if sheet.notes or not arrays:  # with no column at all, the rows would be lost
         messages = np.full(len(status), None)
         for rep, note in sheet.notes.items():
             status[rep - sheet.start], messages[rep - sheet.start] = note
@@ -50,6 +51,7 @@ def encode(sheet: Sheet, stop: int, seconds: float) -> bytes:
         "stop": stop,
         "errors": int(np.count_nonzero(status == ERROR)),
         "seconds": seconds,
+        "retry_above": sheet.retry_above,
         "returned": vars(returned),
     }
     batch = pa.record_batch(
@@ -69,7 +71,7 @@ def decode(content: bytes) -> Part:
     else:
         returned, format = _returned_in_format_1(header, file.get_batch(0)), 1
     start, stop, errors, seconds = map(header.get, ("start", "stop", "errors", "seconds"))
-    return Part(content, start, stop, returned, errors, seconds, format)
+    return Part(content, start, stop, returned, errors, seconds, format, header.get("retry_above"))
 
 
 def file_name(key: str, part: Part, content: bytes) -> str:

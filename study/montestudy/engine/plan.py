@@ -6,15 +6,18 @@ from typing import Any
 
 from montereport.tables.manifest import Request
 from montestudy.engine import design
+from montestudy.engine.bytecode import digest
 from montestudy.engine.calls import adapt, requested
 from montestudy.engine.execute import Program
-from montestudy.engine.fingerprint import Fingerprint, digest, version
+from montestudy.engine.fingerprint import Fingerprint, version
 from montestudy.engine.levels import Named, names_of
+from montestudy.engine.scrutiny import Scrutiny
 from montestudy.engine.study import Study, whole
 from montestudy.errors import InputError
 
 ENGINE = 2  # raise this with any change to the engine that alters a stream or a stored value
 ALWAYS = ("python", "numpy", "scipy")  # other libraries are built on these
+_ROLES = {"draw": "draw", "method": "the method's code"}
 
 
 class Plan:
@@ -27,10 +30,9 @@ class Plan:
     def __init__(self, study: Study):
         self.study = study
         wanted = cells(study)
-        self.declared = [scenario for scenario, _ in wanted]  # named levels keep their values
-        self.scenarios = [names_of(scenario) for scenario in self.declared]
+        self.scenarios = [names_of(scenario) for scenario, _ in wanted]
         self.methods = sorted({name for _, names in wanted for name in names})
-        self.blocks = blocks(study, self.declared)
+        self.blocks = blocks(study, [scenario for scenario, _ in wanted])
         self.fingerprints = {
             name: Fingerprint(draw=study.draw, method=study.methods[name]) for name in self.methods
         }
@@ -46,7 +48,7 @@ class Plan:
             study.shared,
             study.batched,
             study.draw,
-            study.methods,
+            {name: study.methods[name] for name in self.methods},
             values,
         )
         self.inputs = {str(Path(path).absolute()): file_digest(path) for path in study.inputs}
@@ -55,6 +57,7 @@ class Plan:
             self.libraries |= fingerprint.libraries
         self.depends = {name: self._depends(name) for name in self.methods}
         stems = {name: digest(sorted(parts.items())) for name, parts in self.depends.items()}
+        self.details = {name: self._details(name) for name in self.methods}
 
         def key(scenario: design.Scenario, method: str, block: int) -> str:
             given = [f"{factor}={scenario[factor]}" for factor in factors[method]]
@@ -78,15 +81,27 @@ class Plan:
         changed = {}
         levels = [f"the level {level}" for level in _differing(self.named, earlier.named)]
         for method in (method for method in self.methods if method in earlier.depends):
-            now, then = self.depends[method], earlier.depends[method]
-            if names := (_differing(now, then) or sorted(now.keys() ^ then.keys())) + levels:
-                changed[method] = names
+            names = _changes(self.depends[method], earlier.depends[method])
+            if not names and method in earlier.details:
+                names = _changes(self.details[method], earlier.details[method])
+            if names or levels:
+                changed[method] = names + levels
         return changed
+
+    def _details(self, method: str) -> dict[str, str]:
+        """What a closer reading of the user's code finds, by name. It is no part of the keys."""
+        study, found = self.study, self.fingerprints[method]
+        if found.unreadable or not (found.modules or found.functions):
+            return {}
+        texts = {x for row in self.scenarios for x in row.values() if isinstance(x, str)}
+        formulas = sorted(text for text in texts if "~" in text)
+        closer = Scrutiny(draw=study.draw, method=study.methods[method], formulas=formulas)
+        parts = {name: part for name, part in closer.parts.items() if name != "formulas"}
+        return {_ROLES.get(name, f"`{name}`"): part for name, part in parts.items()}
 
     def _depends(self, method: str) -> dict[str, str]:
         """Each thing that a method's results depend on, under the name that a message uses."""
         study, fingerprint = self.study, self.fingerprints[method]
-        roles = {"draw": "draw", "method": "the method's code"}
         found = {
             "the engine": str(ENGINE),
             "the study's name": study.name,
@@ -99,7 +114,7 @@ class Plan:
         for number, (path, content) in enumerate(self.inputs.items(), 1):
             found[f"input {number} ({Path(path).name})"] = content
         for name, part in fingerprint.parts.items():
-            found[roles.get(name, f"`{name}`")] = part
+            found[_ROLES.get(name, f"`{name}`")] = part
         return found
 
 
@@ -138,6 +153,10 @@ def _factors_behind(study: Study, method: str) -> list[str]:
     drawn = requested(study.draw, study.factors, "draw", skip=2 if study.batched else 1)
     taken = requested(study.methods[method], [*study.factors, "rng"], "method", skip=1)
     return sorted({*drawn, *taken} - {"rng"})
+
+
+def _changes(now: dict[str, str], then: dict[str, str]) -> list[str]:
+    return _differing(now, then) or sorted(now.keys() ^ then.keys())
 
 
 def _differing(now: dict[str, str], then: dict[str, str]) -> list[str]:

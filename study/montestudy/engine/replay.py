@@ -12,7 +12,8 @@ from montestudy.engine.execute import Runner
 from montestudy.engine.plan import Plan
 from montestudy.engine.sheets import WARNING
 from montestudy.engine.study import whole
-from montestudy.engine.tasks import explain, one_thread
+from montestudy.engine.tasks import one_thread
+from montestudy.engine.tracebacks import explain
 from montestudy.errors import InputError, RunError
 
 
@@ -45,7 +46,7 @@ def replay(plan: Plan, rep: int) -> Replay:
         except FAILURES as error:
             trace = explain(error, plan.study.draw).text
             raise RunError(f"draw fails at {label(scenario)}, rep {rep}.\n\n{trace}") from error
-        stop, sheets = runner.run(start, start + block, 0, watch=rep)
+        stop, sheets = runner.run(start, start + block, 0, keep_error=rep)
     found = Replay(scenario, rep, cut(data, block, row) if plan.study.batched else data)
     for method in (name for name in plan.study.methods if name in sheets):
         sheet = sheets[method]
@@ -53,7 +54,9 @@ def replay(plan: Plan, rep: int) -> Replay:
             found.errors[method] = sheet.exception
             continue
         part = parts.decode(parts.encode(sheet, stop, 0))
-        cell = StoredCell({}, [part], stop, structure.of_cell(part.returned, part.returned.texts))
+        cell = StoredCell(
+            {}, [part], stop, structure.of_cell(part.returned, part.returned.texts, {})
+        )
         columns = cell.read(list(cell.structure.stored), rep, rep + 1)
         found.outcomes[method] = {name: values.item() for name, values in columns.items()}
         if rep in sheet.notes and sheet.notes[rep][0] == WARNING:

@@ -51,7 +51,8 @@ def _value(name: Any, value: Any, shape: Shape) -> Value:
             array = _array(value)
     except (TypeError, ValueError):
         raise ShapeError(f"its outcome '{name}' is {value!r:.60}, not a number") from None
-    if shape and array.ndim == 0 and (shape == (1,) or array != array):  # NaN serves a whole batch
+    is_df = (role_of(name) or (name, ""))[1] == "df"
+    if shape and array.ndim == 0 and (shape == (1,) or is_df or array != array):  # one serves all
         array = np.broadcast_to(array, shape)
     if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1:
         wanted = f"{shape[0]} values, one for each data set" if shape else "a number or a vector"

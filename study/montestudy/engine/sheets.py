@@ -1,6 +1,7 @@
 """Collect what one method returns over a range of replicates."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -11,6 +12,7 @@ import numpy as np
 
 from montereport.tables.outcomes import by_label, by_position, role_of
 from montestudy.engine import returns
+from montestudy.engine.halts import Halt
 from montestudy.engine.returns import Shape, ShapeError, Value
 
 STATUSES = ("ok", "warning", "error")
@@ -72,6 +74,12 @@ def is_usable(name: str, values: np.ndarray) -> np.ndarray:
     return np.isfinite(values) | (values == _OPEN_ENDS.get(role, np.nan))
 
 
+def one_line(error: BaseException) -> str:
+    with suppress(Exception):  # the user's own class may fail to print
+        return f"{type(error).__name__}: {error}"
+    return type(error).__name__
+
+
 class Sheet:
     """The outcomes, statuses and messages of one method for replicates from `start` on."""
 
@@ -79,7 +87,9 @@ class Sheet:
         self.start, self._watch = start, watch
         self.notes: dict[int, tuple[int, str]] = {}
         self.exception: BaseException | None = None  # the first, or that of replicate `watch`
+        self.retry_above: float | None = None  # see `Halt`
         self._returned = Returned()
+        self._unusable: dict[int, str] = {}  # the first such outcome of a replicate
         self._taken = {"method", "rep", "status", "message", *factors}
         self._reps: dict[str, list[Any]] = defaultdict(list)
         self._values: dict[str, list[Any]] = defaultdict(list)
@@ -95,12 +105,16 @@ class Sheet:
         for name, value in result.items():
             self._reps[name].append(rep)
             self._values[name].append(value)
+            if not math.isfinite(value):
+                self._inspect(name, rep, np.array([value]))
 
     def add_batch(self, rep: int, values: dict[str, Value], size: int) -> None:
         """Record what a batched method returned, once it has been through `check`."""
         for name, column in self._columns(rep, values, (size,)).items():
             self._reps[name].append(np.arange(rep, rep + size))
             self._values[name].append(column)
+            if not np.isfinite(column).all():
+                self._inspect(name, rep, column)
 
     def check(self, result: Any, shape: Shape) -> dict[str, Value]:
         """Read a result, and raise ShapeError unless a table can hold it. Records nothing."""
@@ -118,23 +132,21 @@ class Sheet:
         self.notes.setdefault(rep, (WARNING, message[:MAX_MESSAGE]))
 
     def fail(self, rep: int, error: BaseException, source: str = "") -> None:
-        message = f"{source}{type(error).__name__}"
-        with suppress(Exception):  # the user's own class may fail to print
-            message += f": {error}"
-        self.notes[rep] = (ERROR, message[:MAX_MESSAGE])
+        self.notes[rep] = (ERROR, f"{source}{one_line(error)}"[:MAX_MESSAGE])
+        if isinstance(error, Halt):
+            so_far = math.inf if self.retry_above is None else self.retry_above
+            self.retry_above = min(so_far, error.retry_above)
         if self.exception is None and self._watch in (None, rep):
             self.exception = error
 
     def finish(self, stop: int) -> tuple[dict[str, np.ndarray], Returned]:
         """Whole columns, NaN or None where nothing was returned, and what they are."""
         columns, record = {}, self._returned
-        for name in sorted(self._values):  # so that the warning is the same in any task
-            values = self._values[name]
+        for rep, name in self._unusable.items():
+            self.warn(rep, f"{name} is not finite")
+        for name, values in self._values.items():
             join: Any = np.concatenate if isinstance(values[0], np.ndarray) else np.array
             reps, numbers = join(self._reps[name]), join(values).astype(float, copy=False)
-            whole = record.elements.get(name, [name])[0]
-            for rep in reps[~is_usable(whole, numbers)].tolist():
-                self.warn(rep, f"{name} is not finite")
             if len(reps) == stop - self.start:
                 columns[name] = numbers
             else:
@@ -163,6 +175,11 @@ class Sheet:
                 if value.labels is not None:
                     self._note_order(name, rep, value.labels)
         return columns
+
+    def _inspect(self, name: str, rep: int, values: np.ndarray) -> None:
+        whole = self._returned.elements.get(name, [name])[0]
+        for row in np.flatnonzero(~is_usable(whole, values)).tolist():
+            self._unusable.setdefault(rep + row, name)
 
     def _note_order(self, vector: str, rep: int, labels: tuple[str, ...]) -> None:
         """Keep an order only if it puts two labels side by side for the first time."""

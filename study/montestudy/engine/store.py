@@ -4,7 +4,7 @@ import json
 import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from montereport.tables import manifest as manifests
 from montereport.tables import pairing
 from montereport.tables.exceptions import ResultsError
 from montereport.tables.manifest import FILE as MANIFEST
-from montereport.tables.manifest import FORMAT, Manifest, Request
+from montereport.tables.manifest import FORMAT, Manifest
 from montestudy.engine import parts
 from montestudy.engine.interrupts import uninterrupted
 from montestudy.engine.parts import Part
@@ -33,6 +33,7 @@ class Store:
         self._work = folder / "store"
         self._parts = self._work / "parts"
         self._request = self._work / "request.json"
+        self.beacon = self._work / "beacon"
         self._staged = self._work / "staged"
         self._committed = self._work / "committed"
         self._cells: dict[str, list[Part]] = {}
@@ -105,11 +106,14 @@ class Store:
         cell.sort(key=lambda part: part.start)
         return part
 
-    def discard(self, key: str) -> None:
-        for part in self.parts(key):
+    def discard(self, key: str, which: Callable[[Part], bool] = lambda part: True) -> None:
+        for part in filter(which, self.parts(key)):
             assert isinstance(part.source, Path)
             part.source.unlink()
-        self._cells[key] = []
+        self._cells[key] = [part for part in self._cells[key] if not which(part)]
+
+    def has_files(self, key: str) -> bool:
+        return bool(self._listing()[key])
 
     def prune(self, keep: Collection[str]) -> int:
         """Delete the parts of every cell whose key is not in `keep`. Returns the bytes freed."""
@@ -132,26 +136,23 @@ class Store:
                 self._files[parts.key_of(path)].append(path)
         return self._files
 
-    def vouched(self) -> dict[str, str]:
-        """For each cell, the circumstances in which it was computed or last checked."""
+    def checked(self) -> dict[str, Any]:
+        """What is known of the circumstances in which each cell was computed or last checked."""
         return _read_json(self._work / "checked.json")
 
-    def vouch(self, keys: Collection[str], circumstances: str) -> None:
-        known = self.vouched()
-        if any(known.get(key) != circumstances for key in keys):
-            known = {key: at for key, at in known.items() if self._listing()[key]}
-            known |= dict.fromkeys(keys, circumstances)
-            _write(self._work / "checked.json", json.dumps(known).encode())
+    def record_checked(self, record: dict[str, Any]) -> None:
+        _write(self._work / "checked.json", json.dumps(record).encode())
 
     # The run that was started last, until its tables are published
 
-    def request(self) -> Request | None:
+    def request(self) -> Manifest | None:
+        """It has the settings, and nothing that rests on replicates."""
         try:
-            return msgspec.convert(_read_json(self._request), Request)
+            return msgspec.convert(_read_json(self._request), Manifest)
         except ValueError:
             return None
 
-    def begin(self, request: Request) -> None:
+    def begin(self, request: Manifest) -> None:
         """From here on the store may hold parts of this format, beside those of earlier ones."""
         if _read_json(self._work / "format.json") != {"format": FORMAT}:
             _write(self._work / "format.json", json.dumps({"format": FORMAT}).encode())

@@ -26,14 +26,17 @@ def of_cells(cells: Mapping[Place, Returned]) -> dict[Place, Structure]:
     usual = {method: merged(records) for method, records in by_method.items()}
     every = merged(usual.values())
     texts = every.texts.keys() - every.valued.keys()
+    labels = {vector: orders.common(found).labels for vector, found in every.orders.items()}
     return {
-        place: of_cell(_completed(returned, usual[place[1]]), texts)
+        place: of_cell(_completed(returned, usual[place[1]]), texts, labels)
         for place, returned in cells.items()
     }
 
 
-def of_cell(returned: Returned, texts: Collection[str]) -> Structure:
-    """`texts` are the outcomes for which no method gave a number."""
+def of_cell(
+    returned: Returned, texts: Collection[str], labels: Mapping[str, list[str]]
+) -> Structure:
+    """Of the whole study: the `texts`, for which no method gave a number, and vectors' `labels`."""
     found = Structure(returned)
     for name in sorted({*returned.first, *returned.texts} - returned.elements.keys()):
         is_text = name in texts
@@ -44,7 +47,7 @@ def of_cell(returned: Returned, texts: Collection[str]) -> Structure:
             f"returns text as '{name}', which is a number elsewhere. That text counts as missing."
         )
     for vector in sorted({vector for vector, _ in returned.elements.values()}):
-        parts = _add_elements(found, vector)
+        parts = _add_elements(found, vector, labels.get(vector, []))
         if vector in returned.valued or vector in returned.texts:
             found.doubts.append(
                 f"returns '{vector}' now as a vector and now as one value, which is kept apart."
@@ -55,11 +58,14 @@ def of_cell(returned: Returned, texts: Collection[str]) -> Structure:
     return found
 
 
-def _add_elements(found: Structure, vector: str) -> list[str]:
+def _add_elements(found: Structure, vector: str, usual: list[str]) -> list[str]:
     """Labels that never vary also give each element a second name, by its position."""
     returned = found.returned
     positions = positions_of(vector, returned.elements)
     order = orders.common(returned.orders.get(vector, ()))
+    if usual and not order.is_steady:  # so that all such cells agree
+        own = set(order.labels)
+        order = order._replace(labels=[label for label in usual if label in own])
     names = [by_label(vector, label) for label in order.labels]
     for name, label in zip(names, order.labels, strict=True):
         found.outcomes[name] = Outcome(name, whole=vector, label=label)

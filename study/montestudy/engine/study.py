@@ -37,6 +37,7 @@ class Study:
     inputs: Sequence[str | Path] = ()
     validate: Function | None = None
     skip: Function | None = None
+    timeout: float | None = None
     # How results are judged
     truth: float | Mapping[str, Any] | Function | None = None
     theory: Function | None = None
@@ -128,6 +129,10 @@ class Study:
                 raise InputError(f"level and quantiles lie between 0 and 1, unlike {share!r}.")
         if not isinstance(self.null, Real):
             raise InputError(f"null must be a number, not {self.null!r}.")
+        if self.timeout is not None and not (
+            isinstance(self.timeout, Real) and float(self.timeout) > 0
+        ):
+            raise InputError(f"timeout must be a number of seconds above 0, not {self.timeout!r}.")
         if self.batched and "size" in self.factors:
             raise InputError("A batched study cannot have a factor called 'size': draw takes it.")
         for name in self.exhibits:

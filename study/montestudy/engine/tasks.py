@@ -3,23 +3,23 @@
 import sys
 import threading
 import time
-import traceback
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from montestudy.engine import parts
-from montestudy.engine.calls import Function, where
+from montestudy.engine.authors import source_of
+from montestudy.engine.beacon import Beacon, Call
 from montestudy.engine.design import Scenario
-from montestudy.engine.execute import BrokenDraw, Program, Runner
-from montestudy.engine.packing import require_versions, unpack
-from montestudy.engine.returns import ShapeError
+from montestudy.engine.execute import BrokenDraw, Program, Runner, Watch
+from montestudy.engine.halts import Death, Halt
 from montestudy.engine.sheets import TOO_MANY_LABELS, TooManyLabels
+from montestudy.engine.tracebacks import Failure, explain
 from montestudy.errors import InputError
 
 _ONE_AT_A_TIME = threading.Lock()  # warning filters and global generators belong to the process
@@ -35,6 +35,8 @@ class Task:
     stop: int
     seconds: float = 0.0  # after which the worker hands back what it has
     seeds_globals: bool = False  # an earlier task found that the study uses them
+    halts: Mapping[Call, Halt] = field(default_factory=dict)  # calls that must not be made again
+    grace: float | None = None  # what a first call takes for imports, if an earlier run shows that
 
     @property
     def work(self) -> tuple[int, tuple[str, ...]]:
@@ -45,14 +47,6 @@ class Task:
         return self.stop - self.start
 
 
-@dataclass(frozen=True)
-class Failure:
-    """An exception of the user's, as text."""
-
-    text: str
-    is_shape: bool  # a mistake in the declaration, rather than an exception
-
-
 @dataclass
 class Result:
     task: Task
@@ -61,20 +55,19 @@ class Result:
     parts: dict[str, bytes] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
     broken_draw: Failure | None = None
+    death: Death | None = None
     draw_ignores_rng: bool = False
     seeds_globals: bool = False
+    imported: dict[str, str] = field(default_factory=dict)  # the user's modules, with their files
 
 
-def perform(program: Program | bytes, task: Task, versions: dict[str, str] | None = None) -> Result:
-    """Run a task, on one thread. A remote worker first checks that it has the same `versions`."""
-    if versions is not None:
-        require_versions(versions)
+def perform(program: Program, task: Task, beacon: Beacon) -> Result:
+    """Run a task in this process, on one thread."""
     with _ONE_AT_A_TIME:
-        if isinstance(program, bytes):
-            program = unpack(program)
         _hold_freed_memory()
-        began = time.perf_counter()
-        runner = Runner(program, task.scenario, task.methods, task.block)
+        began, loaded = time.perf_counter(), set(sys.modules)
+        watch = Watch(beacon, task.index, task.halts)
+        runner = Runner(program, task.scenario, task.methods, task.block, watch)
         runner.seeds_globals = task.seeds_globals
         try:
             with one_thread():
@@ -84,8 +77,13 @@ def perform(program: Program | bytes, task: Task, versions: dict[str, str] | Non
         except BrokenDraw as broken:
             assert broken.__cause__ is not None
             return Result(task, task.start, broken_draw=explain(broken.__cause__, program.draw))
+        finally:
+            beacon.clear()
     result = Result(task, stop, time.perf_counter() - began)
     result.draw_ignores_rng, result.seeds_globals = runner.draw_ignores_rng, runner.seeds_globals
+    if len(sys.modules) != len(loaded):
+        new = sys.modules.keys() - loaded
+        result.imported = {name: file for name in new if (file := source_of(name))}
     for name, sheet in sheets.items():
         result.parts[name] = parts.encode(sheet, stop, result.seconds / len(sheets))
         if sheet.exception is not None:
@@ -96,16 +94,6 @@ def perform(program: Program | bytes, task: Task, versions: dict[str, str] | Non
 def one_thread() -> AbstractContextManager[Any]:
     """Keep BLAS and OpenMP to one thread. Their rounding depends on how many they have."""
     return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
-def explain(error: BaseException, function: Function) -> Failure:
-    """The user's own traceback, without the engine's frames."""
-    if isinstance(error, ShapeError):
-        return Failure(f"{where(function)}{error}.", is_shape=True)
-    trace = traceback.TracebackException.from_exception(error)
-    here = Path(__file__).parent
-    trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent != here]
-    return Failure("".join(trace.format()).rstrip(), is_shape=False)
 
 
 @cache

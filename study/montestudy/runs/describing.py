@@ -1,8 +1,10 @@
 """Complete a request with what the stored replicates hold, and how they are to be analysed."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,13 +20,13 @@ from montereport.tables.manifest import Manifest, OwnMeasure, Place, Request, Sc
 from montereport.tables.outcomes import Outcome, by_label, linked
 from montestudy.engine import structure
 from montestudy.engine.assembly import StoredCell
-from montestudy.engine.fingerprint import digest
-from montestudy.engine.plan import Plan
+from montestudy.engine.bytecode import digest
+from montestudy.engine.levels import with_values
 from montestudy.engine.sheets import MAX_LABELS, TOO_MANY_LABELS, merged
 from montestudy.engine.store import Store
 from montestudy.engine.study import Study
 from montestudy.errors import InputError
-from montestudy.runs import aims, mistakes
+from montestudy.runs import aims, companions, mistakes
 from montestudy.runs.predictions import Predictions
 from montestudy.runs.truth import Truth
 
@@ -53,7 +55,9 @@ def settings(study: Study, asked: Request) -> Manifest:
     """What is known before any replicate is, with warnings about the declaration."""
     baseline, doubts = mistakes.baseline(study)
     manifest = Manifest(
-        **msgspec.structs.asdict(asked),
+        **{name: getattr(asked, name) for name in Request.__struct_fields__},
+        timeout=study.timeout and float(study.timeout),
+        declared_truth=_if_plain(study.truth),
         aim=str(study.aim),
         batched=bool(study.batched),
         shared=list(study.shared),
@@ -79,6 +83,13 @@ def settings(study: Study, asked: Request) -> Manifest:
     return manifest
 
 
+def _if_plain(truth: Any) -> Any:
+    try:
+        return json.loads(json.dumps(truth))
+    except (TypeError, ValueError):
+        return None
+
+
 def own_measures(study: Study) -> dict[str, Measure]:
     return {
         name: measure if isinstance(measure, Measure) else Measure(measure)
@@ -86,55 +97,65 @@ def own_measures(study: Study) -> dict[str, Measure]:
     }
 
 
-def describe(plan: Plan, store: Store, start: Manifest, reps: Sequence[int]) -> Description:
+def describe(study: Study, store: Store, start: Manifest, reps: Sequence[int]) -> Description:
     """`start` has the settings, and each scenario has its number of `reps` in the store."""
-    cells = _cells(plan, store, reps)
+    cells = _cells(start, store, reps)
     structures = {place: cell.structure for place, cell in cells.items()}
     doubts = [f"The method {place[1]} {d}" for place, s in structures.items() for d in s.doubts]
     doubts += _add_categories(cells)
-    truth = Truth(plan, structures)
+    ordered = {place: linked(found.outcomes.values()) for place, found in structures.items()}
+    declared = with_values([scenario.levels for scenario in start.scenarios], study.scenarios)
+    truth = Truth(study, declared, structures)
     if start.as_declared:
         truth.check_keys()
     scenarios = []
     for index, (asked, count) in enumerate(zip(start.scenarios, reps, strict=True)):
         truths = {method: truth((index, method)) for method in asked.keys}
+        for method, known in truths.items():
+            slips = companions.doubts(structures[index, method].outcomes, known)
+            doubts += [f"The method {method} {slip}" for slip in slips]
         scenarios.append(
             Scenario(
                 levels=asked.levels,
                 reps=count,
                 block=asked.block,
                 keys=asked.keys,
-                skips=[method for method in plan.methods if method not in asked.keys],
+                skips=[method for method in sorted(start.methods) if method not in asked.keys],
                 truth={method: values for method, values in truths.items() if values},
             )
         )
     manifest = msgspec.structs.replace(start, scenarios=scenarios)
     manifest.set_structures(
         [
-            {method: linked(structures[index, method].outcomes.values()) for method in keys}
-            for index, keys in enumerate(plan.keys)
+            {method: ordered[index, method] for method in each.keys}
+            for index, each in enumerate(scenarios)
         ]
     )
-    manifest.main = aims.declared(plan.study, manifest)
+    manifest.main = aims.declared(study, manifest)
     doubts += truth.doubts(start.as_declared)
     manifest.warnings = list(dict.fromkeys(start.warnings + doubts))
     manifest.description = digest(manifests.encode(manifest))
-    return Description(manifest, cells, own_measures(plan.study), Predictions(plan, structures))
+    return Description(
+        manifest, cells, own_measures(study), Predictions(study, declared, structures)
+    )
 
 
-def _cells(plan: Plan, store: Store, reps: Sequence[int]) -> dict[Place, StoredCell]:
+def _cells(asked: Request, store: Store, reps: Sequence[int]) -> dict[Place, StoredCell]:
     """In the order of the tables' rows."""
     parts = {
         (index, method): store.parts(key)
-        for index, keys in enumerate(plan.keys)
-        for method, key in keys.items()
+        for index, scenario in enumerate(asked.scenarios)
+        for method, key in scenario.keys.items()
     }
     returned = {at: merged((part.returned for part in parts[at]), reps[at[0]]) for at in parts}
     if len({name for each in returned.values() for name in each.elements}) > MAX_LABELS:
         raise InputError(TOO_MANY_LABELS)
     return {
         (index, method): StoredCell(
-            plan.scenarios[index] | {"method": method}, parts[index, method], reps[index], found
+            asked.scenarios[index].levels | {"method": method},
+            parts[index, method],
+            reps[index],
+            found,
         )
         for (index, method), found in structure.of_cells(returned).items()
     }

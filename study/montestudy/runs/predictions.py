@@ -1,7 +1,7 @@
 """Read the values that a study's `theory` predicts, and notice those that go unused."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from numbers import Real
 
@@ -9,23 +9,26 @@ from montereport.tables.exceptions import hint
 from montereport.tables.manifest import Place
 from montereport.tables.outcomes import Outcome
 from montestudy.engine.calls import adapt, where
-from montestudy.engine.plan import Plan
+from montestudy.engine.design import Scenario
 from montestudy.engine.structure import Structure
+from montestudy.engine.study import Study
 from montestudy.errors import InputError
 
 Known = Mapping[str, float | None]
 
 
 class Predictions:
-    def __init__(self, plan: Plan, structures: Mapping[Place, Structure]):
-        self._plan, self._structures = plan, structures
-        self._declared = plan.study.theory or (lambda: None)
-        self._function = adapt(self._declared, [*plan.study.factors, "method", "outcome"], "theory")
+    def __init__(
+        self, study: Study, scenarios: Sequence[Scenario], structures: Mapping[Place, Structure]
+    ):
+        self._study, self._scenarios, self._structures = study, scenarios, structures
+        self._declared = study.theory or (lambda: None)
+        self._function = adapt(self._declared, [*study.factors, "method", "outcome"], "theory")
         self._known = lru_cache(4096)(self._look_up)
         self._is_used: dict[str, bool] = {}  # of each key that it gave
 
     def __call__(self, index: int, method: str, outcome: str, measure: str) -> float:
-        if self._plan.study.theory is None:
+        if self._study.theory is None:
             return math.nan
         known = self._known((index, method), outcome)
         if measure in known:
@@ -61,7 +64,7 @@ class Predictions:
         return answers[0] or answers[-1]
 
     def _ask(self, place: Place, outcome: str) -> Known:
-        at = self._plan.declared[place[0]] | {"method": place[1], "outcome": outcome}
+        at = self._scenarios[place[0]] | {"method": place[1], "outcome": outcome}
         known = self._function(at) or {}
         if not (
             isinstance(known, Mapping) and all(isinstance(v, Real | None) for v in known.values())

@@ -26,23 +26,32 @@ def is_published(described: Description, store: Store) -> bool:
 def publish(
     study: Study, store: Store, described: Description, seconds: float, threads: int
 ) -> None:
-    manifest, cells = described.manifest, list(described.cells.values())
+    manifest, cells = described.manifest, described.cells.values()
     manifest.timing = {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "simulation_seconds": round(seconds, 3),
         "worker_seconds": round(sum(part.seconds for cell in cells for part in cell.parts), 3),
     }
     with store.publishing(manifest) as folder:
-        write_replicates(folder / "replicates.parquet", cells, threads)
-        _write_exhibits(folder / "exhibits", study)
-        own, predictions = described.measures, described.predictions
-        manifest.warnings += analyse(folder, manifest, own, predictions, study.claims, threads)
-        measures = [*built_in.for_run(manifest), *own]
-        manifest.warnings += predictions.doubts(measures, manifest.as_declared)
-        summary = pd.read_parquet(folder / "summary.parquet", columns=["outcome", "measure"])
-        is_named_already = manifest.main[1] not in measures
-        manifest.main, doubts = aims.settled(study, manifest, summary)
-        manifest.warnings += [] if is_named_already else doubts
+        write(folder, study, described, threads)
+
+
+def write(folder: Path, study: Study, described: Description, threads: int) -> None:
+    """Write every table, and complete the manifest with what the analysis finds."""
+    manifest, own, predictions = described.manifest, described.measures, described.predictions
+    write_replicates(folder / "replicates.parquet", list(described.cells.values()), threads)
+    _write_exhibits(folder / "exhibits", study)
+    manifest.warnings += analyse(folder, manifest, own, predictions, study.claims, threads)
+    measures = [*built_in.for_run(manifest), *own]
+    manifest.warnings += predictions.doubts(measures, manifest.as_declared)
+    summary = pd.read_parquet(
+        folder / "summary.parquet", columns=["method", "outcome", "measure", "note"]
+    )
+    for row in summary[summary.note == built_in.BACKWARD].drop_duplicates("method").itertuples():
+        manifest.warnings.append(f"For '{row.outcome}' of the method {row.method}, {row.note}.")
+    is_named_already = manifest.main[1] not in measures
+    manifest.main, doubts = aims.settled(study, manifest, summary)
+    manifest.warnings += [] if is_named_already else doubts
 
 
 def _write_exhibits(folder: Path, study: Study) -> None:

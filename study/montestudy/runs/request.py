@@ -11,7 +11,8 @@ from typing import Any
 import montereport
 from montereport.tables.manifest import Precision, Request, Scenario
 from montestudy.engine import design
-from montestudy.engine.fingerprint import Fingerprint, digest
+from montestudy.engine.bytecode import digest
+from montestudy.engine.fingerprint import Fingerprint
 from montestudy.engine.levels import names_of
 from montestudy.engine.plan import Plan, blocks, cells, named_values
 from montestudy.engine.study import Study
@@ -22,12 +23,10 @@ _ANALYSIS, _STUDY = Path(montereport.__file__).parent, Path(__file__).parent.par
 SHAPES_TABLES = _ANALYSIS / "tables", _ANALYSIS / "stats", _STUDY / "runs", _STUDY / "engine"
 
 
-def make(plan: Plan, source: Source, precision: Precision | None) -> Request:
+def make(plan: Plan, source: Source, precision: Precision | None, folder: Path) -> Request:
     study, reps = plan.study, int(plan.study.reps)
     kept = set(map(design.identity, plan.scenarios))
     levels = [names_of(each) for each in study.scenarios if design.identity(each) in kept]
-    modules = [module for found in plan.reached for module in found.modules.values()]
-    files = [source.file, *(getattr(module, "__file__", None) for module in modules)]
     return Request(
         name=study.name,
         seed=int(study.seed),
@@ -36,16 +35,18 @@ def make(plan: Plan, source: Source, precision: Precision | None) -> Request:
         methods=[name for name in study.methods if name in plan.methods],
         factors={f: list(dict.fromkeys(each[f] for each in levels)) for f in study.factors},
         file=source.file,
+        folder=str(folder.absolute()),
         built_in=source.built_in,
         as_declared=cells(source.study) == cells(study),
         declared_seed=int(source.study.seed),
         declared_design=design_digest(source.study),
         command=source.command,
         code=source.text or _code(plan),
-        sources={file: source_digest(Path(file)) for file in dict.fromkeys(files) if file},
+        sources=sources(plan, source),
         inputs=plan.inputs,
         libraries=plan.libraries,
         depends=plan.depends,
+        details=plan.details,
         named=plan.named,
         analysis=analysis_digest(study),  # taken now, since a run may fill the user's caches
         scenarios=[
@@ -53,6 +54,13 @@ def make(plan: Plan, source: Source, precision: Precision | None) -> Request:
             for levels, block, keys in zip(plan.scenarios, plan.blocks, plan.keys, strict=True)
         ],
     )
+
+
+def sources(plan: Plan, source: Source) -> dict[str, str | None]:
+    """A digest of each of the user's files that the study comes from."""
+    modules = [module for found in plan.reached for module in found.modules.values()]
+    files = [source.file, *(getattr(module, "__file__", None) for module in modules)]
+    return {file: source_digest(Path(file)) for file in dict.fromkeys(files) if file}
 
 
 def design_digest(study: Study) -> str:

@@ -9,18 +9,27 @@ from typing import Any
 
 from montereport.stats.results import Results, load
 from montereport.tables.exceptions import ResultsError
-from montereport.tables.manifest import FORMAT, Manifest, Precision
-from montestudy.engine.design import identity, label
+from montereport.tables.manifest import Manifest, Precision
+from montestudy.engine.design import label
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.plan import Plan
 from montestudy.engine.simulate import Simulation
 from montestudy.engine.store import Store
 from montestudy.engine.study import Study
-from montestudy.engine.workers import Cluster, Local
 from montestudy.errors import InputError
-from montestudy.runs import describing, mistakes, precision, publishing, rechecks, request
+from montestudy.runs import (
+    describing,
+    mistakes,
+    precision,
+    preparing,
+    publishing,
+    rechecks,
+    repeats,
+    request,
+)
 from montestudy.runs.describing import Description
 from montestudy.runs.source import Source
+from montestudy.runs.vouching import Vouchers
 
 Replay = Callable[[Mapping[str, Any], int], str]  # the command for a scenario and a replicate
 
@@ -36,32 +45,34 @@ def run(
     force: bool,
     quiet: bool,
 ) -> Results:
-    began, plan = time.perf_counter(), Plan(study)
-    asked = request.make(plan, source, goal)
-    settings = describing.settings(study, asked)
-    replay = partial(request.replay_command, asked, out)
-    local = Local(plan, jobs)
+    began, plan, threads = time.perf_counter(), Plan(study), preparing.count_jobs(jobs)
+    settings = describing.settings(study, request.make(plan, source, goal, out / study.name))
+    replay = partial(request.replay_command, settings, out)
     with Store(out / study.name).locked() as store, closing(Monitor(study.name, quiet)) as monitor:
-        for doubt in mistakes.replaced(source, asked, store.manifest(), store.folder):
+        for doubt in mistakes.replaced(source, settings, store.manifest(), store.folder):
             monitor.warn(doubt)
         for doubt in settings.warnings:
             monitor.warn(doubt)
-        _prepare(plan, store, monitor, force)
-        connect = partial(Cluster, plan, scheduler, monitor.say) if scheduler else lambda: local
         unfinished = store.request()  # such a run may have replaced work that the tables show
-        store.begin(asked)
+        is_risky = preparing.may_crash(plan, store, monitor, unfinished)
+        vouchers = Vouchers(plan, store, settings)
+        preparing.clear(plan, store, vouchers, monitor, force)
+        connect = partial(preparing.connect, plan, store, monitor, threads, scheduler, is_risky)
+        simulation = Simulation(plan, store, monitor, connect, replay, vouchers.note_imports)
+        store.begin(settings)
         is_touched = force
         try:
-            with closing(Simulation(plan, store, monitor, connect, replay)) as simulation:
-                is_touched |= _recheck(plan, store, simulation, monitor)
-                simulation.extend([asked.reps] * len(plan.scenarios))
+            with closing(simulation):
+                is_touched |= rechecks.recheck(simulation, vouchers)
+                vouchers.vouch()
+                _fill(simulation, is_ours=source.built_in)
                 is_touched = True
-                described = _reach_precision(plan, store, simulation, settings)
+                settings.sources = dict(vouchers.sources)
+                described = _reach_precision(simulation, settings)
             monitor.close()
             is_new = simulation.computed or unfinished
             if is_new := is_new or not publishing.is_published(described, store):
-                seconds = time.perf_counter() - began
-                publishing.publish(study, store, described, seconds, local.count)
+                publishing.publish(study, store, described, time.perf_counter() - began, threads)
         except ResultsError as error:
             raise InputError(str(error)) from error
         except InputError:
@@ -72,6 +83,8 @@ def run(
             monitor.close()
             again = "the same command without --force" if force else "the same command"
             monitor.say(f"interrupted. Finished work is kept, and {again} goes on from there.")
+            for sentence in simulation.stragglers.at_the_end():
+                monitor.say(f"{sentence} --timeout SECONDS would make that an error.")
             raise
         store.end()
         results = load(study.name, out)
@@ -83,63 +96,22 @@ def run(
     return results
 
 
-def _prepare(plan: Plan, store: Store, monitor: Monitor, force: bool) -> None:
-    """Clear what cannot be used, and say why anything that was done before is done again."""
-    for key in plan.all_keys():
-        store.discard(key) if force else store.parts(key)
-    for path in store.damaged:
-        monitor.say(f"the stored part {path.name} is damaged, and will be recomputed")
-        path.unlink()
-    reasons: dict[str, list[str]] = {}
-    earlier = store.request() or store.manifest()
-    for method, names in plan.changes(earlier).items() if earlier else ():
-        if any(store.missing(key, plan.study.reps) for key in plan.keys_of(method).values()):
-            reasons.setdefault(", ".join(names), []).append(method)
-    for cause, methods in reasons.items():
-        monitor.say(f"recomputing {', '.join(methods)}, because of a change to {cause}")
-    blocks = {identity(each.levels): each.block for each in (earlier.scenarios if earlier else ())}
-    now = zip(map(identity, plan.scenarios), plan.blocks, strict=True)
-    if not reasons and any(blocks.get(scenario, block) != block for scenario, block in now):
-        monitor.say("other replicates are needed, because of a change to the block size")
-    for fingerprint in plan.reached:
-        for kind in fingerprint.unreadable:
-            monitor.warn(f"a {kind} cannot be checked for changes, so its results are never reused")
-        if fingerprint.has_generator:
-            monitor.warn(
-                "the study holds a random generator of its own, whose numbers will depend on the "
-                "workers. Take them from rng: a method gets one by naming it."
-            )
+def _fill(simulation: Simulation, is_ours: bool) -> None:
+    """Compute what is missing, and see whether the user's new methods repeat."""
+    plan = simulation.plan
+    new = [] if is_ours else repeats.newcomers(plan, simulation.store)
+    with closing(repeats.Witness(plan, new)) as witness:
+        simulation.extend([int(plan.study.reps)] * len(plan.scenarios))
+        for doubt in witness.testify(simulation):
+            simulation.monitor.warn(doubt)
 
 
-def _recheck(plan: Plan, store: Store, simulation: Simulation, monitor: Monitor) -> bool:
-    """Discard the stored work of each method that now gives other results. Says if any does."""
-    circumstances = f"format {FORMAT}"
-    findings = rechecks.recheck(plan, store, simulation, circumstances)
-    for method, finding in findings.items():
-        if finding.stale:
-            monitor.say(
-                f"recomputing {method}, because a sample of its stored results no longer comes "
-                f"out the same ({', '.join(finding.stale[:5])})"
-            )
-            for key in plan.keys_of(method).values():
-                store.discard(key)
-        elif vectors := sorted({vector for vector, _ in finding.labels}):
-            monitor.warn(
-                f"An earlier version stored {method}'s '{vectors[0]}' by position, without its "
-                "labels. They were the same in a sample, so that work is kept. To match every "
-                "replicate by label, use --force."
-            )
-    store.vouch(plan.all_keys(), circumstances)
-    return any(finding.stale for finding in findings.values())
-
-
-def _reach_precision(
-    plan: Plan, store: Store, simulation: Simulation, settings: Manifest
-) -> Description:
+def _reach_precision(simulation: Simulation, settings: Manifest) -> Description:
     """Add replicates in rounds, if a precision was asked for, and describe what is then stored."""
+    plan, store = simulation.plan, simulation.store
     reps, goal = [settings.reps] * len(plan.scenarios), settings.precision
     while True:
-        described = describing.describe(plan, store, settings, reps)
+        described = describing.describe(plan.study, store, settings, reps)
         if goal is None:
             return described
         mcses = precision.worst_mcses(described.dataset())

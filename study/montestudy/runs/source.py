@@ -46,6 +46,8 @@ class Source:
             words += ["--set", f"{name}={_levels(study, name)}"]
         if study.methods.keys() != self.study.methods.keys():
             words += ["--methods", ",".join(study.methods)]
+        if study.timeout != self.study.timeout:
+            words += ["--timeout", f"{study.timeout:g}"]
         if precision:
             words += ["--mcse", str(precision.mcse), "--max-reps", str(precision.max_reps)]
         return replace(self, command=shlex.join(words))

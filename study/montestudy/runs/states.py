@@ -1,6 +1,7 @@
 """Say whether the results in a folder are complete, partial or stale, and why."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from montestudy.engine.store import Store
 from montestudy.engine.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import request
-from montestudy.runs.source import near
+from montestudy.runs.source import Source, near
 
 # Safe to import by name: they are our own dependencies, whatever a stored manifest says.
 NUMERICAL = ("python", "numpy", "scipy", "pandas", "sklearn", "numba")
@@ -30,7 +31,7 @@ def names_in(out: Path) -> list[str]:
     return sorted({mark.relative_to(out).parts[0] for mark in marks})
 
 
-def status(name: str, out: Path, declared: Callable[[Request], Study | None]) -> Status:
+def status(name: str, out: Path, declared: Callable[[Request], Source | None]) -> Status:
     """`declared` gives the study to compare a run with. Without one, its files are only read."""
     store = Store(out / name)
     store.check_format()
@@ -39,7 +40,7 @@ def status(name: str, out: Path, declared: Callable[[Request], Study | None]) ->
         if store.manifest_is_damaged():
             return Status(name, "damaged", "manifest.json: the next run repairs this")
         return Status(name, "not run")
-    if reasons := staleness(record, declared(record)):
+    if reasons := staleness(record, store.folder, declared(record)):
         return Status(name, "stale", "; ".join(reasons))
     cells = [(key, each.reps) for each in record.scenarios for key in each.keys.values()]
     total = sum(reps for _, reps in cells)
@@ -56,14 +57,18 @@ def status(name: str, out: Path, declared: Callable[[Request], Study | None]) ->
     return Status(name, "complete", f"{total:,} rows, seed {record.seed}{design}")
 
 
-def staleness(record: Request, study: Study | None = None) -> list[str]:
-    """Why a stored run no longer matches its code, data and libraries."""
-    return _compare(record, study) if study else _inspect(record)
-
-
-def _compare(record: Request, study: Study) -> list[str]:
+def staleness(record: Request, folder: Path, source: Source | None = None) -> list[str]:
+    """Why the run stored in `folder` no longer matches its code, data and libraries."""
+    if source is None:
+        return _edited_files(record, folder) + _inspect(record, folder)
+    study = source.study
     same_seed = study.seed == record.declared_seed  # then --seed was an option, not a change
     plan = Plan(study.replace(seed=record.seed) if same_seed else study)
+    in_use = request.sources(plan, source)
+    return _compare(record, plan, study) or _edited_files(record, folder, in_use)
+
+
+def _compare(record: Request, plan: Plan, study: Study) -> list[str]:
     methods: dict[str, list[str]] = {}
     for method, names in plan.changes(record).items():
         methods.setdefault(", ".join(names), []).append(method)
@@ -77,17 +82,43 @@ def _compare(record: Request, study: Study) -> list[str]:
     return reasons
 
 
-def _inspect(record: Request) -> list[str]:
+def _edited_files(
+    record: Request, folder: Path, in_use: Mapping[str, str | None] | None = None
+) -> list[str]:
+    """Any edit counts, since only a run can show that it changes nothing.
+
+    The files `in_use` by a study that was handed in replace those of the same name or content.
+    """
+    by_name = {Path(file).name: Path(file) for file in in_use or ()}
     reasons = []
     for file, stated in record.sources.items():
-        if Path(file).exists() and request.source_digest(Path(file)) != stated:
-            reasons.append(f"the code in {near(Path(file))} changed")
+        if stated is None or stated in (in_use or {}).values():
+            continue
+        path = by_name.get(Path(file).name) or _whereabouts(file, record, folder)
+        if not path.exists():
+            reasons.append(f"{near(path)} is not there, so its code cannot be checked")
+        elif request.source_digest(path) != stated:
+            reasons.append(f"the code in {near(path)} changed")
+    return reasons
+
+
+def _inspect(record: Request, folder: Path) -> list[str]:
+    reasons = []
     for file, stated in record.inputs.items():
+        path = _whereabouts(file, record, folder)
         try:
-            reasons += [f"{near(Path(file))} changed"] if file_digest(file) != stated else []
+            reasons += [f"{near(path)} changed"] if file_digest(path) != stated else []
         except InputError:
-            reasons.append(f"{near(Path(file))} is gone")
+            reasons.append(f"{near(path)} is gone")
     for library, stated in record.libraries.items():
         if library in NUMERICAL and (found := version(library)) != stated:
             reasons.append(f"{library} was {stated} and is {found}")
     return reasons
+
+
+def _whereabouts(file: str, record: Request, folder: Path) -> Path:
+    """Where a file is now. If the results were copied or moved, it may have gone with them."""
+    first = Path(record.file or next(iter(record.sources), file))
+    was = record.folder or first.parent / "data" / record.name  # format 1 does not say
+    moved = Path(os.path.normpath(folder.absolute() / os.path.relpath(file, was)))
+    return moved if moved.exists() else Path(file)

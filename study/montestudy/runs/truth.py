@@ -1,7 +1,8 @@
 """Read the true values that a study declares: a number, a function, or a dict of either."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from numbers import Real
 from typing import Any
@@ -13,34 +14,47 @@ from montereport.tables.manifest import Place
 from montereport.tables.outcomes import Outcome
 from montestudy.engine import orders
 from montestudy.engine.calls import adapt, where
+from montestudy.engine.design import Scenario
 from montestudy.engine.orders import Order
-from montestudy.engine.plan import Plan
 from montestudy.engine.returns import labels_of
 from montestudy.engine.structure import Structure
+from montestudy.engine.study import Study
 from montestudy.errors import InputError, unknown
 
 
 class Truth:
     """The true value of each outcome that has one, from the forms that a study may declare."""
 
-    def __init__(self, plan: Plan, structures: Mapping[Place, Structure]):
-        self._plan, self._structures, self._declared = plan, structures, plan.study.truth
-        self._offered = [*plan.study.factors, "method", "outcome"]
+    def __init__(
+        self, study: Study, scenarios: Sequence[Scenario], structures: Mapping[Place, Structure]
+    ):
+        self._study, self._scenarios, self._structures = study, scenarios, structures
+        self._declared = study.truth
+        self._offered = [*study.factors, "method", "outcome"]
         self._order = cache(self._find_order)
         self._doubts: dict[str, None] = {}
         self._given: dict[str, dict[str, None]] = {}  # the labels that truths have, by vector
-        self._was_offered = self._was_used = False
+        self._was_offered = self._was_used = self._is_by_method = False
+        self._has_estimate = any("estimate" in cell.outcomes for cell in structures.values())
 
     def __call__(self, place: Place) -> dict[str, float]:
         outcomes = self._structures[place].outcomes
         wholes = [each for each in outcomes.values() if not each.whole and each.kind != "text"]
+        hosts = [each for each in wholes if not (each.accompanies or each.name == "p_value")]
         found: dict[str, float] = {}
         for outcome in wholes:
-            name = outcome.name
-            is_main = name == "estimate" or (len(wholes) == 1 and name != "p_value")
-            value = self._resolve(self._declared, self._at(place, name), is_main, outcome)
-            if value is not None:
+            self._is_by_method = False
+            is_main = outcome.name == "estimate" or [outcome] == hosts == wholes
+            is_likely = [outcome] == hosts and not self._has_estimate
+            at = self._at(place, outcome.name)
+            if (value := self._resolve(self._declared, at, is_main, outcome)) is not None:
                 found |= self._spread(value, outcome, place)
+            elif (
+                is_likely
+                and (value := self._resolve(self._declared, at, True, outcome)) is not None
+            ):
+                with suppress(InputError):  # it does not fit, and so earns a warning as unused
+                    found |= self._spread(value, outcome, place)
         for element in (each for each in outcomes.values() if each.whole):
             if (value := self._by_name(place, element.name)) is not None:
                 found |= self._spread(value, element, place)
@@ -56,7 +70,7 @@ class Truth:
     def check_keys(self) -> None:
         """Catch a misspelt key. Only a run of the whole design returns every outcome."""
         every = [each for cell in self._structures.values() for each in cell.outcomes.values()]
-        known = [*self._plan.study.methods, *dict.fromkeys(each.name for each in every)]
+        known = [*self._study.methods, *dict.fromkeys(each.name for each in every)]
         labels = {each.label for each in every}
         if isinstance(self._declared, Mapping) and not labels & set(map(str, self._declared)):
             for key in (key for key in self._declared if key not in known):
@@ -80,22 +94,25 @@ class Truth:
         return found
 
     def _at(self, place: Place, outcome: str) -> dict[str, Any]:
-        return self._plan.declared[place[0]] | {"method": place[1], "outcome": outcome}
+        return self._scenarios[place[0]] | {"method": place[1], "outcome": outcome}
 
     def _resolve(self, truth: Any, at: dict[str, Any], applies: bool, outcome: Outcome) -> Any:
         """`applies` says whether a bare number, or a dict by label, is meant for this outcome."""
         if callable(truth):
-            applies |= "outcome" in inspect.signature(truth).parameters
+            parameters = inspect.signature(truth).parameters
+            applies |= "outcome" in parameters
+            self._is_by_method |= "method" in parameters
             return self._resolve(adapt(truth, self._offered, "truth")(at), at, applies, outcome)
         self._was_offered |= truth is not None
         if not isinstance(truth, Mapping):
             return truth if applies else None
         if at["method"] in truth:
+            self._is_by_method = True
             return self._resolve(truth[at["method"]], at, applies, outcome)
         if outcome.name in truth:
             value = self._resolve(truth[outcome.name], at, True, outcome)
             is_by_label = value is None and isinstance(truth[outcome.name], Mapping)
-            if is_by_label and not truth[outcome.name].keys() & self._plan.study.methods.keys():
+            if is_by_label and not truth[outcome.name].keys() & self._study.methods.keys():
                 return truth[outcome.name]  # none of its labels fits, which earns a warning
             return value
         labels = self._order(outcome.name, None, None).labels
@@ -116,6 +133,7 @@ class Truth:
         own = {structure.outcomes[name].label: name for name in outcome.parts}
         is_labelled = bool(own) and None not in own
         given = labels_of(value, ())
+        agree = self._is_by_method or self._order(outcome.name, place[0], None).is_consistent
         numbers = self._numbers(value, outcome, place)
         if given is not None and (isinstance(value, Mapping) or own.keys() & given):
             if not is_labelled:
@@ -126,9 +144,9 @@ class Truth:
             self._given.setdefault(outcome.name, {}).update(dict.fromkeys(given))
         elif len(numbers) == 1:
             return dict.fromkeys(names, numbers[0])
-        elif is_labelled and (labels := self._positions(outcome.name, place, len(numbers))):
+        elif is_labelled and agree and (labels := self._positions(outcome, place, len(numbers))):
             given = labels
-        elif is_labelled and not self._order(outcome.name, *place).is_steady:
+        elif is_labelled and not (agree and self._order(outcome.name, *place).is_steady):
             return self._doubt(
                 f"The labels of '{outcome.name}' vary, so a list cannot say which truth is whose. "
                 f'Give it by label, as in truth={{"{outcome.name}": {{"{next(iter(own))}": ...}}}}.'
@@ -150,24 +168,19 @@ class Truth:
             raise self._refusal(outcome, value)
         return np.asarray(value, dtype=float).ravel().tolist()
 
-    def _positions(self, vector: str, place: Place, count: int) -> tuple[str, ...]:
+    def _positions(self, vector: Outcome, place: Place, count: int) -> tuple[str, ...]:
         """The labels that a list of truths stands for. Other cells may have any that one lacks."""
-        if not self._order(vector, place[0], None).is_consistent:
-            self._doubt(
-                f"The labels of '{vector}' come in more than one order, and its truth is a list. "
-                "Give it by label, as a dict."
-            )
         for scope in (place, (place[0], None), (None, None)):
-            order = self._order(vector, *scope)
+            order = self._order(vector.name, *scope)
             if order.is_certain and len(order.labels) == count:
                 return tuple(order.labels)
         return ()
 
     def _find_order(self, vector: str, index: int | None, method: str | None) -> Order:
         """Of a vector's labels in one cell, one scenario, or the whole study."""
-        indices = range(len(self._plan.keys)) if index is None else [index]
-        places = [(k, m) for k in indices for m in self._plan.keys[k] if method in (None, m)]
-        records = (self._structures[place].returned for place in places)
+        indices = range(len(self._scenarios)) if index is None else [index]
+        places = [(k, m) for k in indices for m in self._study.methods if method in (None, m)]
+        records = (self._structures[at].returned for at in places if at in self._structures)
         return orders.common(each for record in records for each in record.orders.get(vector, ()))
 
     def _doubt(self, text: str) -> dict[str, float]:

@@ -1,0 +1,103 @@
+"""Before a run: clear what cannot be used, say why, and choose where the work is done."""
+
+import math
+import os
+
+import joblib
+
+from montereport.tables.manifest import Manifest
+from montestudy.engine import beacon
+from montestudy.engine.cluster import Cluster
+from montestudy.engine.design import identity
+from montestudy.engine.monitor import Monitor
+from montestudy.engine.parts import Part
+from montestudy.engine.plan import Plan
+from montestudy.engine.store import Store
+from montestudy.engine.stragglers import describe
+from montestudy.engine.study import whole
+from montestudy.engine.workers import InProcess, Local, Pool
+from montestudy.errors import InputError
+from montestudy.runs.vouching import Vouchers
+
+
+def count_jobs(jobs: int | None) -> int:
+    return joblib.cpu_count() if jobs in (None, -1) else whole("jobs", jobs, 1)
+
+
+def connect(
+    plan: Plan, store: Store, monitor: Monitor, jobs: int, scheduler: str | None, is_risky: bool
+) -> Pool:
+    """One job runs in this process, unless there is a time limit or the study may crash it."""
+    limit = plan.study.timeout
+    if os.name != "posix":
+        if jobs > 1 or limit or scheduler:
+            monitor.warn("Workers and time limits need Linux or macOS, so this process does all.")
+    elif scheduler:
+        return Cluster(plan, scheduler, limit, monitor.say)
+    elif jobs > 1 or limit:
+        return Local(plan, jobs, limit)
+    elif is_risky:
+        try:
+            return Local(plan, 1, None)
+        except InputError:
+            monitor.say("The study cannot be sent to a worker, so it runs in this process again.")
+    return InProcess(plan, store.beacon)
+
+
+def may_crash(plan: Plan, store: Store, monitor: Monitor, unfinished: Manifest | None) -> bool:
+    """Whether a call has ended a process before. Names one that the last run ended in."""
+    call = None
+    if unfinished and store.beacon.exists():
+        call = beacon.decode(store.beacon.read_bytes(), sorted(unfinished.methods))
+    if unfinished and call and call.scenario < len(unfinished.scenarios):
+        monitor.say(
+            f"the last run ended in the middle of a call, of "
+            f"{describe(call, unfinished.scenarios[call.scenario].levels)}. In case that crashed "
+            "it, this run uses a worker process, in which a crash is one more error."
+        )
+    store.beacon.unlink(missing_ok=True)
+    stored = (part for key in plan.all_keys() for part in store.parts(key))
+    return call is not None or any(part.retry_above is not None for part in stored)
+
+
+def clear(plan: Plan, store: Store, vouchers: Vouchers, monitor: Monitor, force: bool) -> None:
+    """Remove what is stale, damaged or worth another try, and say why it is computed again."""
+    limit = plan.study.timeout or math.inf
+
+    def is_worth_retrying(part: Part) -> bool:
+        return part.retry_above is not None and part.retry_above < limit
+
+    for key in plan.all_keys():
+        if force or vouchers.is_stale(key):
+            store.discard(key)
+    retried = [p for key in plan.all_keys() for p in store.parts(key) if is_worth_retrying(p)]
+    if retried:
+        monitor.say(f"trying {sum(p.errors for p in retried):,} rows again, which were cut short")
+        for key in plan.all_keys():
+            store.discard(key, is_worth_retrying)
+    for path in store.damaged:
+        monitor.say(f"the stored part {path.name} is damaged, and will be recomputed")
+        path.unlink()
+    if earlier := store.request() or store.manifest():
+        _tell_changes(plan, store, monitor, earlier)
+    for fingerprint in plan.reached:
+        for kind in fingerprint.unreadable:
+            monitor.warn(f"a {kind} cannot be checked for changes, so its results are never reused")
+        if fingerprint.has_generator:
+            monitor.warn(
+                "the study holds a random generator of its own, whose numbers will depend on the "
+                "workers. Take them from rng: a method gets one by naming it."
+            )
+
+
+def _tell_changes(plan: Plan, store: Store, monitor: Monitor, earlier: Manifest) -> None:
+    reasons: dict[str, list[str]] = {}
+    for method, names in plan.changes(earlier).items():
+        if any(store.missing(key, plan.study.reps) for key in plan.keys_of(method).values()):
+            reasons.setdefault(", ".join(names), []).append(method)
+    for cause, methods in reasons.items():
+        monitor.say(f"recomputing {', '.join(methods)}, because of a change to {cause}")
+    blocks = {identity(each.levels): each.block for each in earlier.scenarios}
+    now = zip(map(identity, plan.scenarios), plan.blocks, strict=True)
+    if not reasons and any(blocks.get(scenario, block) != block for scenario, block in now):
+        monitor.say("other replicates are needed, because of a change to the block size")

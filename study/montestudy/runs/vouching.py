@@ -1,0 +1,61 @@
+"""Remember the circumstances in which stored work was computed, or was last found to be right."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from montereport.tables.manifest import FORMAT, Request
+from montestudy.engine.bytecode import digest
+from montestudy.engine.plan import Plan
+from montestudy.engine.store import Store
+from montestudy.runs.request import source_digest
+
+
+class Vouchers:
+    """Each cell has two digests: of all the user's files, and of a close reading of its own code.
+
+    The files include those that a function was seen to import as it ran.
+    """
+
+    def __init__(self, plan: Plan, store: Store, asked: Request):
+        self._store, self._asked, record = store, asked, store.checked()
+        self._cells: dict[str, list[str]] = record.get("cells", {})
+        self._imported: list[str] = record.get("imported", [])  # from the results folder
+        self._details = {
+            key: digest(sorted(plan.details[method].items()))
+            for method in plan.methods
+            for key in plan.keys_of(method).values()
+        }
+        self._has_vouched = False
+        self._look()
+
+    def is_stale(self, key: str) -> bool:
+        return key in self._cells and self._cells[key][1] != self._details[key]
+
+    def is_doubtful(self, key: str) -> bool:
+        return key not in self._cells or self._cells[key][0] != self._circumstances
+
+    def vouch(self) -> None:
+        """All stored work of this run is right, and what follows is computed as things stand."""
+        now = {key: [self._circumstances, details] for key, details in self._details.items()}
+        self._has_vouched = True
+        if not now.items() <= self._cells.items():
+            others = {
+                key: known for key, known in self._cells.items() if self._store.has_files(key)
+            }
+            self._cells = others | now
+            self._store.record_checked({"cells": self._cells, "imported": self._imported})
+
+    def note_imports(self, files: Iterable[str]) -> None:
+        if new := sorted(set(files) - self.sources.keys()):
+            self._imported += [os.path.relpath(file, self._store.folder) for file in new]
+            self._look()
+            if self._has_vouched:
+                self.vouch()
+
+    def _look(self) -> None:
+        files = (os.path.abspath(self._store.folder / file) for file in self._imported)  # noqa: PTH100
+        found = {file: source_digest(Path(file)) for file in files}
+        self.sources: dict[str, str | None] = {file: at for file, at in found.items() if at}
+        self.sources |= self._asked.sources
+        self._circumstances = digest(FORMAT, sorted(map(str, self.sources.values())))
