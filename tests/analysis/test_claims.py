@@ -1,20 +1,27 @@
-import dataclasses
 import math
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import montestudy
 from montereport.stats import formulas
 from montereport.stats.columns import Column, Origin
 from montereport.stats.rounding import with_mcse
 from montestudy import Claims, Study, above, below, equals, grid, slope
+from montestudy.cli import main
 
 
-def estimate(value, mcse, n=1000, stream=""):
-    return formulas.statistic(value, n, Column.of(np.array([mcse]), Origin(stream)), mcse)
+def estimate(value, mcse, n=10_000, stream=""):
+    """The mean of a sample with the shape of a normal law."""
+    x = stats.norm.ppf((np.arange(n) + 0.5) / n)
+    return formulas.mean(Column.of(value + mcse * n**0.5 * x / x.std(ddof=1), Origin(stream)))
+
+
+def share(events, n):
+    return formulas.share(Column.of(1.0 * (np.arange(n) < events)))
 
 
 @pytest.mark.parametrize(
@@ -24,48 +31,90 @@ def estimate(value, mcse, n=1000, stream=""):
         (equals(estimate(1.06, 0.01), 1, margin=0.1), "contradicted"),
         (equals(estimate(1.06, 0.01), 1, margin=0.2, allowance=0.02), "supported"),
         (equals(estimate(1.0, 0.05), 1, margin=0.1), "inconclusive"),
-        (equals(estimate(1.3, 0.05), 1, margin=0.1), "inconclusive"),
-        (equals(estimate(3.0, 0.05), 1, margin=0.1), "contradicted"),
+        (equals(estimate(1.3, 0.05), 1, margin=0.1), "contradicted"),
         (equals(estimate(3.0, 0.01, n=20), 1, margin=0.1), "inconclusive"),
         (equals(estimate(math.nan, math.nan), 1, margin=0.1), "inconclusive"),
-        (equals(estimate(1, 0, n=100), 0.977, margin=0.02), "inconclusive"),
-        (equals(estimate(1, 0), 0.5, margin=0.1), "contradicted"),
-        (equals(estimate(0, 0), 0, margin=1e-6), "supported"),
         (above(estimate(0.06, 0.01)), "supported"),
         (above(estimate(0.04, 0.01)), "inconclusive"),
         (above(estimate(-0.06, 0.01)), "contradicted"),
         (below(estimate(0.06, 0.01)), "contradicted"),
         (below(estimate(0.06, 0.01), 0.2), "supported"),
+        # Shares
+        (equals(share(100, 100), 0.977, margin=0.02), "inconclusive"),
+        (equals(share(1000, 1000), 0.5, margin=0.1), "contradicted"),
+        (equals(share(20, 20), 0.1, margin=0.1), "contradicted"),
+        (below(share(0, 200), 1e-6), "inconclusive"),
+        (equals(share(0, 200), 0, margin=1e-6), "inconclusive"),
+        (below(share(0, 200) - share(0, 200), 1e-6), "inconclusive"),
+        (below(share(0, 200), 0.1), "supported"),
+        # Identities and rounding
+        (equals(estimate(0, 0), 0, margin=1e-6), "supported"),
+        (equals(estimate(0.1, 0) + estimate(0.2, 0), 0.3, margin=1e-9), "supported"),
+        (equals(estimate(1e9, 3e-5), 1e9, margin=0.01), "supported"),
+        (equals(estimate(1e9, 3e-5), 1e9 + 0.5, margin=5), "contradicted"),
     ],
 )
 def test_verdicts(check, verdict):
     assert check.verdict(z=5) == verdict
 
 
-def test_a_skewed_variance_that_falls_short_is_no_false_alarm(tmp_path):
-    """A squared exponential value has variance 20 and kurtosis 88. Each trial is a whole study."""
-    trials = Study(
-        name="skewed",
-        scenarios=grid(trial=range(150)),
-        draw=lambda rng, size: rng.exponential(size=size) ** 2,
-        methods={"value": lambda x: x},
-        batched=True,
-        reps=100,
-    )
-    cells = montestudy.run(trials, out=tmp_path, jobs=1, quiet=True).cells()
-
-    def contradicted(estimates, theory):
-        checks = (equals(each, theory, margin=theory / 2) for each in estimates)
-        return sum(check.verdict(z=5) == "contradicted" for check in checks)
-
-    for found in ([c.measure("variance") for c in cells], [c.variance() for c in cells]):
-        assert contradicted(found, 20) == 0
-        assert contradicted([1 * each for each in found], 20) > 0  # as they would be unguarded
+@pytest.mark.parametrize(("events", "n"), [(0, 200), (1, 50), (190, 200), (30, 30)])
+def test_a_share_has_the_exact_interval(events, n):
+    found, exact = share(events, n), stats.binomtest(events, n).proportion_ci(method="exact")
+    assert (found.lower, found.upper) == pytest.approx(exact, abs=1e-12)
+    assert ((1 - found).upper, (1 - found).lower) == pytest.approx(1 - np.array(exact), abs=1e-12)
 
 
-def test_a_precise_variance_still_contradicts_a_larger_theory():
-    found = dataclasses.replace(estimate(0.2, 0.002), is_spread=True)
+@pytest.mark.parametrize(("p", "n"), [(0.5, 100), (0.9, 333), (0.05, 1000)])
+def test_a_quantile_has_the_distribution_free_interval(p, n):
+    x = np.random.default_rng(0).lognormal(size=n)
+    found = formulas.quantile(Column.of(x), p)
+    assert (found.lower, found.upper) == tuple(stats.quantile_test(x, p=p).confidence_interval())
+
+
+def test_a_skewed_variance_keeps_its_error_rate_through_arithmetic():
+    """A lognormal value has kurtosis 114. Each trial is a whole study."""
+    trials, variance = 1000, (math.e - 1) * math.e
+    samples = np.random.default_rng(0).lognormal(size=(trials, 1000))
+    found = [formulas.mean_and_variance(Column.of(x))[1] for x in samples]
+    covered = np.mean([each.lower <= variance <= each.upper for each in found])
+    naive = np.mean([abs(each.value - variance) <= 1.96 * each.mcse for each in found])
+    mcse = math.sqrt(0.95 * 0.05 / trials)
+    assert naive < 0.95 - 10 * mcse and covered > 0.95 - 4 * mcse
+
+    for change in (lambda v: v, lambda v: 3 - 2 * v, lambda v: v**0.5, lambda v: 1 / v):
+        checks = [equals(change(each), change(variance), margin=1) for each in found]
+        assert sum(check.verdict(z=4.4) == "contradicted" for check in checks) <= 1
+
+
+def test_a_precise_variance_contradicts_a_larger_theory():
+    x = np.random.default_rng(0).normal(scale=0.2**0.5, size=20_000)
+    _, found = formulas.mean_and_variance(Column.of(x))
     assert equals(found, 0.25, margin=0.05).verdict(z=5) == "contradicted"
+    assert equals(found, 0.2, margin=0.05).verdict(z=5) == "supported"
+
+
+@pytest.mark.parametrize(("reps", "strictly"), [(20, 1), (2000, 0)])
+def test_a_strict_check_fails_on_what_is_inconclusive(tmp_path, monkeypatch, reps, strictly):
+    file, out = tmp_path / "mine.py", ["--out", str(tmp_path / "data")]
+    file.write_text(
+        "from montestudy import Claims, Study, equals\n"
+        "claims = Claims()\n"
+        "@claims.add('The mean is 0.')\n"
+        "def centred(results): yield equals(results.at(method='m').mean(), 0, margin=0.5)\n"
+        "study = Study(name='mine', draw=lambda rng: rng.normal(), methods={'m': float},"
+        " claims=claims)\n"
+    )
+
+    def status(*arguments):
+        monkeypatch.setattr("sys.argv", ["study", *arguments, *out])
+        try:
+            return main() or 0
+        except SystemExit as stop:
+            return stop.code or 0
+
+    assert status("run", str(file), "--reps", str(reps), "--jobs", "1") == 0
+    assert (status("check", "mine"), status("check", "mine", "--strict")) == (0, strictly)
 
 
 def study(**more):

@@ -65,6 +65,18 @@ def test_a_longer_limit_retries_just_the_rows_that_ran_out(out, fresh):
     assert tables(out) == tables(fresh)
 
 
+def test_a_block_that_was_halved_for_time_is_redone_under_a_longer_limit(out, fresh):
+    def slow(x, rng):
+        time.sleep(0.15 * len(x) * (x[:, 0] > 1.8).any())
+        return rng.random(len(x))
+
+    study = small(slow, True, block=4)
+    assert run(study, out, timeout=0.45).failures.empty
+    run(study, out)
+    run(study, fresh)
+    assert tables(out) == tables(fresh)
+
+
 def test_a_first_call_may_take_time_to_import(out):
     def cold(x):
         if not hasattr(time, "is_warm"):

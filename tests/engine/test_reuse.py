@@ -25,6 +25,11 @@ READ = {
         def bend(x): return [x[0] * VALUE]
         FORMULA = "~ bend(x)"
         def f(x): return dmatrix(FORMULA, {"x": [x]})[0, 1]""",
+    "formula in pieces": """
+        import numpy as np
+        from patsy import dmatrix
+        K, NAME = VALUE, "x"
+        def f(x): return dmatrix("~ " + f"np.clip({NAME}, 0, K / 3)", {"x": np.r_[x]})[0, 1]""",
     "query": """
         import pandas as pd
         CUT = VALUE
@@ -123,6 +128,37 @@ def test_after_any_edits_a_rerun_equals_a_fresh_run(case, steps):
         assert tables(folder / "out") == tables(folder / "fresh")
 
 
+def test_a_level_that_is_a_formula_counts_for_its_own_scenario(tmp_path, out):
+    text = """
+        import numpy as np
+        from patsy import dmatrix
+        from montestudy import Study, grid
+        def bend(x): return np.minimum(x, 0.9)
+        def m(x, f): return dmatrix(f, {"x": np.array([x])})[0, 1]
+        study = Study(
+            name="toy", draw=lambda rng: rng.random(), methods={"m": m}, reps=20,
+            scenarios=grid(f=["bend(x)", "np.sqrt(x)"]),
+        )
+    """
+    run(file := write(tmp_path / "toy.py", text), out)
+    assert computed(file, out, set={"f": "np.sqrt(x)"}) == 0
+    edit(file, "0.9", "0.99")
+    assert computed(file, out) == 20
+
+
+def test_a_notebook_has_the_net_too(out):
+    notebook = {"__name__": "__main__"}
+
+    def execute(text):
+        exec(text, notebook)
+        return toy(methods={"m": notebook["m"]})
+
+    text = "import inspect\nK = 2\ndef m(x): return x[0] * inspect.currentframe().f_globals['K']"
+    run(execute(text), out)
+    assert computed(execute("J = 1"), out) == 0
+    assert computed(execute("K = 3"), out) == 60
+
+
 COUNTED = """
     import time
     from pathlib import Path
@@ -204,3 +240,6 @@ def test_a_first_run_names_each_method_that_does_not_repeat(jobs, out, monkeypat
         "The method 'sets' gave other results (estimate)",
         "The method 'state' gave other results (estimate)",
     ]
+    with pytest.warns(UserWarning, match="'clock' gave other results"):
+        later = run(toy(scenarios=grid(n=3), methods={"clock": methods["clock"]}), out)
+    assert len(later.manifest["warnings"]) == 1

@@ -258,7 +258,14 @@ def test_a_part_is_the_documented_arrow_file(out):
     assert table.column_names == ["estimate", "se"]
     header = json.loads(table.schema.metadata[b"part"])
     assert header.keys() == {"start", "stop", "errors", "seconds", "retry_above", "returned"}
-    assert header["returned"].keys() == {"first", "valued", "texts", "elements", "orders"}
+    assert header["returned"].keys() == {
+        "first",
+        "valued",
+        "texts",
+        "elements",
+        "orders",
+        "booleans",
+    }
 
 
 def test_force_recomputes_this_design_only(out):

@@ -15,7 +15,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from montereport.pages import style
-from montereport.stats.estimates import Z
 
 _COLOURS = [
     *(style.BLUE, style.RED, style.GREEN, style.PINK, style.ORANGE, style.SKY),
@@ -83,7 +82,7 @@ def legend(figure: Figure, methods: dict[str, dict[str, Any]], *extra: Line2D) -
 def scale(ax: Axes, rows: pd.DataFrame, allow_log: bool, axis: str = "y", ticks: int = 7) -> None:
     """Leave the linear scale where a few large values would flatten the rest."""
     values = rows.value.dropna()
-    sizes = values.abs() + Z * rows.mcse[values.index].fillna(0)
+    sizes = np.maximum((rows.value - rows.down).abs(), (rows.value + rows.up).abs()).dropna()
     ruler, typical = getattr(ax, f"{axis}axis"), sizes[sizes > 0].median()
     if allow_log and values.min() > 0 and values.max() > 30 * values.min():
         getattr(ax, f"set_{axis}scale")("log")

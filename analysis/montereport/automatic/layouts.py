@@ -17,7 +17,6 @@ from montereport.automatic.drawing import fit
 from montereport.automatic.outline import Outline
 from montereport.automatic.words import listed
 from montereport.pages import style
-from montereport.stats.estimates import Z
 from montereport.stats.rounding import shown
 
 MOST_PANELS = 12
@@ -37,7 +36,9 @@ class Chart:
     target: float | None = None
 
     def __post_init__(self) -> None:
-        self.rows = self.rows.assign(reach=Z * self.rows.mcse.fillna(0))
+        rows = self.rows
+        down, up = style.bars(rows.value, rows.mcse, rows.lower, rows.upper)
+        self.rows = rows.assign(down=down, up=up)
         if "theory" not in self.rows:
             self.rows["theory"] = np.nan
         present = set(self.rows.method[self.rows.value.notna()])
@@ -89,7 +90,7 @@ class Chart:
                     self._band(ax, x, rows, look["color"])
                 else:
                     ax.plot(x, rows.value, color=look["color"], linewidth=0.7, alpha=0.6)
-                    ax.errorbar(x, rows.value, rows.reach, **_POINT, **look)
+                    ax.errorbar(x, rows.value, [rows.down, rows.up], **_POINT, **look)
                 ax.plot(x, rows.theory, **_THEORY, marker="_", markersize=7)
             ax.set_title(fit(title, 84 // columns, 3), fontsize=8.5)
             self._rule(ax.axhline)
@@ -123,7 +124,7 @@ class Chart:
             y = np.arange(len(rows)) + (j if alone else 0.75 * ((j + 0.5) / count - 0.5))
             if self.target is not None:
                 ax.hlines(y, self.target, rows.value, color=look["color"], lw=2.5, alpha=0.25)
-            ax.errorbar(rows.value, y, xerr=rows.reach, **_POINT, **look)
+            ax.errorbar(rows.value, y, xerr=[rows.down, rows.up], **_POINT, **look)
             ax.plot(rows.theory, y, "|", **_THEORY, markersize=8)
         for k in range(1, len(names), 2):
             ax.axhspan(k - 0.5, k + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
@@ -191,7 +192,7 @@ class Chart:
         return self.rows[self.rows.method == method].set_index("scenario").reindex(scenarios)
 
     def _band(self, ax: Axes, x: np.ndarray, rows: pd.DataFrame, colour: str) -> None:
-        low, high = rows.value - rows.reach, rows.value + rows.reach
+        low, high = rows.value - rows.down, rows.value + rows.up
         ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
         ax.plot(x, rows.value, color=colour, linewidth=0.8)
 

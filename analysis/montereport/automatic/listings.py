@@ -11,7 +11,6 @@ from montereport.automatic.comparisons import Comparison
 from montereport.automatic.outline import Outline, Quantity
 from montereport.automatic.words import capital, count
 from montereport.present.markdown import LONGEST_WORD, WIDTH, Markdown, breakable, table, text
-from montereport.stats.estimates import Z
 from montereport.stats.formulas import DOMINATED, NO_EVENTS
 from montereport.stats.rounding import plain, shown, with_mcse
 
@@ -56,7 +55,7 @@ def tally(outline: Outline, comparison: Comparison) -> Table:
     between, lines = comparison.key == "differences", []
     groups: Any = comparison.rows.groupby(["measure", "place", "versus_method"])
     for (measure, _, versus), rows in sorted(groups, key=lambda group: outline.rank(group[0][0])):
-        clear = rows.value[rows.value.abs() > Z * rows.mcse]
+        clear = rows.value[(rows.lower > 0) | (rows.upper < 0)]
         largest = rows.iloc[rows.value.abs().argmax()]
         name = f"{largest.method} − {versus}" if between else largest.method
         counts = (clear < 0).sum(), len(rows) - len(clear), (clear > 0).sum()

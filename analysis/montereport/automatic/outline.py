@@ -9,6 +9,7 @@ import pandas as pd
 from montereport.automatic.words import capital
 from montereport.present.selection import worth_showing
 from montereport.stats.cells import Cell
+from montereport.stats.estimates import Z
 from montereport.stats.results import Results
 from montereport.stats.rounding import shown
 from montereport.tables.outcomes import Outcome
@@ -130,6 +131,13 @@ class Outline:
         number = {tuple(row[f] for f in names): k for k, row in enumerate(self.scenarios)}
         keys = zip(*(table[name].tolist() for name in names), strict=True)
         table = table.drop(columns=names).assign(scenario=[number[k] for k in keys] if names else 0)
+        if "mcse" in table:
+            table = table.rename(
+                columns=dict(zip(self.manifest.bounds, ("lower", "upper"), strict=True))
+            )
+            if "lower" not in table:  # format 1 has no intervals
+                reach = Z * table.mcse
+                table = table.assign(lower=table.value - reach, upper=table.value + reach)
         place = table.method.map({method: k for k, method in enumerate(self.methods)})
         return table.assign(place=place).sort_values(["scenario", "place"], kind="stable")
 

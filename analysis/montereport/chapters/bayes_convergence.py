@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from montereport.pages import plane, style
 from montereport.present.markdown import Markdown, table, text
 from montereport.stats.cells import Cell
-from montereport.stats.estimates import Estimate, Z, slope
+from montereport.stats.estimates import Estimate, slope
 from montereport.stats.results import Results
 
 PROBLEMS = {
@@ -138,7 +138,8 @@ def split(results: Results) -> Figure:
             ax.barh(k, misfit, 0.6, left=best - bayes, color="#C4C4C4", label="Misfit")
             found = excess(results, method, problem=problem, n=20)
             look = style.look(method) | {"label": None, "markersize": 5}
-            ax.errorbar(found.value, k, xerr=Z * np.nan_to_num(found.mcse), **look)
+            lengths = style.bars(found.value, found.mcse, found.lower, found.upper)
+            ax.errorbar(found.value, k, xerr=lengths[:, None], **look)
         ax.set(title=PROBLEMS[problem], xlabel="Excess risk", xlim=(0, None))
     axes[0].set_yticks(range(len(results.methods)), map(style.label, results.methods))
     axes[0].set(xlim=(0, 0.45), ylim=(3.6, -0.6))

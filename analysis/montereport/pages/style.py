@@ -21,6 +21,7 @@ BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
 SKY, RED, INDIGO, WINE = "#56B4E9", "#D55E00", "#332288", "#882255"
 OLIVE, TEAL, PURPLE, BROWN = "#999933", "#44AA99", "#AA4499", "#8C510A"
 THEORY, FAINT = "#222222", "#9A9A9A"
+OPEN_BAR = 10  # MCSEs
 WIDTH = 7.0  # inches: the text width of a page
 
 # name: label, colour, marker. A method that is not listed here has a default.
@@ -127,9 +128,15 @@ def panels(
     return figure, figure.subplots(rows, columns, **shared)
 
 
+def bars(value: Any, mcse: Any, lower: Any, upper: Any) -> np.ndarray:
+    """The lengths of error bars below and above. One with no end is cut off."""
+    lengths = np.array([value - lower, upper - value], float)
+    return np.nan_to_num(np.where(np.isinf(lengths), OPEN_BAR * np.array(mcse), lengths)).clip(0)
+
+
 def points(ax: Axes, x: ArrayLike, y: Iterable[Estimate], **style: Any) -> None:
     """Simulated values, as points with 95% Monte Carlo intervals."""
-    values, mcses = np.array([(each.value, each.mcse) for each in y]).reshape(-1, 2).T
+    found = np.array([(each.value, each.mcse, *each.interval(Z)) for each in y]).reshape(-1, 4).T
     size = {"o": 5, "s": 3.2}.get(style.get("marker", ""), 4)  # a square must not hide a circle
     usual: dict[str, Any] = {
         "marker": "o",
@@ -139,7 +146,7 @@ def points(ax: Axes, x: ArrayLike, y: Iterable[Estimate], **style: Any) -> None:
         "elinewidth": 1,
         "zorder": 3,
     }
-    ax.errorbar(x, values, Z * np.nan_to_num(mcses), **usual | style)
+    ax.errorbar(x, found[0], bars(*found), **usual | style)
 
 
 def means(ax: Axes, cells: Sequence[Cell], outcome: Outcome, **style: Any) -> None:

@@ -40,7 +40,7 @@ def analyse(
             raise ResultsError(warnings[-1])
     write_table(folder, "claims", [], manifest)  # claims read the other tables
     if claims:
-        rows, unmet = judge(claims, Results(folder, manifest))
+        rows, unmet = judge(claims, Results(folder, manifest, own=own))
         write_table(folder, "claims", rows, manifest)
         warnings += unmet if manifest.as_declared else []
     return warnings

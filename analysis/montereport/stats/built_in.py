@@ -94,7 +94,9 @@ def relative_precision(cell: Cell, outcome: str) -> Estimate:
 
 
 def model_se(cell: Cell, outcome: str) -> Estimate:
-    return formulas.square_root(formulas.mean(joined(np.square, cell.companion(outcome, "se"))))
+    return formulas.square_root(
+        formulas.mean_square(joined(np.square, cell.companion(outcome, "se")))
+    )
 
 
 def relative_se_error(cell: Cell, outcome: str) -> Estimate:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Any, TypeVar
@@ -77,7 +77,7 @@ class Cell:
             return self.measure("mse", outcome)
         x, truth = self.numbers(outcome), self.truth(outcome)
         squares = joined(lambda x: (x - truth) ** 2, x)
-        return self.once(("mse", outcome), lambda: replace(formulas.mean(squares), is_spread=True))
+        return self.once(("mse", outcome), partial(formulas.mean_square, squares))
 
     def quantile(self, p: float, outcome: Outcome = "estimate") -> Estimate:
         if not 0 < p < 1:
@@ -88,7 +88,7 @@ class Cell:
     def share_below(self, bound: float, outcome: Outcome = "estimate") -> Estimate:
         x = self.numbers(outcome)
         hits = joined(lambda x: np.where(np.isfinite(x), x <= bound, np.nan), x)
-        return formulas.amended(found := formulas.mean(hits), share=found.value)
+        return formulas.of_events(formulas.mean(hits))
 
     def minimum(self, outcome: Outcome = "estimate") -> Estimate:
         """The least value in this run. It is a fact about the run, so it has no MCSE."""
@@ -173,10 +173,27 @@ class Cell:
         return joined(np.subtract, x, half), joined(np.add, x, half)
 
     def _mean_and_variance(self, outcome: Outcome) -> tuple[Estimate, Estimate]:
-        x = self.numbers(outcome)
-        if callable(outcome):
-            return formulas.mean_and_variance(x)
-        return self.once(("moments", outcome), partial(formulas.mean_and_variance, x))
+        if callable(outcome):  # its column is held whole, so it is not kept
+            return self._moments(outcome)
+        return self.once(("moments", outcome), partial(self._moments, outcome))
+
+    def _moments(self, outcome: Outcome) -> tuple[Estimate, Estimate]:
+        mean, variance = formulas.mean_and_variance(self.numbers(outcome))
+        if not callable(outcome):
+            found = self.structure(outcome)
+            is_event = found.is_boolean or found.kind == "category"
+            return formulas.of_events(mean) if is_event else mean, variance
+        given = {
+            name: np.array(self._column(name).read(0, min(self.reps, 100)))
+            for name in _parameters(outcome)
+        }
+        with np.errstate(all="ignore"), suppress(Exception):  # it may need all the replicates
+            if np.asarray(outcome(**given)).dtype == bool:
+                return formulas.of_events(mean), variance
+        sizes = (
+            np.abs(x[np.isfinite(x)]).max(initial=0) for x in given.values() if x.dtype == float
+        )
+        return formulas.amended(mean, scale=max([*sizes, mean.terms[0][1].scale])), variance
 
     def _column(self, outcome: str) -> Column:
         found = self.structure(outcome)
@@ -189,8 +206,7 @@ class Cell:
         return self.view.column(self.place, outcome)
 
     def _function(self, function: Callable[..., Any]) -> Column:
-        parameters = inspect.signature(function).parameters.values()
-        names = [each.name for each in parameters if each.default is each.empty]
+        names = _parameters(function)
 
         def apply(*values: np.ndarray) -> Any:
             given = {name: np.array(x) for name, x in zip(names, values, strict=True)}
@@ -256,6 +272,12 @@ class Cell:
             return joined(lambda *x: np.where(np.isfinite(x).any(axis=0), 0, np.nan), *elements)
         column = self._column(outcome)
         return derive(lambda x: np.zeros(len(x)), column) if found.kind == "text" else column
+
+
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    """The outcomes that a function names."""
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.default is each.empty]
 
 
 def _t_half_width(p: float, se: np.ndarray, df: np.ndarray) -> np.ndarray:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from montereport.stats.estimates import Estimate
+from montereport.stats.estimates import ROUNDING, Estimate
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
-FEWEST_REPS = 100  # below this, an MCSE is too rough to judge by
-ROUNDING = 1e-9
+FEWEST_REPS = 100  # fewer say too little about a law's tails for any but an exact interval
+NEGLIGIBLE = 1e-12  # in an outcome that should be 0, and holds the rounding of numbers near 1
 
 
 @dataclass(frozen=True)
@@ -21,26 +21,33 @@ class Check:
     allowance: float = 0.0
     margin: float = math.nan
 
+    def interval(self, z: float) -> tuple[float, float]:
+        """The values that the replicates leave possible, at the critical value `z`."""
+        estimate, slack = self.estimate, self.estimate.rounding + ROUNDING * abs(self.theory)
+        if estimate.n < FEWEST_REPS and not estimate.is_exact:
+            return -math.inf, math.inf
+        if self.relation == "=":
+            slack += min(NEGLIGIBLE, self.margin / 1000)
+        is_identity = self.relation == "=" and self._holds_throughout(slack)
+        lower, upper = (estimate.value, estimate.value) if is_identity else estimate.interval(z)
+        return lower - slack, upper + slack
+
     def verdict(self, z: float) -> str:
-        """Judge by the interval of `z` MCSEs around the estimate."""
-        gap, reach = self.estimate.value - self.theory, z * self.estimate.mcse
-        if self.estimate.n < FEWEST_REPS or math.isnan(gap + reach):
+        lower, upper = (bound - self.theory for bound in self.interval(z))
+        if self.relation == "=":
+            if lower > self.allowance or upper < -self.allowance:
+                return CONTRADICTED
+            return SUPPORTED if -self.margin < lower and upper < self.margin else INCONCLUSIVE
+        if not (lower > 0 or upper < 0):
             return INCONCLUSIVE
-        reach += ROUNDING * max(abs(self.theory), 1e-3)
-        if self.relation != "=":
-            gap = gap if self.relation == ">" else -gap
-            return SUPPORTED if gap > reach else CONTRADICTED if gap < -reach else INCONCLUSIVE
-        if not self.estimate.mcse and self.estimate.value in (0, 1) and abs(gap) > reach:
-            reach = z**2 / (self.estimate.n + z**2)  # a share with no events: Wilson's bound
-        # A wide MCSE is also a rough one, so it takes a gross miss for it to contradict.
-        is_sharp = reach < self.margin
-        needed = reach if is_sharp else 3 * reach
-        if self.estimate.is_spread and 0 < self.estimate.value < self.theory:
-            needed *= self.theory / self.estimate.value  # the MCSE that theory would imply
-        if abs(gap) > self.allowance + needed:
-            return CONTRADICTED
-        agrees = abs(gap) <= self.allowance + reach
-        return SUPPORTED if agrees and abs(gap) + reach < self.margin else INCONCLUSIVE
+        return SUPPORTED if (lower > 0) == (self.relation == ">") else CONTRADICTED
+
+    def _holds_throughout(self, slack: float) -> bool:
+        """An equality that every replicate meets is an identity, unless it is a count of events."""
+        estimate = self.estimate
+        has_events = any(each.share == "of events" for _, each in estimate.terms)
+        is_met = abs(estimate.value - self.theory) <= slack and estimate.mcse <= slack
+        return is_met and not has_events and estimate.n >= FEWEST_REPS
 
 
 def equals(

@@ -4,15 +4,18 @@ They follow Morris, White and Crowther (2019, Statistics in Medicine 38:2074). W
 assumes normal estimates, ours uses the sample's fourth moments instead.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from montereport.stats.columns import Column, Moments, joined, moments
-from montereport.stats.estimates import Estimate
+from montereport.stats import intervals
+from montereport.stats.columns import Column, joined, moments
+from montereport.stats.estimates import Estimate, Z
 from montereport.stats.influence import Influence
 from montereport.stats.ranks import order_statistics
 
@@ -23,20 +26,20 @@ quietly = np.errstate(all="ignore")  # a statistic that does not exist is NaN
 
 
 def statistic(value: float, n: int, influence: Column, mcse: float, **more: Any) -> Estimate:
-    return Estimate(float(value), ((1.0, Influence(influence, float(mcse), **more)),), n)
+    own = Influence(influence, float(value), float(mcse), **more)
+    return Estimate(float(value), ((1.0, own),), n)
 
 
 def amended(estimate: Estimate, **changes: Any) -> Estimate:
     """With other fields in each of its influences, such as a note."""
-    terms = tuple((weight, replace(each, **changes)) for weight, each in estimate.terms)
-    return replace(estimate, terms=terms)
+    return estimate.with_influences(lambda each: replace(each, **changes))
 
 
 @quietly
 def mean(x: Column) -> Estimate:
     centre = x.centre
     m = moments(lambda x: [x - centre], x)
-    return _mean(x, centre + m.mean[0], m.n, m.mcse(1))
+    return _mean(x, centre + m.mean[0], m.n, m.mcse(1), _is_binary(x))
 
 
 @quietly
@@ -50,19 +53,32 @@ def mean_and_variance(x: Column) -> tuple[Estimate, Estimate]:
         largest[0] = square.max(initial=largest[0])
         return [d, square]
 
-    m = moments(features, x)
+    m, is_binary = moments(features, x), _is_binary(x)
     n, average, variance = np.float64(m.n), centre + m.mean[0], m.covariance[0, 0]
     m2 = variance * (n - 1) / n
     m4 = m.mcse(-2 * m.mean[0], 1) ** 2 * (n - 1) + m2**2
     mcse = np.sqrt(np.maximum(m4 - variance**2 * (n - 3) / (n - 1), 0) / n)
-    dominated = m4 > 10 * m2**2 and largest[0] ** 2 > 0.2 * n * m4
-    influence = joined(lambda x: (np.square(x - average) - m2) / (n - 1), x)
-    spread = statistic(variance, m.n, influence, mcse, note=DOMINATED if dominated else None)
-    return _mean(x, average, m.n, m.mcse(1, 0)), replace(spread, is_spread=True)
+    is_heavy = m4 > 10 * m2**2 and not is_binary
+    spread = statistic(
+        variance,
+        m.n,
+        joined(lambda x: (np.square(x - average) - m2) / (n - 1), x),
+        mcse,
+        note=DOMINATED if is_heavy and largest[0] ** 2 > 0.2 * n * m4 else None,
+        scale=abs(average) * np.sqrt(variance),
+        least=0.0,
+        step=1 / n if is_binary else None,
+    )
+    note = DOMINATED if is_heavy and largest[0] > 0.5 * n * m2 else None
+    return _mean(x, average, m.n, m.mcse(1, 0), is_binary, note), spread
+
+
+def mean_square(squares: Column) -> Estimate:
+    return amended(mean(squares), least=0.0)
 
 
 def square_root(squared: Estimate) -> Estimate:
-    return replace(squared**0.5, is_spread=squared.is_spread) if squared.value else squared
+    return squared**0.5 if squared.value else squared
 
 
 @quietly
@@ -70,36 +86,27 @@ def share(hits: Column) -> Estimate:
     """The mean of zeros and ones, with the binomial MCSE."""
     m = moments(lambda hit: [hit], hits)
     p, note = m.mean[0], NO_EVENTS if m.mean[0] in (0, 1) else None
-    return _mean(hits, p, m.n, np.sqrt(p * (1 - p) / m.n), note=note, share=float(p))
+    return of_events(_mean(hits, p, m.n, np.sqrt(p * (1 - p) / m.n), True, note))
 
 
-@quietly
+def of_events(share: Estimate) -> Estimate:
+    """Mark a share as one of events, of which a run may have seen none by chance."""
+    return amended(share, share="of events") if share.terms[0][1].share else share
+
+
 def relative_precision(x: Column, reference: Column) -> Estimate:
     """100 (Var reference / Var x − 1), over the replicates that both have."""
-    a, b = x.centre, reference.centre
-
-    def features(x: np.ndarray, r: np.ndarray) -> list[np.ndarray]:
-        return [x - a, (x - a) ** 2, r - b, (r - b) ** 2]
-
-    m = moments(features, x, reference)
-    ratio = m.scatter[2, 2] / m.scatter[0, 0]
-    gradient = np.array([2 * ratio * m.mean[0], -ratio, -2 * m.mean[2], 1]) * m.n / m.scatter[0, 0]
-    return 100 * (_of_means(ratio, gradient, m, features, x, reference) - 1)
+    x, reference = _in_both(x, reference)
+    return 100 * (_second_moment(reference) / _second_moment(x) - 1)
 
 
 @quietly
 def relative_se_error(x: Column, se: Column) -> Estimate:
     """100 (model SE / empirical SE − 1). The two are correlated, and the MCSE allows for it."""
-    a = x.centre
-
-    def features(x: np.ndarray, se: np.ndarray) -> list[np.ndarray]:
-        return [x - a, (x - a) ** 2, se**2]
-
-    m = moments(features, x, se)
-    variance, model = m.covariance[0, 0], m.mean[2]
-    ratio = np.sqrt(model / variance)
-    gradient = ratio / 2 * np.array([2 * m.mean[0] / variance, -1 / variance, 1 / model])
-    return 100 * (_of_means(ratio, gradient, m, features, x, se) - 1)
+    x, se = _in_both(x, se)
+    moment = _second_moment(x)
+    variance = moment + moment.value / np.float64(moment.n - 1)
+    return 100 * ((mean_square(joined(np.square, se)) / variance) ** 0.5 - 1)
 
 
 @quietly
@@ -110,12 +117,14 @@ def quantile(x: Column, p: float) -> Estimate:
     spread = 2 * np.sqrt(p * (1 - p) / n)
     places = (n - 1) * np.clip([p - spread, p, p + spread], 0, 1)
     ranks = sorted({*map(math.floor, places), *map(math.ceil, places)})
-    found = order_statistics(x, ranks)
+    usual = [rank for rank in intervals.ranks_around(p, n, Z) if 0 <= rank < n]
+    found = order_statistics(x, ranks + usual)
     low, value, high = np.interp(places, ranks, [found[rank] for rank in ranks])
     mcse = (high - low) / 4 if p - spread > 0 and p + spread < 1 else np.nan
     scale = np.nan_to_num(mcse / np.sqrt(n * p * (1 - p)))
     influence = joined(lambda x: np.where(np.isfinite(x), (p - (x <= value)) * scale, np.nan), x)
-    return statistic(value, n, influence, mcse)
+    exact = partial(_between_ranks, x, p, found)
+    return statistic(value, n, influence, mcse, step=scale * max(p, 1 - p), exact=exact)
 
 
 def minimum(x: Column) -> Estimate:
@@ -138,12 +147,12 @@ def decomposition(elements: Sequence[Column], truth: np.ndarray | None) -> dict[
         def squares(*chunks: np.ndarray) -> np.ndarray:
             return sum((chunk - at) ** 2 for chunk, at in zip(chunks, centre, strict=True)) / k
 
-        return mean(joined(squares, *elements))
+        return mean_square(joined(squares, *elements))
 
-    variance = replace(distance(m.mean) * (n / (n - 1)), is_spread=True)
+    variance = distance(m.mean) * (n / (n - 1))
     if truth is None:
         return {"variance": variance}
-    mse, bias = replace(distance(truth), is_spread=True), m.mean - truth
+    mse, bias = distance(truth), m.mean - truth
     noise = 2 * np.sum(s * s) / n**2
     signal = 4 * np.einsum("i,ij,j", bias, s, bias) / n - 2 * noise
     mcse = np.sqrt(np.maximum(signal, 0) + noise) / k
@@ -153,20 +162,42 @@ def decomposition(elements: Sequence[Column], truth: np.ndarray | None) -> dict[
     return {"variance": variance, "squared_bias": squared_bias, "mse": mse}
 
 
-def _mean(x: Column, value: float, n: int, mcse: float, **more: Any) -> Estimate:
-    scale = 1 / math.sqrt(max(n * (n - 1), 1))
-    return statistic(value, n, joined(lambda x: (x - value) * scale, x), mcse, **more)
-
-
-def _of_means(
-    value: float, gradient: np.ndarray, m: Moments, features: Callable[..., Any], *columns: Column
+def _mean(
+    x: Column, value: float, n: int, mcse: float, is_binary: bool, note: str | None = None
 ) -> Estimate:
-    """A smooth function of the means of some features, given its gradient."""
+    weight = 1 / math.sqrt(max(n * (n - 1), 1))
+    influence = joined(lambda x: (x - value) * weight, x)
+    if not (is_binary and n):
+        return statistic(value, n, influence, mcse, note=note, scale=mcse * math.sqrt(n))
+    exact = partial(intervals.clopper_pearson, round(value * n), n)
+    return statistic(
+        value, n, influence, mcse, note=note, step=1 / n, exact=exact, share="of values"
+    )
 
-    def linear(*chunks: np.ndarray) -> np.ndarray:
-        terms = zip(gradient, features(*chunks), m.mean, strict=True)
-        return sum(weight * (feature - centre) for weight, feature, centre in terms)
 
-    scale = 1 / math.sqrt(max(m.n * (m.n - 1), 1))
-    influence = joined(lambda *chunks: scale * linear(*chunks), *columns)
-    return statistic(value, m.n, influence, m.mcse(*gradient))
+def _is_binary(x: Column) -> bool:
+    chunks = itertools.chain([x.read(0, min(x.length, 16))], x.chunks())  # most fail at once
+    return all(np.all((chunk == 0) | (chunk == 1) | ~np.isfinite(chunk)) for chunk in chunks)
+
+
+def _second_moment(x: Column) -> Estimate:
+    """About the mean, whose own error does not count to first order."""
+    centre = mean(x).value
+    return mean_square(joined(lambda x: np.square(x - centre), x))
+
+
+def _in_both(x: Column, y: Column) -> tuple[Column, Column]:
+    if x.count == y.count == x.length == y.length:
+        return x, y
+
+    def first_if_both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(second), first, np.nan)
+
+    return joined(first_if_both, x, y), joined(first_if_both, y, x)
+
+
+def _between_ranks(x: Column, p: float, known: dict[int, float], z: float) -> tuple[float, float]:
+    low, high = intervals.ranks_around(p, x.count, z)
+    if wanted := [rank for rank in (low, high) if 0 <= rank < x.count and rank not in known]:
+        known |= order_statistics(x, wanted)
+    return known.get(low, -math.inf), known.get(high, math.inf)

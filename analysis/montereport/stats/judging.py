@@ -54,7 +54,10 @@ def _checks(claim: Claim, results: Results, usual: dict[str, Any]) -> tuple[list
 
 
 def _row(claim: Claim, check: Check, z: float) -> dict[str, Any]:
+    lower, upper = check.interval(z)
     return {
+        "lower": lower,
+        "upper": upper,
         "claim": claim.checks.__name__,
         "statement": claim.statement,
         "control": claim.control,

@@ -1,6 +1,7 @@
 """The tables of a completed run."""
 
 import json
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,17 @@ from montereport.tables.replicates import Replicates
 class Results:
     """The tables in a study's folder, as DataFrames. data/README.md defines their columns.
 
-    `record` is the manifest with its types, and `manifest` the plain contents of its file.
+    `record` is the manifest with its types, and `manifest` the plain contents of its file. A run
+    gives the functions of its `own` measures, which otherwise come from the files.
     """
 
-    def __init__(self, folder: Path, record: Manifest, contents: dict[str, Any] | None = None):
+    def __init__(
+        self,
+        folder: Path,
+        record: Manifest,
+        contents: dict[str, Any] | None = None,
+        own: Mapping[str, Measure] | None = None,
+    ):
         self.folder, self.record, self._contents = folder, record, contents
         self.name, self.factors, self.methods = record.name, record.factors, record.methods
         self.summary, self.contrasts, self.claims, self.failures = (
@@ -43,7 +51,7 @@ class Results:
         }
         self._replicates = Replicates(folder, record)
         stored = _Stored(folder, record, self.summary)
-        self.measures = built_in.for_run(record) | stored.own_measures()
+        self.measures = built_in.for_run(record) | stored.own_measures() | dict(own or {})
         self.data = Dataset(record, self._replicates.read, self.measures, stored.theory)
 
     def __repr__(self) -> str:
@@ -124,7 +132,7 @@ class _Stored:
             if len(errors) == 1 or np.isnan(row.mcse):
                 mcse = row.mcse
             form: influence.Form = "resampled" if stream is None else "folded"
-            terms.append((1.0, Influence(column, float(mcse), form, note)))
+            terms.append((1.0, Influence(column, row.value, float(mcse), form, note)))
         return Estimate(row.value, tuple(terms), row.n_reps)
 
     def _row(self, place: Place, outcome: str, measure: str) -> Any:

@@ -7,11 +7,11 @@ def with_mcse(value: float, mcse: float) -> str:
     """`0.1602 ± 0.0003`. The MCSE keeps one digit, or two if the first is 1 or 2."""
     if math.isnan(value):
         return "n/a"
-    if not 0 < mcse < math.inf or mcse < 1e-8 * abs(value):
+    if not 0 < mcse < math.inf or mcse < 1e-15 * abs(value):
         return plain(value)
     places = -math.floor(math.log10(mcse / 2.95))
     power = math.floor(math.log10(max(abs(value), mcse)))
-    if power < -5 or power > 6:
+    if power < -5 or (power > 6 and places < 0):
         digits, scale = max(places + power, 0), 10.0**power
         return _minus(f"({value / scale:z.{digits}f} ± {mcse / scale:.{digits}f})e{power}")
     value, mcse, places = round(value, places), round(mcse, places), max(places, 0)
@@ -33,7 +33,7 @@ def beside(exact: float, mcse: float) -> str:
         if abs(exact) > 0 and 0 < mcse < math.inf
         else 4
     )
-    return plain(exact, min(max(needed, 4), 8))
+    return plain(exact, min(max(needed, 4), 16))
 
 
 def shown(level: object) -> str:

@@ -18,7 +18,9 @@ from montereport.stats import columns, influence
 from montereport.stats.cells import Cell
 from montereport.stats.columns import Column, Origin, joined
 from montereport.stats.dataset import Dataset, View
-from montereport.stats.estimates import Estimate
+from montereport.stats.estimates import Estimate, Z, prepare
+from montereport.stats.formulas import DOMINATED
+from montereport.stats.influence import Influence
 from montereport.tables import pairing, writing
 from montereport.tables.exceptions import Missing, ResultsError
 from montereport.tables.manifest import Manifest, Place
@@ -111,11 +113,11 @@ def _joined_on_rep(estimate: Estimate) -> Estimate:
     """A contrast is taken within replicates, also between scenarios that share no data."""
     if len({each.column.origin.stream for _, each in estimate.terms}) == 1:
         return estimate
-    terms = []
-    for weight, each in estimate.terms:
-        column = Column(each.column.length, each.column.read, Origin())
-        terms.append((weight, replace(each, column=column)))
-    return replace(estimate, terms=tuple(terms))
+
+    def in_one_stream(each: Influence) -> Influence:
+        return replace(each, column=Column(each.column.length, each.column.read, Origin()))
+
+    return estimate.with_influences(in_one_stream)
 
 
 def _used(estimate: Estimate) -> Column:
@@ -146,7 +148,9 @@ def _batch(
         with blaming(measure, cell, batch.lacking):
             estimate = cell.measure(measure, outcome or "")
             name = outcome_of[place, measure] = outcome or view.first_read or data.manifest.main[0]
-            row = _row(cell, name, measure, estimate, cell.reps) | {"note": estimate.note}
+            row = _row(cell, name, measure, estimate, cell.reps) | {
+                "note": _note(cell, name, measure, estimate)
+            }
             batch.summary[place].append(row)
             estimates.append((row, estimate))
             if measure in data.manifest.measures:
@@ -162,9 +166,12 @@ def _batch(
             row |= {"versus_method": pair.other[1], "versus_scenario": pair.baseline}
             batch.contrasts[pair].append(row)
             estimates.append((row, gap))
-    mcses = influence.mcses([estimate.terms for _, estimate in estimates])
-    for (row, _), mcse in zip(estimates, mcses, strict=True):
-        row["mcse"] = mcse if math.isfinite(mcse) and row["value"] is not None else None
+    prepare([estimate for _, estimate in estimates])
+    lower, upper = data.manifest.bounds
+    for row, estimate in estimates:
+        if row["value"] is not None:
+            row["mcse"] = estimate.mcse if math.isfinite(estimate.mcse) else None
+            row[lower], row[upper] = estimate.interval(Z)
     return batch
 
 
@@ -193,6 +200,16 @@ def _row(cell: Cell, outcome: str, measure: str, estimate: Estimate, reps: int) 
         "n_reps": n,
         "n_failed": reps - n,
     }
+
+
+def _note(cell: Cell, outcome: str, measure: str, estimate: Estimate) -> str | None:
+    """That a few replicates dominate is worth saying only of what the study is about."""
+    manifest = cell.manifest
+    is_main = outcome == manifest.main[0] and measure == manifest.main[1]
+    parts = cell.outcomes[outcome].parts if outcome in cell.outcomes else []
+    has_truth = not cell.truths.keys().isdisjoint([outcome, *parts])
+    matters = is_main or has_truth or measure in manifest.measures
+    return estimate.note if matters or estimate.note != DOMINATED else None
 
 
 def _pairs(manifest: Manifest, index: int, baseline: int | None) -> list[Pair]:

@@ -126,6 +126,12 @@ class Manifest(Request, kw_only=True):
         """Whether the methods of a scenario saw the same data in each replicate."""
         return self.imported is None or self.imported.paired
 
+    @property
+    def bounds(self) -> tuple[str, str]:
+        """The names of the columns of intervals. A factor keeps its own, if it has one of these."""
+        is_taken = "lower" in self.factors or "upper" in self.factors
+        return ("mc_lower", "mc_upper") if is_taken else ("lower", "upper")
+
     def methods_in(self, scenario: Scenario) -> list[str]:
         """In the order of the tables' rows."""
         return [name for name in sorted(self.methods) if name not in scenario.skips]

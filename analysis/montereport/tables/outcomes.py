@@ -25,6 +25,7 @@ class Outcome(Struct, omit_defaults=True):
     whole: str | None = None  # the vector or text of which this is a part
     label: str | None = None  # within that whole, unless it is known by position
     same_as: str | None = None  # the labelled element that this one repeats, by position
+    is_boolean: bool = False  # it was returned as True and False
     companions: dict[str, str] = {}  # by role
     accompanies: str | None = None  # the outcome of which this is a companion
 

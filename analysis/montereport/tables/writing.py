@@ -29,6 +29,8 @@ COLUMNS: dict[str, dict[str, type]] = {
         "critical_z": float,
         "verdict": str,
         "figure": str,
+        "lower": float,
+        "upper": float,
     },
 }
 
@@ -37,6 +39,8 @@ def write_table(folder: Path, name: str, rows: list[dict[str, Any]], manifest: M
     """Write rows with fixed column types, and with null for NaN. Claims belong to no scenario."""
     levels = {} if name == "claims" else manifest.scenarios[0].levels
     columns = {factor: type(level) for factor, level in levels.items()} | COLUMNS[name]
+    if name in ("summary", "contrasts"):
+        columns |= dict.fromkeys(manifest.bounds, float)
     arrays = {
         column: pa.array([row.get(column) for row in rows], _TYPES[kind], from_pandas=True)
         for column, kind in columns.items()

@@ -1,5 +1,6 @@
 """The `study` command. Heavy imports wait until a command needs them."""
 
+import faulthandler
 import gc
 import io
 import sys
@@ -280,6 +281,7 @@ def replay(
     from montestudy.cli import console
 
     changes, some = _levels(levels), _names(methods)
+    faulthandler.enable(2, all_threads=False)  # so that a crash shows its line
     found = montestudy.replay(target, rep, set=changes, methods=some, seed=seed, out=out)
     console.replay(found)
     if found.errors:

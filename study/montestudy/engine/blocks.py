@@ -66,6 +66,7 @@ class Block:
         except MemoryError:
             raise
         except FAILURES as error:
+            self.sheet.notice(error)
             return Attempt({}, error, self.last_warning())
 
 

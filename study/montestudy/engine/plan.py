@@ -1,6 +1,7 @@
 """Give each scenario and method of a study the key under which its results are stored."""
 
 import hashlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from montestudy.engine.calls import adapt, requested
 from montestudy.engine.execute import Program
 from montestudy.engine.fingerprint import Fingerprint, version
 from montestudy.engine.levels import Named, names_of
-from montestudy.engine.scrutiny import Scrutiny
+from montestudy.engine.scrutiny import Scrutiny, may_be_code
 from montestudy.engine.study import Study, whole
 from montestudy.errors import InputError
 
@@ -93,11 +94,27 @@ class Plan:
         study, found = self.study, self.fingerprints[method]
         if found.unreadable or not (found.modules or found.functions):
             return {}
-        texts = {x for row in self.scenarios for x in row.values() if isinstance(x, str)}
-        formulas = sorted(text for text in texts if "~" in text)
-        closer = Scrutiny(draw=study.draw, method=study.methods[method], formulas=formulas)
-        parts = {name: part for name, part in closer.parts.items() if name != "formulas"}
-        return {_ROLES.get(name, f"`{name}`"): part for name, part in parts.items()}
+        closer = Scrutiny(draw=study.draw, method=study.methods[method])
+        return {_ROLES.get(name, f"`{name}`"): part for name, part in closer.parts.items()}
+
+    def details_by_key(self) -> dict[str, str]:
+        """A digest of each cell's details, with those of its levels: one may be a formula."""
+        functions = (function for found in self.reached for function in found.functions)
+        scopes = list({id(each.__globals__): each.__globals__ for each in functions}.values())
+
+        @cache
+        def of_level(factor: str, level: str) -> str:
+            value = self.program.values.get((factor, level), level)
+            is_plain = value is level and not may_be_code(level)
+            return "" if is_plain else Scrutiny(scopes, level=value).digest()
+
+        of_method = {name: digest(sorted(parts.items())) for name, parts in self.details.items()}
+        found: dict[str, str] = {}
+        for scenario, keys in zip(self.scenarios, self.keys, strict=True):
+            texts = sorted(pair for pair in scenario.items() if isinstance(pair[1], str))
+            levels = [of_level(*pair) for pair in texts] if scopes else []
+            found |= {key: digest(of_method[method], levels) for method, key in keys.items()}
+        return found
 
     def _depends(self, method: str) -> dict[str, str]:
         """Each thing that a method's results depend on, under the name that a message uses."""

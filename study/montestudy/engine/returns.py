@@ -21,6 +21,7 @@ class Value(NamedTuple):
 
     array: np.ndarray
     labels: tuple[str, ...] | None = None
+    is_boolean: bool = False
 
 
 def read(result: Any, shape: Shape) -> dict[str, Value]:
@@ -59,7 +60,10 @@ def _value(name: Any, value: Any, shape: Shape) -> Value:
         raise ShapeError(f"its outcome '{name}' has shape {array.shape}, but must be {wanted}")
     if array.dtype == object and array.shape != shape:
         raise ShapeError(f"its outcome '{name}' holds several texts. Join them, as by '+'.join")
-    return Value(array, labels)
+    is_boolean = (
+        isinstance(value, bool) or getattr(getattr(value, "dtype", None), "kind", "") == "b"
+    )
+    return Value(array, labels, is_boolean)
 
 
 def _array(value: Any) -> np.ndarray:

@@ -5,6 +5,7 @@ kept beside them, and a cell whose digest has changed is computed again.
 """
 
 import re
+from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
@@ -20,9 +21,10 @@ _IN_QUERY = re.compile(r"@([^\W\d]\w*)")
 class Scrutiny(Fingerprint):
     """Also follows names in formulas and queries, and tells apart things that only look alike."""
 
-    def __init__(self, **roots: Any):
+    def __init__(self, scopes: Iterable[dict[str, Any]] = (), /, **roots: Any):
+        """Names in texts are looked up in the `scopes`, and in those of the functions reached."""
         self._mentioned: set[str] = set()
-        self._scopes: dict[int, dict[str, Any]] = {}
+        self._scopes = {id(scope): scope for scope in scopes}
         self._blanks = 0
         super().__init__(**roots)
         followed: set[tuple[int, str]] = set()
@@ -41,7 +43,7 @@ class Scrutiny(Fingerprint):
         return super()._of(value)
 
     def _notice(self, text: str) -> None:
-        if "~" in text:
+        if may_be_code(text):
             self._mentioned.update(_IN_FORMULA.findall(text))
         elif "@" in text:
             self._mentioned.update(_IN_QUERY.findall(text))
@@ -73,10 +75,21 @@ class Scrutiny(Fingerprint):
             return found
         reading, scope = bytecode.read(function.__code__), function.__globals__
         self._scopes[id(scope)] = scope
-        is_formula = any("~" in text for text in reading.texts)  # an f-string comes in pieces
         for text in reading.texts:
-            self._notice(f"~{text}" if is_formula and "(" in text else text)
+            self._notice(text)
         return found, self._everything(scope) if bytecode.finds_its_module(reading) else None
+
+
+class Sweep(Scrutiny):
+    """Takes every word of every text for a name, in place of the files that a notebook lacks."""
+
+    def _notice(self, text: str) -> None:
+        self._mentioned.update(_IN_FORMULA.findall(text))
+
+
+def may_be_code(text: str) -> bool:
+    """A formula, or a piece from which one is built."""
+    return any(sign in text for sign in "~()")
 
 
 def _state(value: Any) -> bool:

@@ -26,6 +26,7 @@ TOO_MANY_LABELS = (
 )
 TEXT = "text:"  # starts the name of a stored column of text
 _SCALARS = frozenset({float, np.float64, int, np.int64, bool, np.bool_})
+_BOOLEANS = frozenset({bool, np.bool_})
 _OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "df": np.inf}
 
 
@@ -45,13 +46,14 @@ class Returned:
     texts: dict[str, int] = field(default_factory=dict)
     elements: dict[str, list[Any]] = field(default_factory=dict)  # a column's vector and label
     orders: dict[str, list[Any]] = field(default_factory=dict)  # a vector's [replicate, labels]
+    booleans: dict[str, int] = field(default_factory=dict)  # as `first`, for True or False
 
 
 def merged(records: Iterable[Returned], reps: float = np.inf) -> Returned:
     """What was returned within the first `reps` replicates."""
     total = Returned()
     for record in records:
-        for kind in ("first", "valued", "texts"):
+        for kind in ("first", "valued", "texts", "booleans"):
             firsts = getattr(total, kind)
             for name, rep in getattr(record, kind).items():
                 if rep < min(reps, firsts.get(name, reps)):
@@ -105,7 +107,9 @@ class Sheet:
         for name, value in result.items():
             self._reps[name].append(rep)
             self._values[name].append(value)
-            if not math.isfinite(value):
+            if type(value) in _BOOLEANS:
+                self._returned.booleans.setdefault(name, rep)
+            elif not math.isfinite(value):
                 self._inspect(name, rep, np.array([value]))
 
     def add_batch(self, rep: int, values: dict[str, Value], size: int) -> None:
@@ -133,11 +137,15 @@ class Sheet:
 
     def fail(self, rep: int, error: BaseException, source: str = "") -> None:
         self.notes[rep] = (ERROR, f"{source}{one_line(error)}"[:MAX_MESSAGE])
+        self.notice(error)
+        if self.exception is None and self._watch in (None, rep):
+            self.exception = error
+
+    def notice(self, error: BaseException) -> None:
+        """A halted call marks the work, even if its halves succeed: they draw other numbers."""
         if isinstance(error, Halt):
             so_far = math.inf if self.retry_above is None else self.retry_above
             self.retry_above = min(so_far, error.retry_above)
-        if self.exception is None and self._watch in (None, rep):
-            self.exception = error
 
     def finish(self, stop: int) -> tuple[dict[str, np.ndarray], Returned]:
         """Whole columns, NaN or None where nothing was returned, and what they are."""
@@ -164,6 +172,8 @@ class Sheet:
         """Keep the texts and the labels, and return the columns of numbers."""
         columns = {}
         for name, value in values.items():
+            for column in _names(name, value, shape) if value.is_boolean else ():
+                self._returned.booleans.setdefault(column, rep)
             if value.array.dtype == object:
                 self._texts[name].update(enumerate(value.array.flat, rep))
             elif value.array.shape == shape:

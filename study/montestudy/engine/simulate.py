@@ -181,9 +181,9 @@ class Simulation:
             if not death.is_crash:
                 self.monitor.say(f"A worker died ({death.cause}). Its work is being redone.")
             return
-        if call.size == 1:
-            where = describe(call, self.plan.scenarios[call.scenario])
-            self.monitor.say_once(f"{where} is an error: {halt}.", about=(call.method, str(halt)))
+        where = describe(call, self.plan.scenarios[call.scenario])
+        fate = "is an error" if call.size == 1 else "is tried again in halves"
+        self.monitor.say_once(f"{where} {fate}: {halt}.", about=(call.method, str(halt), fate))
         if call.method and self._never_returns(call.method) and not self._has_worked(call.method):
             self._forget(call.method)
             who, failure = f"Method '{call.method}'", Failure(one_line(halt))

@@ -55,6 +55,8 @@ def of_cell(
         else:  # a lone NaN is a missing vector
             found.stored.pop(vector, None)
             found.outcomes[vector] = Outcome(vector, "vector", parts)
+    for name, sources in found.stored.items():
+        found.outcomes[name].is_boolean = not returned.booleans.keys().isdisjoint(sources)
     return found
 
 

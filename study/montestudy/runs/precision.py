@@ -64,10 +64,10 @@ def _main(cell: Cell) -> list[Estimate]:
 
 def _mcse(estimate: Estimate) -> float:
     """A share of 0 or 1 has an MCSE of 0, which must not end the run."""
-    n, terms = estimate.n, estimate.terms
-    if not (n and len(terms) == 1 and terms[0][1].share is not None):
+    if not (estimate.is_exact and estimate.terms[0][1].share):
         return estimate.mcse
-    weight, share = terms[0][0], (terms[0][1].share * n + 2) / (n + 4)
+    n, (weight, own) = estimate.n, estimate.terms[0]
+    share = (own.value * n + 2) / (n + 4)
     return max(estimate.mcse, abs(weight) * math.sqrt(share * (1 - share) / n))
 
 

@@ -67,19 +67,24 @@ def clear(plan: Plan, store: Store, vouchers: Vouchers, monitor: Monitor, force:
     def is_worth_retrying(part: Part) -> bool:
         return part.retry_above is not None and part.retry_above < limit
 
-    for key in plan.all_keys():
-        if force or vouchers.is_stale(key):
-            store.discard(key)
+    stale = [key for key in plan.all_keys() if vouchers.is_stale(key) and store.parts(key)]
+    for key in plan.all_keys() if force else stale:
+        store.discard(key)
     retried = [p for key in plan.all_keys() for p in store.parts(key) if is_worth_retrying(p)]
     if retried:
-        monitor.say(f"trying {sum(p.errors for p in retried):,} rows again, which were cut short")
+        monitor.say(
+            f"trying {sum(p.stop - p.start for p in retried):,} rows again that were cut short"
+        )
         for key in plan.all_keys():
             store.discard(key, is_worth_retrying)
     for path in store.damaged:
         monitor.say(f"the stored part {path.name} is damaged, and will be recomputed")
         path.unlink()
-    if earlier := store.request() or store.manifest():
+    earlier = store.request() or store.manifest()
+    if earlier:
         _tell_changes(plan, store, monitor, earlier)
+    if stale and not (earlier and plan.changes(earlier)):
+        monitor.say(f"recomputing {len(stale):,} cells, because of a change to code that they name")
     for fingerprint in plan.reached:
         for kind in fingerprint.unreadable:
             monitor.warn(f"a {kind} cannot be checked for changes, so its results are never reused")

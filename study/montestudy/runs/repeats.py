@@ -39,10 +39,10 @@ class Witness:
                 self._pool = Local(plan, 1, None)
                 self._pool.start()
 
-    def testify(self, simulation: Simulation) -> list[str]:
+    def testify(self, simulation: Simulation) -> dict[str, str]:
         """A warning for each method that does not repeat."""
         if self._pool is None:
-            return []
+            return {}
         plan, (worker,) = self._plan, self._pool.workers
         work = {
             method: {k: simulation.store.parts(key) for k, key in plan.keys_of(method).items()}
@@ -58,7 +58,7 @@ class Witness:
                     found[task.methods[0]] |= samples.differing(task, old, new, {})
             worker.close()
             work = {m: cells for m, cells in work.items() if not found[m] and self._uses_sets(m)}
-        return [_warning(method, sorted(names)) for method, names in found.items() if names]
+        return {method: _warning(method, sorted(names)) for method, names in found.items() if names}
 
     def close(self) -> None:
         if self._pool is not None:

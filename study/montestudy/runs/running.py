@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from montereport.stats.formulas import DOMINATED
 from montereport.stats.results import Results, load
 from montereport.tables.exceptions import ResultsError
 from montereport.tables.manifest import Manifest, Precision
@@ -65,7 +66,7 @@ def run(
             with closing(simulation):
                 is_touched |= rechecks.recheck(simulation, vouchers)
                 vouchers.vouch()
-                _fill(simulation, is_ours=source.built_in)
+                settings.warnings += _fill(simulation, vouchers, is_ours=source.built_in)
                 is_touched = True
                 settings.sources = dict(vouchers.sources)
                 described = _reach_precision(simulation, settings)
@@ -96,14 +97,13 @@ def run(
     return results
 
 
-def _fill(simulation: Simulation, is_ours: bool) -> None:
-    """Compute what is missing, and see whether the user's new methods repeat."""
+def _fill(simulation: Simulation, vouchers: Vouchers, is_ours: bool) -> list[str]:
+    """Compute what is missing, and see whether the user's new methods repeat. Gives warnings."""
     plan = simulation.plan
     new = [] if is_ours else repeats.newcomers(plan, simulation.store)
     with closing(repeats.Witness(plan, new)) as witness:
         simulation.extend([int(plan.study.reps)] * len(plan.scenarios))
-        for doubt in witness.testify(simulation):
-            simulation.monitor.warn(doubt)
+        return vouchers.note_unsteady(new, witness.testify(simulation))
 
 
 def _reach_precision(simulation: Simulation, settings: Manifest) -> Description:
@@ -137,13 +137,13 @@ def _tell_problems(results: Results, monitor: Monitor, replay: Replay) -> None:
             f"{len(results.record.scenarios)} scenarios. The first: {first['message']}\n"
             f"  To see it again: {replay(levels(first), first['rep'])}"
         )
-    summary = results.summary
-    main = summary[(summary.measure == "variance") & (summary.outcome == results.record.main[0])]
-    if len(rough := main[main.note.notna()]):
+    summary, (outcome, measure) = results.summary, results.record.main
+    main = summary[(summary.outcome == outcome) & (summary.measure == measure)]
+    if len(rough := main[main.note == DOMINATED]):
         first = rough.to_dict("records")[0]
         monitor.say(
-            f"in {len(rough)} of {len(main)} cells, such as {first['method']} at "
-            f"{label(levels(first))}, {first['note']}. See the summary's note column."
+            f"for the {measure} of {outcome} in {len(rough)} of {len(main)} cells, such as "
+            f"{first['method']} at {label(levels(first))}, {DOMINATED}. Go by its interval."
         )
     for doubt in results.record.warnings:
         monitor.warn(doubt)

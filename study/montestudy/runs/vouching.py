@@ -1,14 +1,19 @@
 """Remember the circumstances in which stored work was computed, or was last found to be right."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from montereport.tables.manifest import FORMAT, Request
+from montereport.tables.manifest import Request
 from montestudy.engine.bytecode import digest
 from montestudy.engine.plan import Plan
+from montestudy.engine.scrutiny import Sweep
 from montestudy.engine.store import Store
 from montestudy.runs.request import source_digest
+
+# Raise this with a correction that alters a few stored values and leaves their keys, as in a model
+# that is `keyed_as` its former self. All stored work is then checked by a sample before its reuse.
+REVISION = 1
 
 
 class Vouchers:
@@ -21,11 +26,10 @@ class Vouchers:
         self._store, self._asked, record = store, asked, store.checked()
         self._cells: dict[str, list[str]] = record.get("cells", {})
         self._imported: list[str] = record.get("imported", [])  # from the results folder
-        self._details = {
-            key: digest(sorted(plan.details[method].items()))
-            for method in plan.methods
-            for key in plan.keys_of(method).values()
-        }
+        self._details = plan.details_by_key()
+        self._stems = {method: digest(method, plan.depends[method]) for method in plan.methods}
+        self._unsteady: dict[str, str] = record.get("unsteady", {})  # warnings, by a method's stem
+        self._loose = _loose_code(plan)
         self._has_vouched = False
         self._look()
 
@@ -44,7 +48,17 @@ class Vouchers:
                 key: known for key, known in self._cells.items() if self._store.has_files(key)
             }
             self._cells = others | now
-            self._store.record_checked({"cells": self._cells, "imported": self._imported})
+            self._save()
+
+    def note_unsteady(self, methods: Iterable[str], warnings: Mapping[str, str]) -> list[str]:
+        """Record which of these `methods` do not repeat. Gives the warnings for the whole run."""
+        before = dict(self._unsteady)
+        for method in methods:
+            self._unsteady.pop(self._stems[method], None)
+        self._unsteady |= {self._stems[method]: text for method, text in warnings.items()}
+        if self._unsteady != before:
+            self._save()
+        return [self._unsteady[stem] for stem in self._stems.values() if stem in self._unsteady]
 
     def note_imports(self, files: Iterable[str]) -> None:
         if new := sorted(set(files) - self.sources.keys()):
@@ -53,9 +67,22 @@ class Vouchers:
             if self._has_vouched:
                 self.vouch()
 
+    def _save(self) -> None:
+        record = {"cells": self._cells, "imported": self._imported, "unsteady": self._unsteady}
+        self._store.record_checked(record)
+
     def _look(self) -> None:
         files = (os.path.abspath(self._store.folder / file) for file in self._imported)  # noqa: PTH100
         found = {file: source_digest(Path(file)) for file in files}
         self.sources: dict[str, str | None] = {file: at for file, at in found.items() if at}
         self.sources |= self._asked.sources
-        self._circumstances = digest(FORMAT, sorted(map(str, self.sources.values())))
+        self._circumstances = digest(REVISION, self._loose, sorted(map(str, self.sources.values())))
+
+
+def _loose_code(plan: Plan) -> str:
+    """A digest of all that a study's code mentions, if some of it is in no file."""
+    functions = [function for found in plan.reached for function in found.functions]
+    if all("__file__" in function.__globals__ for function in functions):
+        return ""
+    found = Sweep(draw=plan.program.draw, methods=plan.program.methods)
+    return "" if found.unreadable else found.digest()

@@ -49,7 +49,7 @@ def test_curves_show_the_summary_with_intervals_and_theory(shaped):
     points, _, (bars,) = ax.containers[0]
     assert (ax.get_title(), ax.get_xscale()) == ("sd = 3", "log")
     assert list(points.get_ydata()) == list(rows.value)
-    assert np.allclose([np.ptp(bar[:, 1]) for bar in bars.get_segments()], 2 * 1.96 * rows.mcse)
+    assert np.allclose([bar[:, 1] for bar in bars.get_segments()], rows[["lower", "upper"]])
     assert any(list(line.get_ydata()) == [9 / 5, 9 / 20, 9 / 100] for line in ax.lines)
 
 

@@ -1,7 +1,10 @@
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import montestudy
 from montereport.automatic import Report, findings, listings
 from montereport.automatic.outline import Outline
 from montereport.present.markdown import text
@@ -45,10 +48,39 @@ def test_a_large_design_gets_ranges(shaped, monkeypatch):
 def test_findings_count_what_the_tables_say(shaped):
     results = shaped("curves")
     rows = results.summary.query("measure == 'bias'")
-    within = (rows.value.abs() <= 1.96 * rows.mcse).sum()
-    assert f"of 0 in {within} of 12 cases" in findings.about(Outline(results), ("estimate", "bias"))
+    within = ((rows.lower <= 0) & (rows.upper >= 0)).sum()
+    about_bias = findings.about(Outline(results), ("estimate", "bias"))
+    assert f"interval in {within} of 12 cases" in about_bias
     about_mse = findings.about(Outline(results), ("estimate", "mse"))
     assert "lowest for shrink 1 in 6 of 6 scenarios" in about_mse
+
+
+def test_findings_name_no_winner_of_a_tie_and_no_coverage_that_its_interval_excludes():
+    rng, parts = np.random.default_rng(1), []
+    for s in (1, 2):
+        b = rng.normal(size=200)
+        se = np.sort(abs(b))[197:199].mean() / 1.96  # covers in 198 of 200
+        for method, found in (("A", b), ("B", b + rng.normal(0, 1e-4, 200))):
+            columns = {"s": s, "method": method, "rep": range(200), "b": found, "se": se}
+            parts.append(pd.DataFrame(columns))
+    results = montestudy.summarise(pd.concat(parts), estimate="b", se="se", truth=0, by=["s"])
+    assert "every scenario is a tie" in findings.about(Outline(results), ("estimate", "mse"))
+    assert "in 0 of 4 cases" in findings.about(Outline(results), ("estimate", "coverage"))
+
+
+def test_a_factor_may_have_the_name_of_a_bound(tmp_path):
+    study = montestudy.Study(
+        name="bounded",
+        scenarios=montestudy.grid(lower=[1, 2]),
+        draw=lambda rng, lower: rng.uniform(lower, 3),
+        methods={"m": float},
+        truth=lambda lower: (lower + 3) / 2,
+        reps=100,
+    )
+    results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
+    rows = results.summary.query("measure == 'mean'")
+    assert list(rows.lower) == [1, 2] and (rows.mc_lower < rows.value).all()
+    assert "of 2 cases" in findings.about(Outline(results), ("estimate", "bias"))
 
 
 def test_comparisons_cover_methods_and_the_baseline(shaped, tmp_path, monkeypatch):

@@ -125,6 +125,15 @@ def test_one_singular_class_makes_qda_equal_lda():
     assert gaps[1] > 0.01
 
 
+@pytest.mark.parametrize("d", [3, 10, 30])
+def test_a_class_with_no_more_points_than_features_is_always_singular(d):
+    """Rounding leaves such a covariance a small pivot, which must not pass for a real one."""
+    problem, rng = two_classes(d=d), np.random.default_rng(0)
+    few, enough = (problem.draw(rng, n, 3000, fixed=True) for n in (2 * d, 2 * d + 10))
+    assert qda(few.x, few.y).flags["singular"].all()
+    assert not qda(enough.x, enough.y).flags["singular"].any()
+
+
 def test_a_missing_class_leaves_the_others_their_own_covariances():
     x, y, *_ = sample(2)
     np.testing.assert_allclose(qda(x, y, [-1, 1, 2]).posterior(x)[..., :2], qda(x, y).posterior(x))

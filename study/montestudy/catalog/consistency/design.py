@@ -63,7 +63,7 @@ study = Study(
         **{name: partial(classify, name) for name in SCHEDULES},
     },
     skip=lambda problem, method: method not in METHODS_OF[problem],
-    reps=200,
+    reps=400,
     truth=truth,
     theory=theory,
     reference="lda",

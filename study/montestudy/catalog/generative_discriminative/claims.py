@@ -136,8 +136,8 @@ def new_intercept(results: Results) -> Iterator[Check]:
 def added_class(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="qda", experiment="new_class"):
         if cell["n"] >= 6 * (cell["d"] + 1):  # a singular class would make a refit pool them all
-            same = cell.share_below(1e-6, "change_on_refit")
-            yield equals(same, 1, margin=0.01, what="share of identical posteriors")
+            change = cell.mean("change_on_refit")
+            yield equals(change, 0, margin=1e-6, what="largest change in a posterior")
     excess = results.at(method="qda", experiment="new_class", n=600, d=2).mean("excess_risk")
     yield equals(excess, 0, allowance=0.005, margin=0.02, what="excess risk")
 

@@ -31,11 +31,10 @@ def adds_up(results: Results) -> Iterator[Check]:
 @claims.add("Squared risk is noise + bias² + variance at each point.", figure="fig-pb-pointwise")
 def adds_up_pointwise(results: Results) -> Iterator[Check]:
     for cell in results.cells():
-        f, x = truth(cell["curve"], cell["n"]), design(cell["n"])
+        x = design(cell["n"])
         for k, j in enumerate(probes(cell["n"])):
-            mean, variance = cell.mean(f"fit_{j + 1}"), cell.variance(f"fit_{j + 1}")
-            squared_bias = (mean - f[j]) ** 2 - variance / cell.reps
-            total = cell["sigma"] ** 2 + squared_bias + variance
+            # The corrected bias² and the variance sum to this exactly, in any sample.
+            total = cell["sigma"] ** 2 + cell.mse(f"fit_{j + 1}")
             ratio = cell.mean(f"point_loss_{k + 1}") / total
             yield equals(ratio, 1, margin=0.2, what=f"risk / sum of the parts at x = {x[j]:.2f}")
 

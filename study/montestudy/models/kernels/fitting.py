@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from montestudy.models.kernels.compiled import helper, kernel
 from montestudy.models.kernels.inner import (
+    ALIASED,
     cholesky,
     combine,
     cross_products,
@@ -29,8 +30,7 @@ SEPARATED, SINGULAR, UNFINISHED = 1, 2, 4
 
 
 @kernel
-def invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
-    """The inverse, log determinant and rank of each matrix, leaving aliased features out."""
+def _invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     size, d, _ = covariances.shape
     inverses, log_dets, ranks = np.zeros((size, d, d)), np.zeros(size), np.empty(size, np.int64)
     for b in range(size):
@@ -41,6 +41,25 @@ def invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
             solve(factor, inverses[b, j])
             log_dets[b] += 2 * math.log(factor[j, j]) if factor[j, j] else 0.0
     return inverses, log_dets, ranks
+
+
+def invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    """The inverse, log determinant and rank of each matrix, leaving aliased features out.
+
+    The factorisation sets a feature against the earlier ones. If those are nearly collinear,
+    rounding can leave an aliased one enough variance to pass. The inverse then shows it.
+    """
+    inverses, log_dets, ranks = _invert(covariances)
+    is_explained = np.einsum("bjj,bjj->bj", inverses, covariances) * ALIASED > 1
+    if len(missed := np.flatnonzero(is_explained.any(axis=1))):
+        last = covariances.shape[1] - 1 - is_explained[missed, ::-1].argmax(axis=1)
+        fewer, each = covariances[missed], np.arange(len(missed))
+        fewer[each, last, :] = fewer[each, :, last] = 0
+        inverses[missed], log_dets[missed], ranks[missed] = invert(fewer)
+    return inverses, log_dets, ranks
+
+
+invert.keyed_as = _invert  # type: ignore[attr-defined]
 
 
 @kernel
