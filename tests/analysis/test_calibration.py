@@ -2,7 +2,7 @@
 
 Each study has a reference method and a second, correlated one, with a standard error that is
 correlated with the estimate. Every true value is known in closed form. Run this file to print the
-tables in docs/measures.md: `PYTHONPATH=tests python tests/analysis/test_calibration.py`.
+table in docs/measures.md: `PYTHONPATH=tests python tests/analysis/test_calibration.py`.
 """
 
 import functools
@@ -45,7 +45,7 @@ def one_study(rng, law, reps):
     del found["vector failure_rate"]
     for name in CONTRASTED:
         found[f"difference in {name}"] = difference(cell, cell.but(method="reference"), name)[0]
-    return {name: (each.value, each.mcse) for name, each in found.items()}
+    return found
 
 
 def true_values(law):
@@ -98,13 +98,25 @@ def true_values(law):
 def simulate(law, reps, studies):
     """For each measure, the error and the MCSE in each study."""
     rng = np.random.default_rng([reps, list(LAWS).index(law)])
-    runs = [one_study(rng, LAWS[law], reps) for _ in range(studies)]
-    true = true_values(LAWS[law])
-    assert runs[0].keys() == true.keys()
-    return {
-        name: np.array([(run[name][0] - true[name], run[name][1]) for run in runs]).T
-        for name in true
-    }
+    true, rows = true_values(LAWS[law]), []
+    for _ in range(studies):
+        found = one_study(rng, LAWS[law], reps)
+        assert found.keys() == true.keys()
+        rows.append([(found[name].value - true[name], found[name].mcse) for name in true])
+    return dict(zip(true, np.transpose(rows, (1, 2, 0)), strict=True))
+
+
+def held(law, reps, studies):
+    """For each measure, how often its interval holds the true value, and how often ±1.96 does."""
+    rng, true = np.random.default_rng([reps, list(LAWS).index(law)]), true_values(LAWS[law])
+    counts = {name: np.zeros(2) for name in true}
+    for _ in range(studies):
+        for name, e in one_study(rng, LAWS[law], reps).items():
+            counts[name] += (
+                e.lower <= true[name] <= e.upper,
+                abs(e.value - true[name]) <= Z * e.mcse,
+            )
+    return {name: count / studies for name, count in counts.items()}
 
 
 def coverage(errors, mcses):
@@ -135,9 +147,8 @@ def test_the_check_rejects_an_mcse_of_the_wrong_size(factor):
 
 
 if __name__ == "__main__":
-    for reps in (100, 1000, 10_000):
-        print(f"\n### {reps:,} replicates\n\n| Measure | {' | '.join(LAWS)} |")
-        print("|---" + "|--:" * len(LAWS) + "|")
-        for name in true_values(LAWS["normal"]):
-            shares = (100 * coverage(*simulate(law, reps, 2000)[name]) for law in LAWS)
-            print(f"| `{name}` | {' | '.join(f'{share:.1f}' for share in shares)} |", flush=True)
+    shares = [held(law, 1000, 2000) for law in LAWS]
+    print(f"| Measure | {' | '.join(LAWS)} |\n|---{'|--:' * len(LAWS)}|")
+    for name in shares[0]:
+        entries = ("{:.0f} ({:.0f})".format(*100 * each[name]) for each in shares)
+        print(f"| `{name}` | {' | '.join(entries)} |")

@@ -28,14 +28,20 @@ def adds_up(results: Results) -> Iterator[Check]:
         yield equals(ratio, 1, margin=0.1, what="risk / sum of the parts")
 
 
+def unexplained(cell: Cell, k: int, j: int) -> Estimate:
+    """The risk at probe k, which is point j, less the parts. Taken replicate by replicate, a fit
+    that strays far cancels. The corrected bias² and the variance sum to the MSE in any sample."""
+    f = truth(cell["curve"], cell["n"])[j]
+    rest = cell.mean(lambda point_loss, fit: point_loss[:, k] - (fit[:, j] - f) ** 2)
+    return rest - cell["sigma"] ** 2
+
+
 @claims.add("Squared risk is noise + bias² + variance at each point.", figure="fig-pb-pointwise")
 def adds_up_pointwise(results: Results) -> Iterator[Check]:
     for cell in results.cells():
         x = design(cell["n"])
         for k, j in enumerate(probes(cell["n"])):
-            # The corrected bias² and the variance sum to this exactly, in any sample.
-            total = cell["sigma"] ** 2 + cell.mse(f"fit_{j + 1}")
-            ratio = cell.mean(f"point_loss_{k + 1}") / total
+            ratio = 1 + unexplained(cell, k, j) / (cell["sigma"] ** 2 + cell.mse(f"fit_{j + 1}"))
             yield equals(ratio, 1, margin=0.2, what=f"risk / sum of the parts at x = {x[j]:.2f}")
 
 
