@@ -26,7 +26,9 @@ def test_every_table_opens(results):
         assert cell.mean().mcse == pytest.approx(own.estimate.sem())
     assert results.at(n=3, method="mean").values("ends").shape == (100, 2)
     assert list(results.verdicts.verdict) == ["supported"]
-    assert list(results.contrasts.measure) == ["mean", "mse"] * 2
+    assert (
+        list(results.contrasts.query("measure in ['mean', 'mse']").measure) == ["mean", "mse"] * 2
+    )
     assert len(results.exhibits["example"]) == 3
 
 
@@ -39,6 +41,16 @@ def test_the_stored_work_holds_the_same_replicates(results):
             stored = np.concatenate([batch["estimate"] for _, batch in batches])
             cell = results.at(method=method, **scenario["levels"])
             np.testing.assert_array_equal(stored, cell.values())
+
+
+def test_format_2_keeps_labels_texts_and_own_measures(tmp_path):
+    sample = Path(__file__).with_name("stored") / "format-2"
+    results = montestudy.load("toy", out=shutil.copytree(sample, tmp_path / "data"))
+    cell, rows = results.at(n=5, method="mean"), results.replicates.query("n == 5 and se > 0")
+    np.testing.assert_array_equal(cell.values("middle[mean]"), rows.estimate)
+    assert list(rows.sign == "plus") == list(rows.is_positive == 1)
+    assert cell.measure("spread").value == pytest.approx(rows.estimate.std())
+    assert (cell.measure("spread") - cell.variance() ** 0.5).mcse == pytest.approx(0, abs=1e-6)
 
 
 def test_they_can_be_drawn(results):
