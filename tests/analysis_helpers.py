@@ -44,11 +44,15 @@ def cell_of(outcomes, reference=None, truth=None, own=(), name="arrays", **setti
     return Cell(View(dataset(manifest, read, dict(own))), (0, "own"))
 
 
-def measured(cell, outcome):
+def estimates(cell, outcome):
     """Every measure that the outcome has."""
     found = {}
     for name in cell.view.data.measures:
         with suppress(Missing):
-            estimate = cell.measure(name, outcome)
-            found[name] = Found(estimate.value, estimate.mcse, estimate.n, estimate.note)
+            found[name] = cell.measure(name, outcome)
     return found
+
+
+def measured(cell, outcome):
+    found = estimates(cell, outcome)
+    return {name: Found(e.value, e.mcse, e.n, e.note) for name, e in found.items()}

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from analysis_helpers import cell_of, measured
+from analysis_helpers import cell_of, estimates
 from montereport.stats.summary import difference
 
 # The laws of the estimates' errors, each with mean 0 and variance 1.
@@ -39,8 +39,8 @@ def one_study(rng, law, reps):
     columns = {"estimate": x, "se": np.where(error > 0, SE_HIGH, SE_LOW), "v_1": x, "v_2": y}
     columns["fragile"] = np.where(rng.spawn(1)[0].random(reps) < FAILS, np.nan, x)
     cell = cell_of(columns, {"estimate": y}, TRUTH, quantiles=[0.5, 0.9])
-    found = measured(cell, "estimate")
-    found |= {f"vector {name}": measure for name, measure in measured(cell, "v").items()}
+    found = estimates(cell, "estimate")
+    found |= {f"vector {name}": measure for name, measure in estimates(cell, "v").items()}
     found["failure_rate"] = cell.measure("failure_rate", "fragile")
     del found["vector failure_rate"]
     for name in CONTRASTED:

@@ -39,6 +39,13 @@ def share(events, n):
         (above(estimate(-0.06, 0.01)), "contradicted"),
         (below(estimate(0.06, 0.01)), "contradicted"),
         (below(estimate(0.06, 0.01), 0.2), "supported"),
+        # Divisors
+        (above(1 / estimate(-0.02, 0.01)), "inconclusive"),
+        (above(estimate(0.02, 0.01) ** -1), "inconclusive"),
+        (above(2 + estimate(0.001, 0.01, stream="y") / estimate(0.02, 0.01), -99), "inconclusive"),
+        (above(1 / (share(500, 1000) - 0.49)), "inconclusive"),
+        (above(1 / estimate(-0.2, 0.01)), "contradicted"),
+        (above(1 / share(3, 1000), 10), "supported"),
         # Shares
         (equals(share(100, 100), 0.977, margin=0.02), "inconclusive"),
         (equals(share(1000, 1000), 0.5, margin=0.1), "contradicted"),
@@ -49,6 +56,8 @@ def share(events, n):
         (below(share(0, 200), 0.1), "supported"),
         # Identities and rounding
         (equals(estimate(0, 0), 0, margin=1e-6), "supported"),
+        (equals(estimate(5, 0), 5.0001, margin=0.1), "inconclusive"),
+        (equals(estimate(5, 0), 6, margin=0.1), "contradicted"),
         (equals(estimate(0.1, 0) + estimate(0.2, 0), 0.3, margin=1e-9), "supported"),
         (equals(estimate(1e9, 3e-5), 1e9, margin=0.01), "supported"),
         (equals(estimate(1e9, 3e-5), 1e9 + 0.5, margin=5), "contradicted"),
@@ -87,6 +96,24 @@ def test_a_skewed_variance_keeps_its_error_rate_through_arithmetic():
         assert sum(check.verdict(z=4.4) == "contradicted" for check in checks) <= 1
 
 
+def test_quantiles_that_move_by_jumps_keep_their_error_rate():
+    """Each probability is beside a step of the Poisson law, whose quantiles there are 4 and 2."""
+    samples = map(Column.of, np.random.default_rng(0).poisson(3, (500, 1000)).astype(float))
+    gaps = (formulas.quantile(x, 0.65) - formulas.quantile(x, 0.42) for x in samples)
+    assert {equals(gap, 2, margin=5).verdict(z=4.4) for gap in gaps} == {"supported"}
+
+
+def test_a_function_of_events_that_were_never_seen_is_not_bounded(tmp_path):
+    rare = Study(
+        name="rare", draw=lambda rng: rng.random(), methods={"m": lambda u: {"hit": u < 0}}
+    )
+    cell = montestudy.run(rare, out=tmp_path, jobs=1, quiet=True).at(method="m")
+    cost = cell.mean(lambda hit: 1000 * hit)
+    for check in (below(cost, 50), equals(cost, 0, margin=1), below(cost - cell.mean("hit"), 50)):
+        assert check.verdict(z=4) == "inconclusive"
+    assert below(1000 * cell.mean("hit"), 50).verdict(z=4) == "supported"
+
+
 def test_a_precise_variance_contradicts_a_larger_theory():
     x = np.random.default_rng(0).normal(scale=0.2**0.5, size=20_000)
     _, found = formulas.mean_and_variance(Column.of(x))
@@ -95,7 +122,9 @@ def test_a_precise_variance_contradicts_a_larger_theory():
 
 
 @pytest.mark.parametrize(("reps", "strictly"), [(20, 1), (2000, 0)])
-def test_a_strict_check_fails_on_what_is_inconclusive(tmp_path, monkeypatch, reps, strictly):
+def test_a_strict_check_fails_on_what_is_inconclusive(
+    tmp_path, monkeypatch, capsys, reps, strictly
+):
     file, out = tmp_path / "mine.py", ["--out", str(tmp_path / "data")]
     file.write_text(
         "from montestudy import Claims, Study, equals\n"
@@ -115,6 +144,7 @@ def test_a_strict_check_fails_on_what_is_inconclusive(tmp_path, monkeypatch, rep
 
     assert status("run", str(file), "--reps", str(reps), "--jobs", "1") == 0
     assert (status("check", "mine"), status("check", "mine", "--strict")) == (0, strictly)
+    assert ("Most checks need 100" in capsys.readouterr().out) == strictly
 
 
 def study(**more):

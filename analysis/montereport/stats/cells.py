@@ -190,6 +190,8 @@ class Cell:
         with np.errstate(all="ignore"), suppress(Exception):  # it may need all the replicates
             if np.asarray(outcome(**given)).dtype == bool:
                 return formulas.of_events(mean), variance
+        if variance.value == 0 and any(self.structure(name).is_boolean for name in given):
+            return formulas.of_unseen_events(mean), variance
         sizes = (
             np.abs(x[np.isfinite(x)]).max(initial=0) for x in given.values() if x.dtype == float
         )

@@ -36,7 +36,9 @@ class Check:
         lower, upper = (bound - self.theory for bound in self.interval(z))
         if self.relation == "=":
             if lower > self.allowance or upper < -self.allowance:
-                return CONTRADICTED
+                is_near = abs(self.estimate.value - self.theory) < self.margin
+                # One rare value that no replicate met could close a small gap.
+                return INCONCLUSIVE if is_near and not self.estimate.mcse else CONTRADICTED
             return SUPPORTED if -self.margin < lower and upper < self.margin else INCONCLUSIVE
         if not (lower > 0 or upper < 0):
             return INCONCLUSIVE

@@ -46,6 +46,7 @@ class Estimate:
     terms: tuple[tuple[float, Influence], ...] = ()
     n: float = math.inf  # the fewest replicates behind any part of it
     bends: tuple[tuple[float, Bend], ...] = ()
+    pole: float = math.inf  # the critical value at which a divisor may have either sign
 
     @cached_property
     def shape(self) -> Shape:
@@ -90,6 +91,8 @@ class Estimate:
         """The arithmetic is redone with the statistics moved to the bounds of its tangent."""
         if not math.isfinite(self.value + self.mcse) and not self.is_exact:
             return math.nan, math.nan
+        if z >= self.pole:  # Fieller's condition
+            return -math.inf, math.inf
         if len(self.terms) == 1:
             (_, each), *_ = self.terms
             down, up = intervals.reach([(1.0, each)], self.shape, self.n, z, self._curve)
@@ -118,6 +121,14 @@ class Estimate:
         shifts = {each: np.zeros(2) for _, each in self.terms} | {statistic: np.array([near, far])}
         ratio = np.diff(self.moved(shifts))[0] / np.diff(self.linear(shifts) + np.zeros(2))[0]
         return float(abs(ratio)) if np.isfinite(ratio) else 1.0
+
+    def _crossing(self) -> float:
+        """How many MCSEs away a change of sign is. A sum of variances or shares has none."""
+        if all(weight >= 0 and (each.least >= 0 or each.share) for weight, each in self.terms):
+            at_zero = self.moved({each: np.array(-each.value) for _, each in self.terms})
+            if self.value + at_zero >= -self.rounding:
+                return math.inf
+        return abs(self.value) / self.mcse if self.mcse > 0 else math.inf
 
     def linear(self, shifts: Shifts) -> Any:
         return sum(weight * shifts[each] for weight, each in self.terms if weight)
@@ -169,7 +180,8 @@ class Estimate:
         divisor = np.float64(other.value)
         arguments = (1 / divisor, self), (-self.value / divisor / divisor, other)
         if other.terms:
-            return _curved(partial(_divide, divisor), *arguments)
+            ratio = _curved(partial(_divide, divisor), *arguments)
+            return replace(ratio, pole=min(ratio.pole, other._crossing()))
         return _linear(self.value / divisor, *arguments)
 
     def __rtruediv__(self, other: float) -> "Estimate":
@@ -178,7 +190,8 @@ class Estimate:
     @np.errstate(all="ignore")
     def __pow__(self, power: float) -> "Estimate":
         base = np.float64(self.value)
-        return _curved(partial(_power, base, power), (power * base ** (power - 1), self))
+        found = _curved(partial(_power, base, power), (power * base ** (power - 1), self))
+        return replace(found, pole=min(found.pole, self._crossing())) if power < 0 else found
 
     def __neg__(self) -> "Estimate":
         return -1 * self
@@ -242,7 +255,8 @@ def _linear(value: float, *arguments: tuple[float, Estimate]) -> Estimate:
             weights[each] = weights.get(each, 0.0) + float(derivative) * weight
         bends += [(float(derivative) * weight, bend) for weight, bend in argument.bends]
     terms = tuple((weight, each) for each, weight in weights.items())
-    return Estimate(float(value), terms, min(each.n for _, each in arguments), tuple(bends))
+    n, pole = min(each.n for _, each in arguments), min(each.pole for _, each in arguments)
+    return Estimate(float(value), terms, n, tuple(bends), pole)
 
 
 @np.errstate(all="ignore")

@@ -94,6 +94,11 @@ def of_events(share: Estimate) -> Estimate:
     return amended(share, share="of events") if share.terms[0][1].share else share
 
 
+def of_unseen_events(mean: Estimate) -> Estimate:
+    """The mean of a function of events that never varied, and so may jump by any amount."""
+    return amended(mean, share="of events", step=math.inf, exact=lambda z: (-math.inf, math.inf))
+
+
 def relative_precision(x: Column, reference: Column) -> Estimate:
     """100 (Var reference / Var x − 1), over the replicates that both have."""
     x, reference = _in_both(x, reference)
@@ -124,7 +129,8 @@ def quantile(x: Column, p: float) -> Estimate:
     scale = np.nan_to_num(mcse / np.sqrt(n * p * (1 - p)))
     influence = joined(lambda x: np.where(np.isfinite(x), (p - (x <= value)) * scale, np.nan), x)
     exact = partial(_between_ranks, x, p, found)
-    return statistic(value, n, influence, mcse, step=scale * max(p, 1 - p), exact=exact)
+    step, has_ties = scale * max(p, 1 - p), len(set(found.values())) < len(found)
+    return statistic(value, n, influence, mcse, step=step, exact=exact, has_ties=has_ties)
 
 
 def minimum(x: Column) -> Estimate:

@@ -38,6 +38,7 @@ class Influence:
     step: float | None = None  # the most that one replicate can contribute, if that is known
     exact: Callable[[float], tuple[float, float]] | None = None  # its interval for a critical z
     share: Literal[None, "of values", "of events"] = None  # of 0s and 1s, or of True and False
+    has_ties: bool = False  # a quantile among equal values, which moves by jumps
 
 
 Terms = Sequence[tuple[float, Influence]]  # each with its weight

@@ -102,7 +102,7 @@ def _for_quantiles(found: float, terms: Terms, side: int, z: float) -> float:
     for weight, each in terms:
         if each.exact and not each.share:
             own = _exact(weight, each, z)[side]
-            if each.mcse:
+            if each.mcse and not each.has_ties:
                 growth = max(growth, own / (z * abs(weight) * each.mcse))
             else:
                 tied += own

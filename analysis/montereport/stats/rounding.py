@@ -28,11 +28,9 @@ def plain(value: float, digits: int = 4) -> str:
 
 def beside(exact: float, mcse: float) -> str:
     """An exact number, with enough digits to compare it with an estimate that has this MCSE."""
-    needed = (
-        math.ceil(math.log10(abs(exact) / mcse * 2.95))
-        if abs(exact) > 0 and 0 < mcse < math.inf
-        else 4
-    )
+    needed = 10 if mcse == 0 else 4
+    if 0 < abs(exact) < math.inf and 0 < mcse < math.inf:
+        needed = math.ceil(math.log10(abs(exact) / mcse * 2.95))
     return plain(exact, min(max(needed, 4), 16))
 
 

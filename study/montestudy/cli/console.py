@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from montereport.present.selection import worth_showing
-from montereport.stats.claims import INCONCLUSIVE
+from montereport.stats.claims import FEWEST_REPS, INCONCLUSIVE
 from montereport.stats.results import Results
 from montereport.stats.rounding import beside, plain, with_mcse
 from montestudy import api, targets
@@ -104,9 +104,12 @@ def comparison(results: Results) -> None:
 
 def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
     """Print the ledger of claims, and say whether all is as it should be."""
-    counts: Counter[str] = Counter()
+    counts: Counter[tuple[str, str]] = Counter()
+    is_sound = True
     for results in studies:
         print(f"{results.name}{'' if len(results.claims) else ' declares no claims.'}")
+        if failed := results.failures.query("status == 'error'").n_reps.sum():
+            print(f"  Replicates that failed ({failed:,}) are left out, which may bias the rest.")
         for claim in results.verdicts.itertuples():
             kind = "Control: " if claim.control else ""
             is_open = claim.verdict == INCONCLUSIVE
@@ -123,12 +126,14 @@ def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
                 among = f"{row.verdict}" if every else f"closest of {claim.n_checks}"
                 suffix = f" ({among})" if claim.n_checks > 1 else ""
                 print(f"{' ' * 23}{_evidence(row)}{suffix}")
-            counts[f"{'controls' if claim.control else 'claims'} {claim.verdict}"] += 1
-            counts["failed"] += fails
+                if row.verdict == INCONCLUSIVE and (reason := _why_open(row)):
+                    print(f"{' ' * 23}{reason}")
+            counts["control" if claim.control else "claim", claim.verdict] += 1
+            is_sound &= not fails
         print()
-    failed = counts.pop("failed", 0)
-    print(", ".join(f"{count} {what}" for what, count in sorted(counts.items())) or "No claims.")
-    return not failed
+    totals = (f"{n} {kind}{'s' * (n > 1)} {said}" for (kind, said), n in sorted(counts.items()))
+    print(", ".join(totals) or "No claims.")
+    return is_sound
 
 
 def replay(found: Replay) -> None:
@@ -151,6 +156,18 @@ def _evidence(row: Any) -> str:
     theory = f"{row.relation} {beside(row.theory, row.mcse)}".removeprefix("= ")
     theory += f" within {plain(row.allowance, 2)}" if row.allowance else ""
     return f"{with_mcse(row.estimate, row.mcse)}, theory {theory}; {row.check}".rstrip("; ")
+
+
+def _why_open(row: Any) -> str:
+    if np.isnan(row.theory):
+        return "" if np.isnan(row.estimate) else "The theory has no value."
+    lower, upper = getattr(row, "lower", np.nan), getattr(row, "upper", np.nan)  # not in format 1
+    if np.isnan(lower) or np.isnan(upper):
+        return ""
+    if np.isinf(lower) and np.isinf(upper):
+        return f"The replicates do not bound it. Most checks need {FEWEST_REPS}, and some far more."
+    margin = "" if np.isnan(row.margin) else f", and the margin is {plain(row.margin)}"
+    return f"It may be from {beside(lower, row.mcse)} to {beside(upper, row.mcse)}{margin}."
 
 
 def _print_table(rows: list[list[str]]) -> None:
