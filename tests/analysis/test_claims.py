@@ -96,6 +96,13 @@ def test_a_skewed_variance_keeps_its_error_rate_through_arithmetic():
         assert sum(check.verdict(z=4.4) == "contradicted" for check in checks) <= 1
 
 
+def test_a_small_squared_bias_is_covered_although_its_mcse_shrinks_with_it():
+    samples = np.random.default_rng(0).normal(0.1, size=(1000, 2, 400))
+    found = [formulas.decomposition([*map(Column.of, x)], np.zeros(2)) for x in samples]
+    covered = np.mean([e["squared_bias"].lower <= 0.01 <= e["squared_bias"].upper for e in found])
+    assert covered > 0.95 - 3 * math.sqrt(0.95 * 0.05 / 1000)
+
+
 def test_quantiles_that_move_by_jumps_keep_their_error_rate():
     """Each probability is beside a step of the Poisson law, whose quantiles there are 4 and 2."""
     samples = map(Column.of, np.random.default_rng(0).poisson(3, (500, 1000)).astype(float))

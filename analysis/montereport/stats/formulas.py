@@ -164,7 +164,9 @@ def decomposition(elements: Sequence[Column], truth: np.ndarray | None) -> dict[
     mcse = np.sqrt(np.maximum(signal, 0) + noise) / k
     (_, whole), (weight, part) = *mse.terms, *variance.terms
     influence = joined(lambda whole, part: whole - weight * part, whole.column, part.column)
-    squared_bias = statistic(np.mean(bias**2) - variance.value / n, m.n, influence, mcse)
+    swell = np.nan_to_num((signal + 2 * noise) / np.sum(bias**2) / k)
+    value = np.mean(bias**2) - variance.value / n
+    squared_bias = statistic(value, m.n, influence, mcse, swell=swell)
     return {"variance": variance, "squared_bias": squared_bias, "mse": mse}
 
 

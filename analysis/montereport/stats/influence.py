@@ -39,6 +39,7 @@ class Influence:
     exact: Callable[[float], tuple[float, float]] | None = None  # its interval for a critical z
     share: Literal[None, "of values", "of events"] = None  # of 0s and 1s, or of True and False
     has_ties: bool = False  # a quantile among equal values, which moves by jumps
+    swell: float = 0.0  # how fast its squared MCSE grows with its true value, as a square's does
 
 
 Terms = Sequence[tuple[float, Influence]]  # each with its weight

@@ -52,6 +52,8 @@ def reach(terms: Terms, shape: Shape, n: float, z: float, curve: Curve) -> tuple
             found = max(
                 found, _skewed(shape.mcse, skew, n, z), _inherited(every, shape, side, z, curve)
             )
+        if swell := sum(abs(weight) * each.swell for weight, each in terms if (weight > 0) == side):
+            found = z * z * swell / 2 + math.hypot(z * z * swell / 2, found)  # a score interval
         sides.append(_for_quantiles(found, terms, side, z))
     return sides[0], sides[1]
 
