@@ -208,6 +208,12 @@ def test_arithmetic_pairs_only_what_shares_a_stream(tmp_path):
         assert (c.mean() - 2 * a.mean()).mcse == pytest.approx(expected, abs=1e-12)
 
 
+def test_a_function_of_no_outcome_is_paired_with_its_cell(tmp_path):
+    cell = montestudy.run(study(), out=tmp_path, jobs=1, quiet=True).at(scale=1, method="mean")
+    gap = cell.mean(lambda: cell.values() + 1) - cell.mean()
+    assert (gap.value, gap.mcse) == pytest.approx((1, 0), abs=1e-9)
+
+
 def test_slope_has_the_least_squares_error():
     y = [estimate(1 + 2 * x, 0.1, stream=str(x)) for x in range(5)]
     assert (slope(range(5), y).value, slope(range(5), y).mcse) == pytest.approx((2, 0.1 / 10**0.5))

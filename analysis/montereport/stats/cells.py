@@ -208,7 +208,8 @@ class Cell:
         return self.view.column(self.place, outcome)
 
     def _function(self, function: Callable[..., Any]) -> Column:
-        names = _parameters(function)
+        if not (names := _parameters(function)):
+            return Column.of(np.array(function(), dtype=float), self.view.origin(self.place))
 
         def apply(*values: np.ndarray) -> Any:
             given = {name: np.array(x) for name, x in zip(names, values, strict=True)}
