@@ -75,7 +75,8 @@ def test_harm_is_paired_with_the_clean_sample(run):
     levels = {"kind": "inflated", "eps": [0, 0.05], "distance": 50, "classes": "one", "n": 200}
     results = run("outliers", 2000, ["lda", "logistic"], **levels)
     risks = results.replicates.pivot(index="rep", columns=["method", "eps"], values="risk")
-    harms = results.contrasts.query("outcome == 'risk' and versus_scenario == 'eps=0.0'")
+    means = results.contrasts.query("outcome == 'risk' and measure == 'mean'")
+    harms = means.query("versus_scenario == 'eps=0.0'")
     for row, expected in zip(harms.itertuples(), (0.36, 0.28), strict=True):
         harm = risks[row.method, 0.05] - risks[row.method, 0]
         assert (row.value, row.mcse) == pytest.approx((harm.mean(), harm.sem()))

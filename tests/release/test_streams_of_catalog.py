@@ -91,7 +91,8 @@ def arrays(data):
 def test_the_design(name):
     study = montestudy.catalog.get(name)
     levels = sorted([scenario[factor] for factor in study.factors] for scenario in study.scenarios)
-    found = {"factors": study.factors, "seed": study.seed, "reps": study.reps}
+    reps = min(study.reps, released(f"catalog/{name}")["reps"])  # more leave the first as they are
+    found = {"factors": study.factors, "seed": study.seed, "reps": reps}
     found["methods"] = dict.fromkeys(study.methods, True)
     found["scenarios"] = dict.fromkeys(map(str, levels), True)
     assert_released(f"catalog/{name}", found)

@@ -6,8 +6,9 @@ import pytest
 import montestudy
 from montestudy import InputError
 from montestudy.catalog.losses.design import study
-from montestudy.catalog.losses.levels import COSTS, REGRESSIONS
+from montestudy.catalog.losses.levels import COSTS, PROBLEMS, REGRESSIONS
 from montestudy.models import Absolute, Costs, Squared
+from montestudy.models.problems import regression
 
 # The Bayes loss for N(±1, 1). Under `costs` a miss costs 100 and a false alarm 1.
 BAYES_LOSSES = {
@@ -62,7 +63,15 @@ def test_a_swapped_cost_matrix_is_caught(run, monkeypatch):
     assert verdict(results, "costly_miss") == "contradicted"
 
 
-def test_a_rule_that_reads_costs_by_column_is_caught(run, monkeypatch):
+@pytest.fixture
+def forgetful(monkeypatch):
+    """A Bayes loss that was worked out under a planted fault must not reach other tests."""
+    monkeypatch.setattr(PROBLEMS["three_classes"], "_bayes_losses", {})
+    yield
+    regression._bayes_loss.cache_clear()
+
+
+def test_a_rule_that_reads_costs_by_column_is_caught(run, monkeypatch, forgetful):
     def best(self, law):
         return (law @ self.table(law.shape[-1]).T).argmin(axis=-1)
 
@@ -70,7 +79,7 @@ def test_a_rule_that_reads_costs_by_column_is_caught(run, monkeypatch):
     assert verdict(run(problem="three_classes", loss="costs"), "cost_matrix") == "contradicted"
 
 
-def test_the_mean_in_place_of_the_median_is_caught(run, monkeypatch):
+def test_the_mean_in_place_of_the_median_is_caught(run, monkeypatch, forgetful):
     monkeypatch.setattr(Absolute, "best", Squared.best)
     assert verdict(run(problem="skewed_noise", loss="absolute"), "median_is_best") == "contradicted"
 
