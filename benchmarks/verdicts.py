@@ -10,7 +10,6 @@ import argparse
 import math
 import sys
 from collections import Counter
-from statistics import NormalDist
 
 import joblib
 import numpy as np
@@ -22,7 +21,7 @@ from montereport.stats.claims import CONTRADICTED, SUPPORTED
 from montereport.stats.columns import Column, joined
 from montereport.stats.estimates import Z
 
-CRITICAL = -NormalDist().inv_cdf(judging.FALSE_ALARM / judging.STUDIES / 2)
+CRITICAL = judging.critical_z(1)
 LIMIT, MARGIN = 0.001, 9  # the error rate allowed, and the margin in true MCSEs
 SIZES = 100, 1000, 10_000
 LAWS = {

@@ -31,8 +31,13 @@ def judge(claims: Iterable[Claim], results: Results) -> tuple[list[dict[str, Any
             found.append((claim, Check(nothing, "=", math.nan, f"Not checked. {lack}")))
         elif strays := " ".join(results.data.strays):
             unmet.append(f"The claim '{claim.statement}' is checked only in part. {strays}")
-    z = -NormalDist().inv_cdf(FALSE_ALARM / STUDIES / max(len(found), 1) / 2)
+    z = critical_z(len(found))
     return [_row(claim, check, z) for claim, check in found], unmet
+
+
+def critical_z(checks: int) -> float:
+    """For a study that makes so many checks."""
+    return -NormalDist().inv_cdf(FALSE_ALARM / STUDIES / max(checks, 1) / 2)
 
 
 def _checks(claim: Claim, results: Results, usual: dict[str, Any]) -> tuple[list[Check], str]:
