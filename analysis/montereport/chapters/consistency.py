@@ -70,11 +70,17 @@ def limit(results: Results, method: str, problem: str) -> pd.Series:
     return pd.concat([row, pd.Series({"risk": row.bayes_loss + row.excess_risk})])
 
 
+def error(results: Results, cell: Cell) -> Estimate:
+    """The mean absolute error of the MLE."""
+    theta = _closest(results, cell["problem"])
+    return cell.mean(lambda estimate: abs(estimate - theta))
+
+
 def rate(results: Results, problem: str, outcome: str = "estimate") -> Estimate:
-    """The log-log slope of an outcome's root mean squared error against n."""
+    """The log-log slope against n of the MLE's error, or of another outcome's RMSE."""
     cells = results.cells(method="mle", problem=problem)
-    log_sizes = [np.log(cell["n"]) for cell in cells]
-    return slope(log_sizes, [cell.mse(outcome).log() / 2 for cell in cells])
+    errors = [error(results, c) if outcome == "estimate" else c.mse(outcome) ** 0.5 for c in cells]
+    return slope([np.log(cell["n"]) for cell in cells], [each.log() for each in errors])
 
 
 def holds(results: Results, bound: str, n: int) -> Estimate:
@@ -104,17 +110,18 @@ def paths(results: Results) -> Figure:
 
 
 def rates(results: Results) -> Figure:
-    """The root mean squared error of the MLE against n, with its exact value."""
+    """The mean absolute error of the MLE against n, with its exact value."""
     figure, axes = style.panels(1, 2, 2.6, sharex=True, sharey=True)
     for ax, (problem, title) in zip(axes, LAWS.items(), strict=True):
         cells = results.cells(method="mle", problem=problem)
         n = [cell["n"] for cell in cells]
-        ax.plot(n, [cell.theory("mse") ** 0.5 for cell in cells], label="Exact", **LINE)
-        style.points(ax, n, [cell.mse() ** 0.5 for cell in cells], **_look("mle"))
+        exact = results.exhibits["errors"].query("problem == @problem")
+        ax.plot(exact.n, exact.error, label="Exact", **LINE)
+        style.points(ax, n, [error(results, cell) for cell in cells], **_look("mle"))
         ax.set(title=title, xlabel="Sample size $n$")
         style.log_axis(ax, n)
     style.log_axis(axes[0], [0.003, 0.01, 0.03, 0.1], "y")
-    axes[0].set_ylabel(r"Root mean squared error of $\hat\theta$")
+    axes[0].set_ylabel(r"Mean absolute error of $\hat\theta$")
     return style.legend(figure)
 
 

@@ -22,6 +22,13 @@ def test_moments_of_the_mle_match_simulation():
         assert abs(values.mean() - law.mle_moments(5)[measure]) < 4 * stats.sem(values)
 
 
+@pytest.mark.parametrize("n", [5, 30])
+def test_the_absolute_error_of_the_mle_is_that_of_an_inverse_gamma_law(n):
+    law = stats.invgamma(4 * n, scale=2 * n)
+    exact = law.expect(lambda x: x - 0.5, lb=0.5) - law.expect(lambda x: x - 0.5, ub=0.5)
+    assert Gamma(4, 2).mle_absolute_error(n) == pytest.approx(exact)
+
+
 def test_path_holds_the_mle_of_each_prefix():
     x = np.array([0.5, 2.0, 1.0])
     expected = [1 / stats.expon.fit(x[:n], floc=0)[1] for n in (1, 2, 3)]

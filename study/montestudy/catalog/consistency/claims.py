@@ -44,15 +44,18 @@ def named(cell: Cell) -> str:
     return f"{NAMES[cell['method']]} on {where} at n = {cell['n']}"
 
 
-def slope_is(
-    results: Results, problem: str, outcome: str, expected: float, allowance: float = 0
-) -> Check:
-    """The log-log slope of the root mean squared error against n."""
-    cells = along(results, "mle", problem, MLE_SIZES)
-    found = fitted_slope(np.log(MLE_SIZES).tolist(), [c.mse(outcome).log() / 2 for c in cells])
-    name = "MLE" if outcome == "estimate" else "average log-likelihood"
-    what = f"log-log slope of the root mean squared error of the {name}, for {problem} data"
+def slope_is(errors: list[Estimate], of: str, expected: float, allowance: float = 0) -> Check:
+    found = fitted_slope(np.log(MLE_SIZES).tolist(), [error.log() for error in errors])
+    what = f"log-log slope of the {of}"
     return equals(found, expected, allowance=allowance, margin=0.15, what=what)
+
+
+def error_falls(results: Results, problem: str, expected: float) -> Check:
+    """Absolute errors, since the squared ones of a small sample have too long a tail to average."""
+    theta, cells = LAWS[problem].closest, along(results, "mle", problem, MLE_SIZES)
+    errors = [cell.mean(lambda estimate: abs(estimate - theta)) for cell in cells]
+    of = f"mean absolute error of the MLE, for {problem} data"
+    return slope_is(errors, of, expected, allowance=0.015)  # the exact one is −0.506 at worst
 
 
 @claims.add(
@@ -60,13 +63,13 @@ def slope_is(
     figure="fig-co-rate",
 )
 def root_n(results: Results) -> Iterator[Check]:
-    for problem in LAWS:  # the exact slope over these sizes is −0.511 at worst
-        yield slope_is(results, problem, "estimate", -0.5, allowance=0.015)
+    for problem in LAWS:
+        yield error_falls(results, problem, -0.5)
 
 
 @claims.control("The error of the MLE falls as 1/n.", figure="fig-co-rate")
 def one_over_n(results: Results) -> Iterator[Check]:
-    yield slope_is(results, "exponential", "estimate", -1, allowance=0.015)
+    yield error_falls(results, "exponential", -1)
 
 
 @claims.add(
@@ -90,7 +93,9 @@ def large_numbers(results: Results) -> Iterator[Check]:
         bias = largest(results, "mle", problem).measure("bias", "log_likelihood")
         what = f"mean distance from the expectation, for 10000 {problem} values"
         yield equals(bias, 0, margin=0.02, what=what)
-        yield slope_is(results, problem, "log_likelihood", -0.5)
+        errors = [c.mse("log_likelihood") ** 0.5 for c in along(results, "mle", problem, MLE_SIZES)]
+        of = f"root mean squared error of the average log-likelihood, for {problem} data"
+        yield slope_is(errors, of, -0.5)
 
 
 def mle_tends_to(results: Results, theta: float, divergence: float) -> Iterator[Check]:

@@ -19,6 +19,7 @@ Exhibits:
 
 - `limits`: The `excess_risk` that a method tends to, and the `bayes_loss`.
 - `bounds`: Hoeffding's radius for the `union` of the class, and for a `single` rule.
+- `errors`: The exact mean absolute `error` of the MLE.
 - `paths`, `curves`: The MLE along each growing `path`. The expected log-likelihood and divergence
   along `theta`.
 - `regions`: What each method predicts on a grid (`y`), and the `sample` that it was fitted to.
@@ -71,6 +72,7 @@ study = Study(
     exhibits={
         "limits": exhibits.limits,
         "bounds": exhibits.bounds,
+        "errors": exhibits.errors,
         "paths": exhibits.paths,
         "curves": exhibits.curves,
         "regions": exhibits.regions,

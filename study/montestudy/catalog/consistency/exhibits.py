@@ -30,6 +30,15 @@ def bounds() -> Rows:
     return [{"n": n, "union": radius(n), "single": radius(n, union=False)} for n in BOUND_SIZES]
 
 
+def errors() -> Rows:
+    """The exact mean absolute error of the MLE."""
+    return [
+        {"problem": name, "n": n, "error": law.mle_absolute_error(n)}
+        for name, law in LAWS.items()
+        for n in MLE_SIZES
+    ]
+
+
 def paths(rng: np.random.Generator) -> Rows:
     """Twenty samples of each law that grow one value at a time."""
     sizes = np.union1d(np.geomspace(5, MLE_SIZES[-1], 120).astype(int), MLE_SIZES)

@@ -49,3 +49,9 @@ class Gamma(NamedTuple):
         m = n * self.shape
         mse = self.closest**2 * (m + 2) / ((m - 1) * (m - 2))
         return {"mean": self.closest * m / (m - 1), "mse": mse}
+
+    def mle_absolute_error(self, n: int) -> float:
+        """E|θ̂ − `closest`|: the bias, and twice the expected shortfall."""
+        m = n * self.shape
+        short = special.gammaincc(m, m) - m / (m - 1) * special.gammaincc(m - 1, m)
+        return self.closest * (1 / (m - 1) + 2 * short)

@@ -151,17 +151,19 @@ def no_correction(results: Results) -> Iterator[Check]:
 
 
 @claims.observe(
-    "On the wave, each learner has less bias and more variance at its most flexible setting than "
-    "at its most rigid.",
+    "On the wave, each learner has less bias at its most flexible setting than at its most rigid, "
+    "and each but the network has more variance.",
     figure="fig-pb-complexity",
 )
 def trade_off(results: Results) -> Iterator[Check]:
+    """A one-unit network now and then lands on another fit, so its variance is hard to bound."""
     for method in SETTINGS:
         rigid, flexible = at(results, method, 1), at(results, method, 6)
         for measure, check in (("squared_bias", below), ("variance", above)):
-            change = flexible.measure(measure, "fit") - rigid.measure(measure, "fit")
-            what = f"change in the {measure.replace('_', ' ')} of {NAMES[method]}"
-            yield check(change, what=what)
+            if (method, measure) != ("network", "variance"):
+                change = flexible.measure(measure, "fit") - rigid.measure(measure, "fit")
+                what = f"change in the {measure.replace('_', ' ')} of {NAMES[method]}"
+                yield check(change, what=what)
 
 
 def extra_risk(cell: Cell, other: Cell) -> tuple[Estimate, str]:
