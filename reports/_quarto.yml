@@ -12,11 +12,6 @@ book:
   chapters: [index.qmd, reading.qmd]
   appendices: [ledger.qmd, tables.qmd, solutions.qmd, works.qmd]
 
-execute:
-  echo: false
-  warning: false
-  daemon: false
-
 lang: en-GB
 filters: [assets/ledger.lua]
 number-depth: 2
@@ -26,7 +21,9 @@ link-citations: true
 
 format:
   html:
-    theme: [default, assets/style.scss]
+    css: assets/style.css
+    linkcolor: "#0072b2"
+    fontsize: 16.5px
     html-math-method: mathml  # MathJax would load from a CDN
     toc: true
     toc-depth: 2

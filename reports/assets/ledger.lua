@@ -1,4 +1,4 @@
--- Gives the PDF the colours, small print and layout that style.scss gives the HTML.
+-- Gives the PDF the colours, small print and layout that style.css gives the HTML.
 local styles = {
   supported = '#text(fill: rgb("#00704f"), weight: "bold")[',
   contradicted = '#text(fill: rgb("#a84300"), weight: "bold")[',

@@ -1,6 +1,5 @@
 """A figure of the book, with what its web edition adds: its numbers, and a layout for phones."""
 
-import hashlib
 import math
 import os
 import re
@@ -15,9 +14,9 @@ from matplotlib.collections import PathCollection
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from montereport.pages.extras import FOLDER, key
 from montereport.present.plots.palette import Picture
 
-FOLDER = "plates"  # beside the chapter that `study report` is executing
 NARROW = 3.7  # inches, at which a phone shows the lettering at its full size
 
 
@@ -102,11 +101,6 @@ def add_legend(figure: Figure, entries: dict[str, Any], columns: int) -> None:
         if count == 1 or drawn.get_window_extent().width < 0.99 * figure.bbox.width:
             return
         drawn.remove()
-
-
-def key(svg: str) -> str:
-    """The stem of the files that belong to a figure."""
-    return hashlib.sha256("".join(svg.split()).encode()).hexdigest()[:16]
 
 
 def record(ax: Axes, kind: str, name: str | None, **columns: Any) -> None:

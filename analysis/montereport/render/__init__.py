@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +16,16 @@ import yaml
 from filelock import FileLock
 
 from montereport.present import explorer
-from montereport.render import binding, front, quarto, word
-from montereport.render.chapter import SOURCES, Chapter, digest, settings, write_project
+from montereport.render import binding, front, quarto, website, word
+from montereport.render.chapter import (
+    SOURCES,
+    Chapter,
+    digest,
+    execute,
+    is_stamped,
+    settings,
+    write_project,
+)
 from montereport.results import Results
 from montereport.tables import cores
 
@@ -27,13 +35,11 @@ _PAGES = [f"{name}.qmd" for name in ("index", "reading", "ledger", "tables", "so
 
 def book(studies: Sequence[Results], formats: Sequence[str], to: Path) -> list[Path]:
     """Write to/book/index.html and to/book.pdf, or to/book.docx."""
-    from montereport.render import website  # loads matplotlib
-
     targets = {format: to / f"book.{format}" for format in formats}
     targets["html"] = to / "book" / "index.html"
     with _cache(to) as cache:
         chapters = [Chapter(results, template_for(results), cache) for results in studies]
-        _in_parallel(Chapter.execute, chapters)
+        execute(chapters)
 
         def build(folder: Path, format: str) -> None:
             quarto.require_recent(folder)
@@ -71,7 +77,7 @@ def report(
         if results.is_view:  # which the report's source must be able to open
             results = results.saved(to / f"{stem}-view")
         chapter = Chapter(results, template or template_for(results), cache)
-        chapter.execute()
+        execute([chapter])
 
         def build(folder: Path, format: str) -> None:
             link = ""
@@ -118,7 +124,9 @@ def _render(folder: Path, format: str, *page: str) -> None:
 def _alone() -> dict[str, Any]:
     """The book's settings, for a single chapter whose heading becomes the title."""
     options = {key: value for key, value in settings().items() if key not in ("project", "book")}
-    options["format"]["html"] |= {"embed-resources": True, "toc-location": "left"}
+    # Quarto compiles a theme anew for each page, which takes longer than all the rest.
+    plain = {"theme": "none", "css": ["assets/alone.css", "assets/style.css"]}
+    options["format"]["html"] |= plain | {"embed-resources": True}
     del options["format"]["typst"]["template-partials"]
     options["format"]["typst"] |= {"toc": False, "margin": {"x": "2.2cm", "y": "2.4cm"}}
     return options | {
@@ -163,12 +171,12 @@ def _update(
             build(Path(scratch), format)
         stamp.write_text(wanted)
 
-    _in_parallel(update, targets)
+    with ThreadPoolExecutor(cores.available()) as pool:
+        list(pool.map(update, targets))
 
 
 def _is_current(chapters: Sequence[Chapter], target: Path) -> bool:
-    stamp, wanted = _stamp(chapters, target)
-    return target.exists() and stamp.exists() and stamp.read_text() == wanted
+    return target.exists() and is_stamped(*_stamp(chapters, target))
 
 
 def _stamp(chapters: Sequence[Chapter], target: Path) -> tuple[Path, str]:
@@ -176,7 +184,7 @@ def _stamp(chapters: Sequence[Chapter], target: Path) -> tuple[Path, str]:
     cache = chapters[0].cache
     sources = [*(SOURCES / "assets").iterdir(), *(SOURCES / name for name in _PAGES)]
     name = ".".join(target.absolute().relative_to(cache.parent).parts)
-    return cache / f"{name}.digest", digest(sources, *(chapter.digest() for chapter in chapters))
+    return cache / f"{name}.digest", digest(sources, *(chapter.digest for chapter in chapters))
 
 
 @contextmanager
@@ -186,8 +194,3 @@ def _cache(to: Path) -> Iterator[Path]:
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "_lock"):
         yield cache
-
-
-def _in_parallel(function: Callable[[Any], None], items: Iterable[Any]) -> None:
-    with ThreadPoolExecutor(min(cores.available(), 8)) as pool:
-        list(pool.map(function, items))

@@ -8,13 +8,17 @@ import json
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import yaml
 
-from montereport.render import quarto
+from montereport.pages import extras
+from montereport.render import execution
 from montereport.results import Results
+from montereport.tables import cores
 
+MOST_WORKERS = 8
 PACKAGE = Path(__file__).parent.parent
 _INSTALLED = PACKAGE / "sources"  # a wheel's copy of the checkout's reports/
 SOURCES = _INSTALLED if _INSTALLED.exists() else PACKAGE.parent.parent / "reports"
@@ -38,6 +42,11 @@ class Chapter:
     def stem(self) -> str:
         return self.results.name
 
+    @property
+    def page_file(self) -> Path:
+        return self.folder / f"{self.stem}.md"
+
+    @cached_property
     def digest(self) -> str:
         """Of the results, the text, and the code that draws this chapter."""
         own = f"{self.template.replace('-', '_')}.py"
@@ -47,32 +56,39 @@ class Chapter:
         manifest = {key: value for key, value in self.results.manifest.items() if key != "timing"}
         return digest([self.source, SOURCES / "_quarto.yml", *code], json.dumps(manifest))
 
-    def execute(self) -> None:
-        stamp, wanted = self.folder / "digest", self.digest()
-        if stamp.exists() and stamp.read_text() == wanted:
-            return
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir(parents=True)
-        if self.results.has_chapter:
-            (self.folder / "plates").mkdir()  # which asks each figure for its extras
-        options = {"execute": settings()["execute"], "keep-md": True, "fig-format": "svg"}
-        write_project(self.folder, options | {"project": {"type": "default"}})
-        shutil.copyfile(self.source, self.folder / f"{self.stem}.qmd")
-        arguments = f"{self.stem}.qmd", "--to", "native"
-        quarto.render(self.folder, *arguments, results=self.results.folder, is_whole=False)
-        stamp.write_text(wanted)
-
     def page(self) -> str:
         """The executed chapter, as plain Markdown in which nothing runs."""
-        page = (self.folder / f"{self.stem}.native.md").read_text(encoding="utf-8")
-        heading = self.source.read_text(encoding="utf-8").partition("\n")[0]
-        if heading.startswith("# "):  # Quarto has made it a title, and dropped its label
-            return heading + "\n" + page.partition("\n---\n")[2]
-        return page
+        return self.page_file.read_text(encoding="utf-8")
 
     def copy_figures(self, folder: Path) -> None:
         if (figures := self.folder / f"{self.stem}_files").exists():
             shutil.copytree(figures, folder / figures.name)
+
+
+def execute(chapters: Iterable[Chapter]) -> None:
+    """Those that have changed. Several go to other processes."""
+    due = [each for each in chapters if not is_stamped(each.folder / "digest", each.digest)]
+    if not due:
+        return
+    from joblib import Parallel, delayed
+
+    for chapter in due:
+        shutil.rmtree(chapter.folder, ignore_errors=True)
+        chapter.folder.mkdir(parents=True)
+        if chapter.results.has_chapter:
+            (chapter.folder / extras.FOLDER).mkdir()  # which asks each figure for its extras
+    calls = (
+        delayed(execution.execute)(each.source, each.results.folder.absolute(), each.page_file)
+        for each in due
+    )
+    workers = min(cores.available(), len(due), MOST_WORKERS)
+    Parallel(workers, backend="loky", idle_worker_timeout=1)(calls)
+    for chapter in due:
+        (chapter.folder / "digest").write_text(chapter.digest)
+
+
+def is_stamped(stamp: Path, wanted: str) -> bool:
+    return stamp.exists() and stamp.read_text() == wanted
 
 
 def settings() -> dict:

@@ -14,7 +14,7 @@ def parts(chapters: Sequence[Chapter]) -> dict[str, str]:
     """The files that index.qmd and ledger.qmd include. A core chapter has a `headline` figure."""
     core, further = [], []
     for chapter in chapters:
-        if picture := re.search(r"^!\[\]\(\S+/headline-.*$", chapter.page(), re.MULTILINE):
+        if picture := re.search(r"^!\[\]\(\S+/headline\.svg.*$", chapter.page(), re.MULTILINE):
             core.append(join("::: {.finding}", picture[0], _finding(chapter), ":::"))
         else:
             further.append(f"- {_finding(chapter)}")

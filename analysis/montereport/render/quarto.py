@@ -41,22 +41,17 @@ def require_recent(folder: Path) -> None:
         raise RenderError(f"The book needs Quarto 1.9 or later, and {find()} is {found}.")
 
 
-def render(
-    folder: Path, *arguments: str, results: Path | None = None, is_whole: bool = True
-) -> None:
-    """A document that is not whole may refer to what it lacks."""
-    log = call(folder, "render", *arguments, results=results)
-    if is_whole and (lost := re.findall("Unable to resolve crossref.*|citation .* not found", log)):
+def render(folder: Path, *arguments: str) -> None:
+    log = call(folder, "render", *arguments)
+    if lost := re.findall("Unable to resolve crossref.*|citation .* not found", log):
         raise RenderError("Quarto failed:\n" + "\n".join(lost))
 
 
-def call(folder: Path, *arguments: str, results: Path | None = None) -> str:
+def call(folder: Path, *arguments: str) -> str:
     quarto = find()
     environment = os.environ | {"QUARTO_PYTHON": sys.executable, "NO_COLOR": "1"}
     environment |= {"OPENBLAS_NUM_THREADS": "1", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
     environment["JUPYTER_PREFER_ENV_PATH"] = "1"  # or a kernel of another project would be taken
-    if results:
-        environment["MONTESTUDY_RESULTS"] = str(results.absolute())
     prefix = quarto.parent.parent
     if (prefix / "etc/conda/activate.d/quarto.sh").exists():
         library = ".dylib" if sys.platform == "darwin" else ".so"

@@ -13,7 +13,7 @@ from typing import Any
 
 from lxml import html
 
-from montereport.pages import plates
+from montereport.pages import extras
 from montereport.render.chapter import SOURCES, Chapter
 
 OWN = "site_libs/book"
@@ -27,7 +27,7 @@ _UNREAD = (
 def finish(site: Path, chapters: Sequence[Chapter]) -> None:
     (site / OWN).mkdir()
     shutil.copyfile(SOURCES / "assets" / "site.js", site / OWN / "site.js")
-    extras = {file.name: file for c in chapters for file in (c.folder / plates.FOLDER).glob("*")}
+    found = {file.name: file for c in chapters for file in (c.folder / extras.FOLDER).glob("*")}
     index: list[dict[str, str]] = []
     for path in sorted(site.glob("*.html")):
         tree = html.parse(path, html.HTMLParser(encoding="utf-8", huge_tree=True))
@@ -36,7 +36,7 @@ def finish(site: Path, chapters: Sequence[Chapter]) -> None:
         for link in tree.xpath("//a[@href='./']"):
             link.set("href", "index.html")
         for image in tree.xpath("//main//img"):
-            _add_extras(site, image, extras)
+            _add_extras(site, image, found)
         for script in ("pdf.js", "site.js"):
             tree.find("body").append(html.Element("script", src=f"{OWN}/{script}"))
         tree.write(path, method="html", encoding="utf-8", doctype="<!DOCTYPE html>")
@@ -52,14 +52,14 @@ def link_pdf(site: Path, pdf: Path | None) -> None:
     (site / OWN / "pdf.js").write_text(f"window.hasPdf = {json.dumps(bool(pdf))};\n")
 
 
-def _add_extras(site: Path, image: Any, extras: dict[str, Path]) -> None:
+def _add_extras(site: Path, image: Any, found: dict[str, Path]) -> None:
     svg = (site / image.get("src")).read_text(encoding="utf-8")
-    key, files = plates.key(svg), {"svg": svg}
-    if numbers := extras.get(f"{key}.csv"):
+    key, files = extras.key(svg), {"svg": svg}
+    if numbers := found.get(f"{key}.csv"):
         files["csv"] = numbers.read_text(encoding="utf-8")
     _script(site / OWN / f"{key}.js", files)
     image.attrib.update({"data-files": f"{OWN}/{key}.js", "data-kinds": " ".join(["png", *files])})
-    if narrow := extras.get(f"{key}.svg"):
+    if narrow := found.get(f"{key}.svg"):
         shutil.copyfile(narrow, site / OWN / narrow.name)
         picture = html.Element("picture")
         image.addprevious(picture)

@@ -156,7 +156,7 @@ def no_correction(results: Results) -> Iterator[Check]:
     figure="fig-pb-complexity",
 )
 def trade_off(results: Results) -> Iterator[Check]:
-    """A one-unit network now and then lands on another fit, so its variance is hard to bound."""
+    """A few fits of a one-unit network stray far, so its variance is hard to bound."""
     for method in SETTINGS:
         rigid, flexible = at(results, method, 1), at(results, method, 6)
         for measure, check in (("squared_bias", below), ("variance", above)):
