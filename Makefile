@@ -9,8 +9,9 @@ READY   := .venv/.ready
 # The semicolon makes GNU make before 4.3 start a shell, which `command` needs.
 CONDA   := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool);)))
 PYTHON  ?= python3
+QUICK   := not (slow or book or r or slurm)
 
-.PHONY: all run html pdf check confirm test test-slow test-book test-slurm lint bench env clean help $(STUDIES)
+.PHONY: all run html pdf check confirm test test-slow test-book test-r test-oldest test-slurm lint bench env clean help $(STUDIES)
 .NOTPARALLEL:
 
 all: run  ## run every study, then render the book as HTML and PDF
@@ -38,13 +39,19 @@ confirm: $(READY)  ## judge every claim again on three other seeds (about 30 min
 	done
 
 test: $(READY)  ## run the tests
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not (slow or book or slurm)"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "$(QUICK)"
 
 test-slow: $(READY)  ## run the tests that need Quarto, LaTeX, a browser or many studies
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 
 test-book: all  ## test the book: its pages in a browser, its programs and its exercises
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m book
+
+test-r: .venv-r/.ready  ## test methods in R, in an environment of their own (needs conda)
+	.venv-r/bin/pytest -q -m r tests/engine/test_r.py
+
+test-oldest: .venv-oldest/.ready  ## run the tests on the oldest Python and libraries that we accept (needs conda)
+	.venv-oldest/bin/pytest -q -n auto --maxprocesses 4 -m "$(QUICK)"
 
 test-slurm: $(READY)  ## test job arrays and Dask on a SLURM of one node (needs root, slurm-wlm and munge)
 	MONTESTUDY_NO_SKIPS=1 $(BIN)/pytest -q -m slurm
@@ -73,10 +80,25 @@ else
 endif
 	touch $@
 
+.venv-r/.ready: pyproject.toml
+	rm -rf .venv-r
+	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.venv-r" --override-channels -c conda-forge \
+	  python=3.13 pip r-base r-mass rpy2
+	.venv-r/bin/python -m pip install --quiet --editable ".[r]" pytest selenium
+	touch $@
+
+.venv-oldest/.ready: pyproject.toml
+	rm -rf .venv-oldest
+	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.venv-oldest" --override-channels -c conda-forge \
+	  python=3.11 pip
+	.venv-oldest/bin/python .ci/oldest.py > .venv-oldest/oldest.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/oldest.txt --editable ".[dask,dev]"
+	touch $@
+
 clean:  ## remove rendered output and caches, and keep results
 	rm -rf output .pytest_cache .mypy_cache .ruff_cache .hypothesis
 	find study analysis tests -name __pycache__ -prune -exec rm -rf {} +
 
 help:  ## show this list
-	@awk -F ':.*## ' '/^[a-z -]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
-	@echo "  make NAME       rerun one study and its report: $(STUDIES)"
+	@awk -F ':.*## ' '/^[a-z -]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+	@echo "  make NAME         rerun one study and its report: $(STUDIES)"

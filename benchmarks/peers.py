@@ -43,18 +43,20 @@ def risks(x, y, solver, tol=1e-4):
     return found
 
 
-def _replicate(rep, n, d, solver):
+def _replicate(rep, n, d, eps, solver):
     rng = np.random.default_rng([1, rep])
-    x, y = rng.standard_normal((n, d)), np.where(rng.random(n) < 0.5, 1, -1)
-    x[:, 0] += y
+    x, u = rng.standard_normal((n, d)), rng.random(n)
+    y = np.where(u < 0.5, 1, -1)
+    x[:, 0] += np.where(u < eps / 2, -10, y)
     return risks(x, y, solver)
 
 
-def scikit_learn(n, d, reps):
-    """With the fastest solver."""
+def scikit_learn(n, d, reps, eps=0):
+    """With the fastest solver. A share `eps` of class +1 lies 10 out on the wrong side."""
 
     def loop(solver, count):
-        return np.array(Parallel(1)(delayed(_replicate)(k, n, d, solver) for k in range(count)))
+        calls = (delayed(_replicate)(k, n, d, eps, solver) for k in range(count))
+        return np.array(Parallel(1)(calls))
 
     loop(SOLVERS[0], 5)
     solver = min(SOLVERS, key=lambda solver: timed(loop, solver, 100)[0])

@@ -6,59 +6,20 @@ Name parts to run only those, as in: python benchmarks/speed.py small scaling
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # for us and for every peer
 
 import numpy as np
-import pandas as pd
+import own_studies
 import peers
-import psutil
+from timing import HERE, STUDY, ours, row
 
+import release
 from montestudy.models import lda, logistic, scored, two_classes
 
-HERE = Path(__file__).parent
 CLASSIFIERS, PLAIN = (str(HERE / "studies" / name) for name in ("classifiers.py", "plain.py"))
-STUDY = [sys.executable, "-m", "montestudy"]
 MEAN = ["mean-variance", "--methods", "mean", "--set", "law=normal", "--set", "sigma=1"]
-
-
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float
-    means: np.ndarray  # the value and MCSE of each method's main outcome
-
-
-def ours(*arguments, reps, jobs=1, **levels):
-    """Time the whole command, from an empty folder to parquet and summary."""
-    sets = [word for name, value in levels.items() for word in ("--set", f"{name}={value}")]
-    with tempfile.TemporaryDirectory() as out:
-        options = ["--reps", str(reps), "--jobs", str(jobs), "--out", out]
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            [*STUDY, "run", *arguments, *sets, *options], stderr=subprocess.DEVNULL
-        )
-        watched, peak = psutil.Process(process.pid), 0
-        while process.poll() is None:  # ru_maxrss would count the memory of this process too
-            peak = max(peak, watched.memory_info().rss)
-            time.sleep(0.05)
-        seconds = time.perf_counter() - began
-        if process.returncode:
-            sys.exit(f"This failed: {' '.join(process.args)}")
-        summary = pd.read_parquet(next(Path(out).glob("*/summary.parquet")))
-    means = summary.query("measure == 'mean' and outcome in ['risk', 'estimate']")
-    return Run(seconds, peak / 1e6, means[["value", "mcse"]].to_numpy())
-
-
-def row(work, what, ratio, target, detail):
-    at_least = target.startswith("≥")
-    bound = float(target[1:]) if target else np.nan
-    met = "" if not target else "yes" if (ratio >= bound if at_least else ratio <= bound) else "NO"
-    print(f"| {work} | {what} | {ratio:,.3g} | {target} | {met} | {detail} |", flush=True)
 
 
 def microseconds(seconds):
@@ -109,6 +70,15 @@ def small():
 
 def large():
     classifiers(1000, 10, 150_000, ["", "≥ 15", "≤ 2.5"])
+
+
+def outliers():
+    """With 5% of one class far out on the wrong side."""
+    options = ["outliers", "--methods", "lda,logistic"]
+    levels = {"kind": "wrong_side", "eps": 0.05, "distance": 10, "classes": "one"}
+    for n, d, reps, target in ((200, 2, 2_500_000, "≥ 200"), (1000, 10, 150_000, "≥ 18")):
+        rivals = {"scikit-learn": (partial(peers.scikit_learn, n, d, 1000, eps=0.05), target)}
+        race(f"`outliers`, n = {n:,}, d = {d}", options, reps, rivals, n=n, d=d, **levels)
 
 
 def mean():
@@ -185,7 +155,9 @@ def exact_risk():
     row("Exact risk, n = 200", "precision ÷ a test set's", variance * cost, "", detail)
 
 
-PARTS = {f.__name__: f for f in (small, large, mean, plain, workers, scaling, waits, exact_risk)}
+EVERY = [small, large, outliers, mean, plain, workers, scaling, waits, exact_risk]
+EVERY += [own_studies.constant, own_studies.wide, own_studies.claims, own_studies.controls]
+PARTS = {part.__name__: part for part in [*EVERY, release.starter, release.book]}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

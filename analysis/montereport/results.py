@@ -26,9 +26,10 @@ from montereport.stats.dataset import Theory, no_theory
 from montereport.stats.judging import judge
 from montereport.stats.measures import Measure
 from montereport.stats.published import Published
-from montereport.stats.summary import summarise
+from montereport.stats.summary import contradictions, summarise
 from montereport.tables import exclusions, writing
 from montereport.tables import manifest as manifests
+from montereport.tables.checksumming import checksums
 from montereport.tables.exceptions import Missing, ResultsError
 from montereport.tables.manifest import Manifest
 from montereport.tables.replicates import Replicates
@@ -193,7 +194,7 @@ class Results(Published):
         whole = self.data.manifest
         manifest = msgspec.structs.replace(whole, shown=shown, exhibits=list(self.exhibits))
         exclusions.write(folder, manifest, self.data.fates)
-        manifest.files = writing.checksums(folder)
+        manifest.files = checksums(folder)
         manifests.write(folder, manifest)
         return load(self.name, out)
 
@@ -212,6 +213,7 @@ def analyse(folder: Path, manifest: Manifest, code: Code = Code(), threads: int 
         doubts.append(f"The measure '{name}' has no value anywhere. {cause}".strip())
         if manifest.as_declared:  # otherwise it may need a method or level that was left out
             raise ResultsError(doubts[-1])
+    doubts += contradictions(data)
     if code.claims:
         results = Results(folder, manifest, own=code.measures)
         results.code = Code(code.measures)

@@ -13,6 +13,7 @@ from montereport.results import Results
 from montereport.tables import manifest as manifests
 from montereport.tables.manifest import Manifest
 from montestudy import reporting
+from montestudy.engine.rlang.installation import is_of_r
 from montestudy.errors import InputError
 
 
@@ -37,7 +38,8 @@ def write(results: Results, formats: Sequence[str], to: Path) -> list[str]:
         )
         files = own | tables | {f"report{page.suffix}": page for page in pages}
         _zip(to, results.name, files, texts)
-        read = {name: files[name].read_bytes() for name in files if name.endswith((".py", ".html"))}
+        readable = (name for name in files if name.lower().endswith((".py", ".r", ".html")))
+        read = {name: files[name].read_bytes() for name in readable}
     read |= {name: text.encode() for name, text in texts.items()}
     read["a failure's message"] = "".join(results.failures.message.dropna()).encode()
     places = [str(path).encode() + b"/" for path in (Path.cwd(), Path.home()) if path.name]
@@ -69,9 +71,11 @@ def _requirements(record: Manifest) -> Iterable[str]:
     """By the names under which they are installed, such as scikit-learn for sklearn."""
     packages = importlib.metadata.packages_distributions()
     yield f"# Python {record.libraries['python']}"
-    yield f"montestudy=={record.montestudy}"
+    yield f"montestudy{'[r]' * ('R' in record.libraries)}=={record.montestudy}"
     for library, version in sorted(record.libraries.items()):
-        if library in packages:
+        if is_of_r(library):
+            yield f"# {library} {version}"
+        elif library in packages:
             yield f"{packages[library][0]}=={version}"
 
 

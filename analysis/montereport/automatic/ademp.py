@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from montereport.automatic.outline import Outline
 from montereport.pages import sections
+from montereport.present import remarks
 from montereport.present.markdown import Markdown, join
 from montereport.present.wording import as_markdown, capital, count, listed, literal, sentences
 from montereport.stats.rounding import plain
@@ -121,6 +122,8 @@ def _performance(outline: Outline) -> str:
         title = outline.names.quantity(outline.featured[0])
         found += f" That gives the {title} an MCSE of at most {plain(mcse, 2)}, and halving it "
         found += "would take four times as many."
+    if adjusted := remarks.on_controls(outline.results):
+        found += f" {adjusted}"
     if "coverage" in measures:
         found += f" Intervals have the level {100 * manifest.level:g}%."
     if {"power", "type_i_error"} & set(measures):

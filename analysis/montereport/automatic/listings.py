@@ -41,6 +41,28 @@ def key(outline: Outline) -> Iterator[Listing]:
         yield from (_listing(part, "The main measures.") for part in _parts(sheet))
 
 
+def gains(outline: Outline) -> Iterator[Listing]:
+    """The first quantity that control variates adjust, beside its plain value."""
+    for quantity in outline.featured if outline.manifest.controls else ():
+        if len(rows := outline.quantities[quantity].dropna(subset="precision_gain")):
+            names, scenarios, lines = outline.names, outline.manifest.scenarios, []
+            factors = [name for name, levels in outline.manifest.factors.items() if len(levels) > 1]
+            for row in rows[:MOST_KEY_ROWS].to_dict("records"):
+                levels = [names.level(scenarios[row["scenario"]].levels[name]) for name in factors]
+                values = [with_mcse(row[f"{x}value"], row[f"{x}mcse"]) for x in ("", "plain_")]
+                words = map(as_markdown, [*levels, names.method(row["method"])])
+                lines.append([*map(Markdown, words), *values, f"{row['precision_gain']:,.3g}"])
+            header: list[str] = [Markdown(as_markdown(names.of(name))) for name in factors]
+            header += ["Method", "Adjusted", "Plain", "Gain"]
+            caption = (
+                f"The {names.quantity(quantity)} with and without the control variates. The gain "
+                "is the ratio of the squared MCSEs."
+            )
+            first = f" These are the first {MOST_KEY_ROWS} cases." * (len(rows) > MOST_KEY_ROWS)
+            yield Listing(table(header, lines, "l" * (len(factors) + 1)), caption + first)
+            return
+
+
 def measures(outline: Outline) -> Iterator[Listing]:
     """Every quantity in every cell as far as the budget goes, and the range of the others."""
     waiting, cells = list(outline.quantities), len(outline.results.cells())

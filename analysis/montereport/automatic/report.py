@@ -104,7 +104,8 @@ class Report:
 
     def summary(self) -> Markdown:
         """The table of the main measures, or nothing for a large design."""
-        return join(*map(self._table, listings.key(self._outline)))
+        found = [*listings.key(self._outline), *listings.gains(self._outline)]
+        return join(*map(self._table, found))
 
     def design(self) -> Markdown:
         return ademp.describe(self._outline)
@@ -177,7 +178,10 @@ class Report:
         """A section with its heading, or nothing."""
         source = self._manifest.code
         helpers = (
-            join(f"The helper file {text(name)}:", code(content, "python"))
+            join(
+                f"The helper file {text(name)}:",
+                code(content, "python" if name.endswith(".py") else "r"),
+            )
             for name, content in self._manifest.helpers.items()
         )
         return join("## The code", code(source, "python"), *helpers) if source else Markdown("")

@@ -1,4 +1,4 @@
-"""Sentences about replicates that were left out, or that may deserve to be."""
+"""Sentences about replicates that were left out or may deserve to be, and about adjustments."""
 
 from collections.abc import Callable
 
@@ -51,6 +51,24 @@ def on_wild_values(
         f"SE: {', '.join(named[:MOST_METHODS])}{more}. One has {literal(wild.column)} = "
         f"{plain(wild.value, 3)} where the median is {plain(wild.usual, 3)} ({name(method)}{at}, "
         f"rep {wild.rep}). They are kept. {advice}"
+    )
+
+
+def on_controls(results: Published) -> str:
+    """That averages are adjusted, and what that gains for the main measure."""
+    if not (names := results.record.controls):
+        return ""
+    rows, (outcome, measure) = results.summary, results.record.main
+    named = ", ".join(map(literal, names[:MOST_METHODS])) + ", …" * (len(names) > MOST_METHODS)
+    words = f"Averages are adjusted by the control variate{'s' * (len(names) > 1)} {named}"
+    gains = rows.precision_gain[(rows.outcome == outcome) & (rows.measure == measure)]
+    if gains.isna().all():
+        return f"{words} where possible, but the {literal(measure)} of {literal(outcome)} is not."
+    extent = " to ".join(dict.fromkeys(f"{gain:,.3g}" for gain in (gains.min(), gains.max())))
+    where = f", in {gains.count()} of {len(gains)} cases" * bool(gains.isna().any())
+    return (
+        f"{words}. For the {literal(measure)} of {literal(outcome)} that is worth {extent} times "
+        f"the replicates{where}."
     )
 
 

@@ -8,7 +8,7 @@ from functools import partial, wraps
 
 import numpy as np
 
-from montereport.stats import formulas, testing
+from montereport.stats import formulas, testing, vectors
 from montereport.stats.cells import Cell
 from montereport.stats.columns import joined
 from montereport.stats.dataset import Dataset, Theory, no_theory
@@ -47,7 +47,7 @@ def share(cell: Cell, outcome: str) -> Estimate:
     if found.kind != "category":
         example = f", such as '{found.parts[0]}'" if found.kind == "text" and found.parts else ""
         raise Missing(f"A share is of one category of a text outcome{example}, unlike '{outcome}'.")
-    return formulas.share(cell.numbers(outcome))
+    return cell.adjusted(formulas.share(cell.numbers(outcome)), outcome)
 
 
 @of_errors
@@ -82,7 +82,8 @@ def empirical_se(cell: Cell, outcome: str) -> Estimate:
 def mse(cell: Cell, outcome: str) -> Estimate:
     if cell.structure(outcome).kind == "vector":
         return _of_vector(cell, outcome, "mse")
-    return formulas.amended(cell.mse(outcome), note=cell.variance(outcome).note)
+    found = cell.mse(outcome)
+    return formulas.amended(found, note=found.note or cell.variance(outcome).note)
 
 
 def rmse(cell: Cell, outcome: str) -> Estimate:
@@ -110,9 +111,8 @@ def relative_precision(cell: Cell, outcome: str) -> Estimate:
 
 
 def model_se(cell: Cell, outcome: str) -> Estimate:
-    return formulas.square_root(
-        formulas.mean_square(joined(np.square, cell.companion(outcome, "se")))
-    )
+    squares = joined(np.square, cell.companion(outcome, "se"))
+    return formulas.square_root(cell.adjusted(formulas.mean_square(squares)))
 
 
 @of_errors
@@ -123,7 +123,7 @@ def relative_se_error(cell: Cell, outcome: str) -> Estimate:
 
 @of_errors
 def coverage(cell: Cell, outcome: str) -> Estimate:
-    return formulas.share(cell.covers(outcome, cell.truth(outcome)))
+    return cell.adjusted(formulas.share(cell.covers(outcome, cell.truth(outcome))))
 
 
 @of_errors
@@ -141,7 +141,7 @@ def interval_width(cell: Cell, outcome: str) -> Estimate:
         return formulas.statistic(
             np.inf, widths.count + int(unbounded), widths, np.nan, note=UNBOUNDED
         )
-    return formulas.mean(widths)
+    return cell.adjusted(formulas.mean(widths))
 
 
 def failure_rate(cell: Cell, outcome: str) -> Estimate:
@@ -231,5 +231,5 @@ def _of_vector(cell: Cell, outcome: str, measure: str) -> Estimate:
     if measure != "variance" and None in truths:
         raise Missing(f"The run has no truth for all of '{outcome}' at {cell}.")
     elements = [cell.numbers(name) for name in vector.parts]
-    parts = partial(formulas.decomposition, elements, None if None in truths else np.array(truths))
+    parts = partial(vectors.decomposition, elements, None if None in truths else np.array(truths))
     return cell.once(("decomposition", outcome), parts)[measure]

@@ -3,14 +3,16 @@
 import inspect
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
+from statistics import NormalDist
 from typing import Any, TypeVar
 
 import numpy as np
 
-from montereport.stats import columns, formulas, resampling, wald
-from montereport.stats.columns import Column, derive, joined
+from montereport.stats import columns, controls, formulas, resampling, wald
+from montereport.stats.columns import Column, derive, joined, summed
+from montereport.stats.controls import FALSE_ALARM, Control, control
 from montereport.stats.dataset import Centred, Resample, Some, View
 from montereport.stats.estimates import Estimate
 from montereport.stats.measures import Measure
@@ -76,7 +78,7 @@ class Cell:
         return [part.label for part in parts if part.label is not None]
 
     def mean(self, outcome: Outcome = "estimate") -> Estimate:
-        return self._mean_and_variance(outcome)[0]
+        return self.adjusted(self._mean_and_variance(outcome)[0], outcome)
 
     def variance(self, outcome: Outcome = "estimate") -> Estimate:
         return self._mean_and_variance(outcome)[1]
@@ -88,7 +90,7 @@ class Cell:
         cell = self.centred(outcome)
         x, truth = cell.numbers(outcome), cell.truth(outcome)
         squares = joined(lambda x: (x - truth) ** 2, x)
-        return self.once(("mse", outcome), partial(formulas.mean_square, squares))
+        return self.adjusted(self.once(("mse", outcome), partial(formulas.mean_square, squares)))
 
     def quantile(self, p: float, outcome: Outcome = "estimate") -> Estimate:
         if not 0 < p < 1:
@@ -99,7 +101,7 @@ class Cell:
     def share_below(self, bound: float, outcome: Outcome = "estimate") -> Estimate:
         x = self.numbers(outcome)
         hits = joined(lambda x: np.where(np.isfinite(x), x <= bound, np.nan), x)
-        return formulas.of_events(formulas.mean(hits))
+        return self.adjusted(formulas.of_events(formulas.mean(hits)))
 
     def share_best(
         self, outcome: str = "estimate", better: Better = None, among: Collection[str] = ()
@@ -153,6 +155,24 @@ class Cell:
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         return self.view.once((self.place, key), make)
+
+    def adjusted(self, average: Estimate, of: Outcome = "") -> Estimate:
+        """By the cell's control variates, unless it is `of` one of them."""
+        found = self.outcomes.get(of) if isinstance(of, str) else None
+        if not self.controls or (found and (found.same_as or found.name) in self.controls):
+            return average
+        has_gaps = bool(np.any(self.view.data.fates.get(self.place, 0)))
+        return self.once(average, partial(controls.adjusted, average, self.controls, has_gaps))
+
+    @cached_property
+    def controls(self) -> dict[str, Control]:
+        if not (count := self.view.data.controls):
+            return {}
+        if isinstance(self.view, Centred):
+            return Cell(self.view.parent, self.place).controls
+        z = -NormalDist().inv_cdf(FALSE_ALARM / count / 2)
+        known = self.manifest.scenarios[self.place[0]].controls.get(self.place[1], {})
+        return {name: control(self.numbers(name), mean, z) for name, mean in known.items()}
 
     def counterpart(self, outcome: str, other: "Cell") -> str:
         """The name under which both cells have an outcome. A label counts before a position."""
@@ -354,7 +374,8 @@ class Cell:
         found = self.structure(outcome)
         if found.kind == "vector":
             elements = [self.view.column(self.place, name) for name in found.parts]
-            return joined(lambda *x: np.where(np.isfinite(x).any(axis=0), 0, np.nan), *elements)
+            counts = summed(lambda _, x: np.isfinite(x), elements)
+            return joined(lambda count: np.where(count, 0, np.nan), counts)
         column = self._column(outcome)
         return derive(lambda x: np.zeros(len(x)), column) if found.kind == "text" else column
 

@@ -1,6 +1,6 @@
 """Columns of replicates that are read in chunks, so that memory does not grow with their length."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ class Column:
         self.length, self.origin = length, origin
         self._read = read
         self._last = -1, np.empty(0)
+        self.remembers = True
 
     @classmethod
     def of(cls, values: np.ndarray, origin: Origin = Origin()) -> "Column":  # noqa: B008
@@ -41,7 +42,7 @@ class Column:
             yield self.read(start, min(start + CHUNK, stop))
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        if start % CHUNK or stop - start > CHUNK:
+        if start % CHUNK or stop - start > CHUNK or not self.remembers:
             return self._read(start, stop)
         if self._last[0] != start:
             self._last = start, self._read(start, min(start + CHUNK, self.length))
@@ -80,6 +81,19 @@ def joined(function: Callable[..., np.ndarray], *columns: Column) -> Column:
     def read(start: int, stop: int) -> np.ndarray:
         with np.errstate(all="ignore"):
             return function(*(column.read(start, stop) for column in columns))
+
+    return Column(min(column.length for column in columns), read, columns[0].origin)
+
+
+def summed(term: Callable[[int, np.ndarray], np.ndarray], columns: Sequence[Column]) -> Column:
+    """The sum of `term(k, column k)`. However many they are, it holds one chunk at a time."""
+
+    def read(start: int, stop: int) -> np.ndarray:
+        total = np.zeros(stop - start)
+        with np.errstate(all="ignore"):
+            for k, column in enumerate(columns):
+                total += term(k, column.read(start, stop))
+        return total
 
     return Column(min(column.length for column in columns), read, columns[0].origin)
 

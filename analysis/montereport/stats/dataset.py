@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from montereport.stats import resampling
-from montereport.stats.columns import Column, Origin, joined
+from montereport.stats.columns import CHUNK, Column, Origin, joined
 from montereport.stats.measures import Measure
 from montereport.tables import exclusions
 from montereport.tables.exceptions import Missing, ResultsError, hint
 from montereport.tables.exclusions import Fates, Read
 from montereport.tables.manifest import Manifest, Place
 
+MOST_HELD = 2**20  # values in the chunks that the columns of a view remember
 T = TypeVar("T")
 Theory = Callable[[int, str, str, str], float]  # a place, an outcome and a measure
 
@@ -40,6 +41,12 @@ class Dataset:
         self.strays: dict[str, None] = {}  # remarks on levels that were asked for in vain
         self.fates: Fates = {}
         self._raw = read
+        self.controls = sum(len(x) for each in manifest.scenarios for x in each.controls.values())
+
+    def without_controls(self) -> "Dataset":
+        data = copy.copy(self)
+        data.controls = 0
+        return data
 
     def with_fates(self, fates: Fates) -> "Dataset":
         """The same replicates, of which these are left out or replaced, and no others."""
@@ -104,11 +111,9 @@ class Dataset:
         return found
 
     def _unknown(self, allowed: Mapping[str, Any]) -> list[str]:
-        manifest = self.manifest
-        families = dict.fromkeys(each.family for each in manifest.variants.values())
-        known = manifest.factors | manifest.parameters | {"method": [*manifest.methods, *families]}
+        known = self._levels
         asked = allowed.get("method", ())
-        if asked and set(asked).isdisjoint(known["method"]):
+        if asked and known["method"].keys().isdisjoint(asked):
             allowed = {"method": asked}  # its parameters are absent with it
         for name in allowed.keys() - known.keys():
             raise ResultsError(
@@ -118,8 +123,15 @@ class Dataset:
             f"There is no {name} {level!r}.{hint(level, known[name])}"
             for name, levels in allowed.items()
             for level in levels
-            if level not in known[name]
+            if not (isinstance(level, Hashable) and level in known[name])
         ]
+
+    @cached_property
+    def _levels(self) -> dict[str, dict[Any, None]]:
+        manifest = self.manifest
+        families = dict.fromkeys(each.family for each in manifest.variants.values())
+        known = manifest.factors | manifest.parameters | {"method": [*manifest.methods, *families]}
+        return {name: dict.fromkeys(levels) for name, levels in known.items()}
 
     @cached_property
     def varying_truths(self) -> list[dict[str, float]]:
@@ -146,6 +158,7 @@ class View:
         self.first_read = ""  # the outcome
         self.gave_values = False  # so a measure may have done its own arithmetic
         self._kept: dict[Hashable, Any] = {}
+        self._held = 0
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._kept:
@@ -159,7 +172,11 @@ class View:
         return self.data.manifest.scenarios[place[0]].reps
 
     def column(self, place: Place, name: str) -> Column:
-        return self.once((place, name), partial(self._column, place, name))
+        if (place, name) not in self._kept:
+            self._kept[place, name] = column = self._column(place, name)
+            self._held += min(column.length, CHUNK)
+            column.remembers = self._held <= MOST_HELD
+        return self._kept[place, name]
 
     def _column(self, place: Place, name: str) -> Column:
         return Column(self.length(place), partial(self.data.read, *place, name), self.origin(place))

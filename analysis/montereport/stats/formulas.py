@@ -150,37 +150,6 @@ def minimum(x: Column) -> Estimate:
     return statistic(least if x.count else np.nan, x.count, joined(lambda x: 0 * x, x), 0.0)
 
 
-@quietly
-def decomposition(elements: Sequence[Column], truth: np.ndarray | None) -> dict[str, Estimate]:
-    """Variance, squared bias and MSE of a vector outcome, averaged over its k elements.
-
-    The square of an estimated bias b is too large by Var b, which is taken off. With covariance S
-    between the elements, the result has variance (4 b'Sb/n + 2 tr(S²)/n²)/k².
-    """
-    m = moments(lambda *x: list(x), *elements)
-    k, n, s = len(elements), np.float64(m.n), m.covariance
-
-    def distance(centre: np.ndarray) -> Estimate:
-        def squares(*chunks: np.ndarray) -> np.ndarray:
-            return sum((chunk - at) ** 2 for chunk, at in zip(chunks, centre, strict=True)) / k
-
-        return mean_square(joined(squares, *elements))
-
-    variance = distance(m.mean) * (n / (n - 1))
-    if truth is None:
-        return {"variance": variance}
-    mse, bias = distance(truth), m.mean - truth
-    noise = 2 * np.sum(s * s) / n**2
-    signal = 4 * np.einsum("i,ij,j", bias, s, bias) / n - 2 * noise
-    mcse = np.sqrt(np.maximum(signal, 0) + noise) / k
-    (_, whole), (weight, part) = *mse.terms, *variance.terms
-    influence = joined(lambda whole, part: whole - weight * part, whole.column, part.column)
-    swell = np.nan_to_num((signal + 2 * noise) / np.sum(bias**2) / k)
-    value = np.mean(bias**2) - variance.value / n
-    squared_bias = statistic(value, m.n, influence, mcse, swell=swell)
-    return {"variance": variance, "squared_bias": squared_bias, "mse": mse}
-
-
 def _mean(
     x: Column, value: float, n: int, mcse: float, is_binary: bool, note: str | None = None
 ) -> Estimate:

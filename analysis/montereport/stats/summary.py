@@ -23,7 +23,7 @@ from montereport.stats.formulas import DOMINATED
 from montereport.stats.influence import Influence
 from montereport.tables import exclusions, pairing, writing
 from montereport.tables.exceptions import Missing, ResultsError
-from montereport.tables.manifest import Manifest, Place
+from montereport.tables.manifest import PLAIN, Manifest, Place
 from montereport.tables.outcomes import in_order
 from montereport.tables.replicates import Replicates
 
@@ -98,6 +98,22 @@ def summarise(
     return {name: lacking.get(name, "") for name in manifest.measures if name not in seen}
 
 
+def contradictions(data: Dataset) -> Iterator[str]:
+    """A warning for each control variate whose declared mean the replicates rule out."""
+    found = defaultdict(list)
+    for place in data.find({}) if data.controls else ():
+        for name, control in Cell(View(data), place).controls.items():
+            if control.is_contradicted:
+                found[name].append((place, control.known))
+    for name, ((place, known), *more) in found.items():
+        cell = Cell(View(data), place)
+        yield (
+            f"The replicates contradict the declared mean of the control variate '{name}' in "
+            f"{1 + len(more):,} of the cells, which are not adjusted. At {cell} it is "
+            f"{cell.mean(name)!r}, and not {known:g}. The other cells' values may be biased."
+        )
+
+
 def difference(
     cell: Cell, other: Cell, measure: str, outcome: str = "estimate"
 ) -> tuple[Estimate, int]:
@@ -147,6 +163,7 @@ def _batch(
 ) -> Batch:
     (outcome, measures), view, batch = work, View(data), Batch()
     cells = {place: Cell(view, place) for place in (*places, *(pair.other for pair in pairs))}
+    plain = View(data.without_controls())
     estimates: list[tuple[Row, Estimate]] = []
     outcome_of: dict[tuple[Place, str], str] = {}  # of each row of the summary
     for place, measure in itertools.product(places, measures):
@@ -159,6 +176,8 @@ def _batch(
             row = _row(cell, name, measure, estimate, cell.reps) | {
                 "note": _note(cell, name, measure, estimate)
             }
+            if cell.controls:
+                row |= _gain(Cell(plain, place), measure, outcome or "", estimate)
             batch.summary[place].append(row)
             estimates.append((row, estimate))
             if measure in data.manifest.measures:
@@ -208,6 +227,15 @@ def _row(cell: Cell, outcome: str, measure: str, estimate: Estimate, reps: int) 
         "n_reps": n,
         "n_failed": reps - n,
     }
+
+
+def _gain(cell: Cell, measure: str, outcome: str, adjusted: Estimate) -> Row:
+    """What a measure is without the control variates, if they changed it."""
+    plain = cell.measure(measure, outcome)
+    if plain.value == adjusted.value or not plain.mcse > 0:
+        return {}
+    gain = (plain.mcse / adjusted.mcse) ** 2 if adjusted.mcse else math.inf
+    return dict(zip(PLAIN, (plain.value, plain.mcse, gain), strict=True))
 
 
 def _note(cell: Cell, outcome: str, measure: str, estimate: Estimate) -> str | None:

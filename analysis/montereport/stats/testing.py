@@ -60,7 +60,7 @@ def names(manifest: Manifest) -> dict[str, str]:
 def power(alpha: float | None, cell: Cell, outcome: str) -> Estimate:
     """With no `alpha`, it is at the study's level, and an interval may stand in for a test."""
     outcome = _test(cell, outcome)
-    found = formulas.share(cell.with_stand_ins(partial(_rejects, alpha, outcome)))
+    found = cell.adjusted(formulas.share(cell.with_stand_ins(partial(_rejects, alpha, outcome))))
     return formulas.amended(found, note=IMPOSSIBLE) if _is_impossible(cell, outcome) else found
 
 

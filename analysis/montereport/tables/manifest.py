@@ -19,6 +19,7 @@ from montereport.tables.outcomes import Outcome
 FORMAT = 2
 EDITION = 2  # of the book. Raise it when a chapter needs a cell or an exhibit that is new
 FILE = "manifest.json"
+PLAIN = dict.fromkeys(["plain_value", "plain_mcse", "precision_gain"], float)  # with controls
 
 Place = tuple[int, str]  # of a cell: the index of its scenario, and its method
 Level = bool | int | float | str
@@ -54,6 +55,7 @@ class Scenario(Struct, kw_only=True):
     structure: dict[str, int] = {}  # for each method, a place in `Manifest.structures`
     null_holds: dict[str, dict[str, bool]] = {}  # by method and test, where no truth says so
     wild: dict[str, Wild] = {}  # by method
+    controls: dict[str, dict[str, float]] = {}  # the known means, by method and outcome
 
 
 class Precision(Struct):
@@ -164,6 +166,12 @@ class Manifest(Request, kw_only=True):
             for name, level in variant.levels.items():
                 found.setdefault(name, {})[level] = None
         return {name: list(levels) for name, levels in found.items()}
+
+    @property
+    def controls(self) -> list[str]:
+        """The outcomes that are control variates anywhere."""
+        means = (known for each in self.scenarios for known in each.controls.values())
+        return list(dict.fromkeys(name for known in means for name in known))
 
     def variant(self, method: str) -> Variant:
         return self.variants.get(method) or Variant(method, {})

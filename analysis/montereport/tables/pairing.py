@@ -11,6 +11,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from montereport.tables import opening
+
 FILE = "pairing.parquet"
 _SCHEMA = pa.schema(
     {
@@ -34,7 +36,7 @@ class Pairing:
     """Keeps the file open, as `Replicates` does."""
 
     def __init__(self, folder: Path):
-        self._source = pa.OSFile(str(folder / FILE))
+        self._source = opening.held(folder / FILE)
         self._file = pq.ParquetFile(self._source)
         self._last: tuple[int, dict[tuple[str, ...], Any]] = -1, {}
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from montereport.tables import opening
 from montereport.tables.manifest import Manifest, Place
 
 
@@ -16,7 +17,7 @@ class Replicates:
     """Keeps the file open, so that a later run in the same folder does not change what is read."""
 
     def __init__(self, folder: Path, manifest: Manifest):
-        self._source = pa.OSFile(str(folder / "replicates.parquet"))
+        self._source = opening.held(folder / "replicates.parquet")
         file = pq.ParquetFile(self._source)
         self._metadata, self._own = file.metadata, threading.local()
         groups = map(file.metadata.row_group, range(file.num_row_groups))

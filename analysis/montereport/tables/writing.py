@@ -1,13 +1,12 @@
 """The columns of the tables that an analysis writes. data/README.md defines them."""
 
-import zlib
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from montereport.tables.manifest import Manifest
+from montereport.tables.manifest import PLAIN, Manifest
 
 FAMILY = "method_family"
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -47,7 +46,8 @@ def table(name: str, rows: list[dict[str, Any]], manifest: Manifest) -> pa.Table
     if name == "claims":  # they belong to no scenario
         return _typed(rows, COLUMNS[name])
     bounds = dict.fromkeys(manifest.bounds, float) if name in ("summary", "contrasts") else {}
-    return labelled(rows, COLUMNS[name] | bounds, manifest)
+    plain = PLAIN if name == "summary" and manifest.controls else {}
+    return labelled(rows, COLUMNS[name] | bounds | plain, manifest)
 
 
 def labelled(rows: list[dict[str, Any]], columns: dict[str, type], manifest: Manifest) -> pa.Table:
@@ -72,19 +72,3 @@ def _typed(rows: list[dict[str, Any]], columns: dict[str, type]) -> pa.Table:
             for column, kind in columns.items()
         }
     )
-
-
-def checksums(folder: Path) -> dict[str, str]:
-    """Of every table in a results folder."""
-    tables = sorted(folder.rglob("*.parquet"))
-    return {path.relative_to(folder).as_posix(): checksum(path) for path in tables}
-
-
-def checksum(path: Path) -> str:
-    if not path.is_file():
-        return ""
-    found = 0
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            found = zlib.crc32(chunk, found)
-    return f"{found:08x}"

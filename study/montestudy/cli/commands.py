@@ -106,21 +106,14 @@ def run(
     ] = None,
 ) -> None:
     """Run studies, computing only what is missing. With no name, every built-in one."""
-    from montestudy.targets import find
+    from montestudy.cli import quick
 
-    chosen, changes, some = targets or list(catalog.TITLES), _levels(levels), _names(methods)
-    for target in chosen if len(chosen) > 1 else ():  # find every mistake before the first run
-        try:
-            find(target).configure(reps, seed, changes, some)
-        except InputError as error:
-            raise InputError(f"{target}: {error}") from None
-    options: dict[str, Any] = {"reps": reps, "seed": seed, "set": changes, "methods": some}
-    options |= {"jobs": jobs, "out": out, "timeout": timeout}
+    chosen = targets or list(catalog.TITLES)
+    options: dict[str, Any] = {"reps": reps, "seed": seed, "timeout": timeout}
+    options |= {"set": _levels(levels), "methods": _names(methods)}
     if shard is None:
-        for target in chosen:
-            montestudy.run(
-                target, mcse=mcse, max_reps=max_reps, scheduler=scheduler, force=force, **options
-            )
+        options |= {"mcse": mcse, "max_reps": max_reps, "scheduler": scheduler, "force": force}
+        quick.run(chosen, out, jobs, options)
         return
     if not (share := re.fullmatch(r"([0-9]+)/([0-9]+)", shard)):
         raise InputError(f"--shard takes I/N, such as 3/20, not '{shard}'.")
@@ -128,8 +121,9 @@ def run(
         raise InputError(
             "A shard has a fixed share, so it takes no --mcse, --force or --scheduler."
         )
+    quick.check(chosen, options)
     for target in chosen:
-        montestudy.shard(target, int(share[1]), int(share[2]), **options)
+        montestudy.shard(target, int(share[1]), int(share[2]), out=out, jobs=jobs, **options)
 
 
 @app.command()
@@ -434,13 +428,14 @@ def report(
     keep_all: KeepAll = False,
 ) -> None:
     """Render a report for each study or, with no name, the book of the built-in studies."""
+    from montestudy import reporting
     from montestudy.cli import console
 
     view = _view(where, rules, across_methods, fallback, keep_all)
     if any(view) and not targets:
         raise InputError("The book shows whole studies. To narrow or exclude, name a study.")
     results = [console.load(name, out, view=view) for name in targets or catalog.expected_in(out)]
-    for path in montestudy.report(*(results if targets else ()), format=format, out=out, to=to):
+    for path in reporting.render(results, reporting.formats(format), to, as_book=not targets):
         print(path)
 
 
@@ -538,7 +533,8 @@ def prune(targets: Targets = None, out: Out = DATA) -> None:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be one that the terminal lacks
-        sys.stdout.reconfigure(errors="backslashreplace")
+        encoding = None if sys.stdout.isatty() else "utf-8"  # Windows would write files in cp1252
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="study")
     except (InputError, RunError) as error:

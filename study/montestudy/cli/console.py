@@ -23,7 +23,7 @@ from montestudy.engine.replay import Replay
 from montestudy.engine.store import Store
 from montestudy.engine.tracebacks import explain
 from montestudy.errors import unknown
-from montestudy.runs import describing, states, unfinished
+from montestudy.runs import describing, seals, states, unfinished
 from montestudy.runs.verifying import ROUNDING, Verification
 
 
@@ -44,6 +44,8 @@ def load(
         reasons = states.staleness(asked, store.folder, source)
     else:
         results = api.load(source.study if source else target, out=out)
+        if not (source or asked or any(view or ())) and seals.is_of_this_code(store.folder):
+            return warned(results)
         source = targets.behind(results.record, source)
         reasons = states.staleness(results.record, store.folder, source)
         if asked:
@@ -74,8 +76,8 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
     for remark in results.record.warnings:
         if remark.startswith(unfinished.MARK):
             print(remark)
-    if excluded := remarks.on_exclusions(results):
-        print(textwrap.fill(excluded, 100))
+    for remark in filter(None, [remarks.on_exclusions(results), remarks.on_controls(results)]):
+        print(textwrap.fill(remark, 100))
     rows = _rows(results, measures)
     levels = {
         name: results.measures[name].target for name in testing.names(results.record).values()
@@ -85,6 +87,8 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
     for row in rows:
         text = with_mcse(row["value"], row["mcse"])
         text += "" if np.isnan(row["theory"]) else f" [{plain(row['theory'])}]"
+        if pd.notna(gain := row.get("precision_gain")):
+            text += f" (plain {with_mcse(row['plain_value'], row['plain_mcse'])}, gain {gain:.3g})"
         text += f" ({row['n_failed']:,} left out)" if row["n_failed"] else ""
         text += f" *{notes.index(row['note']) + 1}" if pd.notna(row["note"]) else ""
         if (level := levels.get(row["measure"])) is not None:

@@ -14,7 +14,7 @@ from montestudy.engine.parts import Part
 from montestudy.engine.sheets import STATUSES
 from montestudy.engine.structure import Structure
 
-GROUP_ROWS = 2**16
+GROUP_ROWS, GROUP_VALUES, FEWEST_ROWS = 2**16, 2**20, 2**10  # which bound the memory of a row group
 _TEXT = pa.dictionary(pa.int8(), pa.string())  # read back as plain text
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: _TEXT}
 
@@ -93,9 +93,12 @@ def write_replicates(path: Path, cells: Sequence[StoredCell], threads: int) -> N
 
 def _groups(cell: StoredCell, outcomes: Mapping[str, pa.DataType]) -> Iterator[list[pa.Array]]:
     """The columns of each of a cell's row groups."""
-    repeated = [_repeat(value, min(cell.reps, GROUP_ROWS)) for value in cell.levels.values()]
-    for start in range(0, cell.reps, GROUP_ROWS):
-        stop = min(start + GROUP_ROWS, cell.reps)
+    size = GROUP_ROWS
+    while size * len(cell.structure.stored) > GROUP_VALUES and size > FEWEST_ROWS:
+        size //= 2
+    repeated = [_repeat(value, min(cell.reps, size)) for value in cell.levels.values()]
+    for start in range(0, cell.reps, size):
+        stop = min(start + size, cell.reps)
         values = cell.read(list(cell.structure.stored), start, stop)
         columns = [column[: stop - start] for column in repeated]
         columns += [pa.array(np.arange(start, stop)), *_notes(cell.parts, start, stop)]

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import io
+import pickle
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +22,23 @@ def fresh(data: Any) -> Any:
     if isinstance(data, tuple) and hasattr(data, "_make"):
         return data._make(map(fresh, data))
     return copy.deepcopy(data)
+
+
+def likeness(data: Any) -> bytes | None:
+    """Bytes that are equal only for equal data, or None for data that cannot be pickled."""
+    try:
+        _Likener(file := io.BytesIO(), protocol=5).dump(data)
+    except Exception:
+        return None
+    return file.getvalue()
+
+
+class _Likener(pickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        """An array goes as it lies in memory, since a sum's rounding depends on that."""
+        if type(item) is np.ndarray and not item.flags.c_contiguous:
+            return tuple, ((item.shape, item.strides, item.ravel("K")),)
+        return NotImplemented
 
 
 def check_room(data: Any) -> None:

@@ -1,9 +1,10 @@
 """Draw data and apply methods, for a range of replicates of one scenario."""
 
+import hashlib
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ from montestudy.engine.beacon import DRAW, FIRST_METHOD, Beacon, Call
 from montestudy.engine.blocks import FAILURES, Block
 from montestudy.engine.calls import Function, requested
 from montestudy.engine.clock import Clock
-from montestudy.engine.data import check_batch, check_room, fresh
+from montestudy.engine.data import check_batch, check_room, fresh, likeness
 from montestudy.engine.design import Scenario, identity
 from montestudy.engine.evaluation import Sequel
 from montestudy.engine.halts import Halt
@@ -82,6 +83,9 @@ class Runner:
         self.clocks: dict[str, Clock] = {}
         self._calls = {name: self._method(name, key) for name in methods}
         self.seeds_globals = False
+        self.shows_data, self.first_data = False, ""  # see `Task` and `Result` for these four
+        self.twins: dict[int, Runner] = {}
+        self.parted: dict[int, str] = {}
         self._log: list[warnings.WarningMessage] = []
         self._filters: list[Any] = []
 
@@ -97,7 +101,7 @@ class Runner:
             untouched = streams.global_state(), np.geterr()
             sheets = {name: Sheet(start, self.scenario, keep_error) for name in self._calls}
             self.clocks = {name: Clock() for name in self._calls}
-            deadline = time.monotonic() + seconds
+            self.parted, deadline = {}, time.monotonic() + seconds
             for rep in range(start, stop, self.block):
                 self._step(rep, sheets, first=rep == start)
                 end = rep + self.block
@@ -128,10 +132,14 @@ class Runner:
             for sheet in sheets.values():
                 for each in reps:
                     sheet.fail(each, error, "draw: ")
+            self._compare(rep, None)
             return
         if first:
             check_room(data)
-        drawn = self._warning()
+        drawn, shows = self._warning(), first and self.shows_data
+        look = likeness((data, drawn)) if shows or self.twins else None
+        if shows and look:
+            self.first_data = hashlib.sha256(look).hexdigest()
         for name, sheet in sheets.items():
             if self.program.batched:
                 Block(self._calls[name], self._warning, sheet, data, rep, self.block).apply()
@@ -140,6 +148,20 @@ class Runner:
             if drawn:
                 for each in reps:
                     sheet.warn(each, f"draw: {drawn}")
+        if self.twins:
+            self._compare(rep, look)
+
+    def _compare(self, rep: int, own: bytes | None) -> None:
+        """Draw each twin's block, and note the twins that differ from this scenario in it."""
+        for index in [index for index in self.twins if index not in self.parted]:
+            twin, theirs = self.twins[index], None
+            twin.seeds_globals = self.seeds_globals
+            with suppress(*FAILURES):  # which its own task will meet
+                theirs = likeness((twin._data(rep, self.block), self._warning()))
+            self._warning()
+            if theirs is None or theirs != own:
+                how = hashlib.sha256(theirs).hexdigest() if theirs and own else index
+                self.parted[index] = f"{rep} {how}"
 
     def _data(self, rep: int, size: int, watch_rng: bool = False) -> Any:
         self._announce(DRAW, None, rep, size)

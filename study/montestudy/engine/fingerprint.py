@@ -21,6 +21,8 @@ import numpy as np
 from montestudy.engine import bytecode
 from montestudy.engine.authors import OURS, is_followed, is_installed, is_users, no_bytecode
 from montestudy.engine.bytecode import digest
+from montestudy.engine.rlang import installation
+from montestudy.engine.rlang.declaring import RMethod
 from montestudy.engine.streams import GLOBAL_GENERATORS
 
 _CLASS_NOISE = frozenset(
@@ -40,6 +42,7 @@ class Fingerprint:
         self.parts: dict[str, str] = {}
         self.libraries: dict[str, str] = {}
         self.modules: dict[str, ModuleType] = {}  # the user's
+        self.scripts: list[str] = []  # the user's R files
         self.functions: list[FunctionType] = []  # the user's
         self.caches: list[Any] = []  # the user's, made by functools
         self.unreadable: list[str] = []
@@ -93,6 +96,11 @@ class Fingerprint:
             if "keyed_as" in vars(value):  # a correction of ours to a few results: see `vouching`
                 return self._describe(vars(value)["keyed_as"])
             return self._function(value)
+        if isinstance(value, RMethod):
+            script = value.refreshed()
+            self.scripts += script.texts
+            self.libraries |= {name: version(name) for name in script.libraries}
+            return "R", value.name, script.digest
         if isinstance(value, type):
             return self._class(value)
         if isinstance(value, property):
@@ -215,6 +223,8 @@ class Fingerprint:
 def version(library: str) -> str:
     if library == "python":
         return f"{sys.version_info.major}.{sys.version_info.minor}"
+    if installation.is_of_r(library):
+        return installation.version(library)
     stated = getattr(importlib.import_module(library), "__version__", None)
     if isinstance(stated, str):
         return stated

@@ -5,14 +5,12 @@ import statistics
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from montestudy.engine.tasks import Task
+from montestudy.engine.tasks import Task, Work
 
 PROBE_SECONDS = 0.1  # for a task whose cost is not known yet
 TASK_SECONDS = 1.0
 MAX_VALUES = 2**18  # of one method in a task, which bounds memory
 MAX_TASKS = 2000  # of one range in a round
-
-Work = tuple[int, tuple[str, ...]]  # a scenario's index, and the methods that run together
 
 
 @dataclass

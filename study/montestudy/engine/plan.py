@@ -38,7 +38,10 @@ class Plan:
         self.methods = sorted({name for _, names in wanted for name in names})
         self._sequels = {name: _sequel(study, name) for name in self.methods}
         self.fingerprints = {name: Fingerprint(**self._roots(name)) for name in self.methods}
-        self._factors = {name: _factors_behind(study, name) for name in self.methods}
+        self._given = {name: _factors_given(study, name) for name in self.methods}
+        self._factors = {
+            name: sorted({*given, *drawn_with(study)}) for name, given in self._given.items()
+        }
         used = {factor for names in self._factors.values() for factor in names}
         values = {at: value for at, value in named_values(study).items() if at[0] in used}
         levels = {at: Fingerprint(value=value) for at, value in values.items()}
@@ -90,6 +93,10 @@ class Plan:
     def keys_of(self, method: str) -> dict[int, str]:
         """A method's key in each scenario that does not skip it, by the scenario's index."""
         return {index: keys[method] for index, keys in enumerate(self.keys) if method in keys}
+
+    def given_to(self, method: str, scenario: design.Scenario) -> list[Any]:
+        """The levels that a method receives, or what follows it."""
+        return [scenario[factor] for factor in self._given[method]]
 
     def changes(self, earlier: Request) -> dict[str, list[str]]:
         """For each method that an earlier run had too, the things that differ now."""
@@ -191,10 +198,8 @@ def _sequel(study: Study, method: str) -> Sequel:
     return Sequel(study.evaluate, study.truths_of_data(method), about)
 
 
-def _factors_behind(study: Study, method: str) -> list[str]:
-    """Those that `draw`, the method or what follows it receives."""
-    names = {*drawn_with(study)}
-    names.update(requested(study.methods[method], [*study.factors, "rng"], "method", skip=1))
+def _factors_given(study: Study, method: str) -> list[str]:
+    names = {*requested(study.methods[method], [*study.factors, "rng"], "method", skip=1)}
     if study.evaluate:
         names.update(requested(study.evaluate, [*study.names, "rng"], "evaluate", skip=2))
     for function in study.truths_of_data(method).values():

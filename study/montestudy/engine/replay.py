@@ -12,7 +12,7 @@ from montestudy.engine.execute import Runner
 from montestudy.engine.plan import Plan
 from montestudy.engine.sheets import WARNING
 from montestudy.engine.study import whole
-from montestudy.engine.tasks import one_thread
+from montestudy.engine.threads import one_thread
 from montestudy.engine.tracebacks import explain
 from montestudy.errors import InputError, RunError
 

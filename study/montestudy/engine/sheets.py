@@ -17,7 +17,7 @@ from montestudy.engine.returns import Shape, ShapeError, Value
 
 STATUSES = ("ok", "warning", "error")
 WARNING, ERROR = 1, 2
-MAX_COLUMNS = 1000  # of one replicate
+MAX_COLUMNS = 10_000  # of one replicate
 MAX_LABELS = 10_000  # of all replicates together
 MAX_MESSAGE = 500
 TOO_MANY_LABELS = (

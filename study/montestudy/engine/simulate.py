@@ -14,13 +14,15 @@ from montestudy.engine.design import Scenario, label
 from montestudy.engine.execute import TRIAL
 from montestudy.engine.halts import Death, Halts
 from montestudy.engine.monitor import Monitor
-from montestudy.engine.pacing import Pace, Work
+from montestudy.engine.pacing import Pace
+from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
 from montestudy.engine.sheets import one_line
 from montestudy.engine.store import Store
 from montestudy.engine.stragglers import Stragglers, describe
-from montestudy.engine.tasks import Result, Task
+from montestudy.engine.tasks import Result, Task, Work
 from montestudy.engine.tracebacks import Failure
+from montestudy.engine.twins import Twins
 from montestudy.engine.workers import Pool
 from montestudy.errors import InputError, RunError
 
@@ -46,6 +48,7 @@ class Simulation:
         say = monitor.say if plan.study.timeout is None else lambda _: None
         self.stragglers = Stragglers(plan.scenarios, self._pace, say)
         self._seeds_globals = False
+        self._twins = Twins(plan)
 
     @cached_property
     def workers(self) -> Pool:
@@ -145,6 +148,9 @@ class Simulation:
         """Run rounds of tasks. A task stops when its time is up, and the next round goes on."""
         while missing := self._missing(reps, methods):
             workers = self.workers.count
+            if not self._halts.suspects:  # a halted call is one scenario's own
+                missing = self._twins.joined(missing)
+            missing = [replace(gap, shows_data=self._twins.is_unseen(gap)) for gap in missing]
             left: Counter[Work] = Counter()
             for gap in missing:
                 left[gap.work] += gap.reps
@@ -209,12 +215,22 @@ class Simulation:
                 "draw does not use its rng. Take every random number from it, or replicates may "
                 "repeat each other and results may not be reproducible."
             )
-        keys = self.plan.keys[task.index]
-        parts = [self.store.add(keys[name], content) for name, content in result.parts.items()]
-        self.computed += sum(part.stop - part.start for part in parts)
+        own = {name: self._add(task.index, name, result) for name in result.parts}
+        for index, name in itertools.product(task.twins, own):
+            gaps = self.store.missing(self.plan.keys[index][name], result.stop)
+            if index not in result.parted and any(stop > task.start for _, stop in gaps):
+                self._add(index, name, result)
+        self._twins.note(result, own)
+        parts = own.values()
         self._halts.note_progress()
         for method, failure in result.failures.items():
             self._failures.setdefault((task.index, method), (task.start, failure))
         self._pace.width = max(self._pace.width, *(part.width for part in parts))
         if all(part.retry_above is None for part in parts):  # a halted call takes no time
             self._pace.record(task, result.stop - task.start, result.seconds)
+
+    def _add(self, index: int, method: str, result: Result) -> Part:
+        key = self.plan.keys[index][method]
+        gaps = self.store.missing(key, result.stop)
+        self.computed += sum(max(stop - max(start, result.task.start), 0) for start, stop in gaps)
+        return self.store.add(key, result.parts[method])

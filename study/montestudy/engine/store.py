@@ -14,10 +14,10 @@ from filelock import FileLock, Timeout
 
 from montereport.tables import exclusions, pairing
 from montereport.tables import manifest as manifests
+from montereport.tables.checksumming import checksum, checksums
 from montereport.tables.exceptions import ResultsError
 from montereport.tables.manifest import FILE as MANIFEST
 from montereport.tables.manifest import FORMAT, Manifest
-from montereport.tables.writing import checksum, checksums
 from montestudy.engine import parts
 from montestudy.engine.interrupts import uninterrupted
 from montestudy.engine.parts import Part

@@ -11,6 +11,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from montereport.tables.manifest import PLAIN
 from montestudy.engine import design, evaluation, tuning
 from montestudy.engine.calls import Function, adapt, requested
 from montestudy.engine.design import Scenario
@@ -52,6 +53,7 @@ class Study:
     alpha: Sequence[float] = ()
     exclude: Any = ()
     better: Mapping[str, Any] = field(default_factory=dict)
+    control_variates: Mapping[str, Any] = field(default_factory=dict)
     reference: str | None = None
     baseline: Mapping[str, Any] | None = None
     quantiles: Sequence[float] = ()
@@ -164,6 +166,10 @@ class Study:
                 'better must be a dict from outcomes to "lower", "higher" or a target, such as '
                 f'{{"test_error": "lower"}}, not {self.better!r:.80}.'
             )
+        if not isinstance(self.control_variates, Mapping):
+            raise InputError('control_variates must be a dict of means, such as {"score": 0.0}.')
+        for name in PLAIN.keys() & self.names if self.control_variates else ():
+            raise InputError(f"A factor cannot be called {name!r}: the result tables use it.")
         pairs = self.labels.items() if isinstance(self.labels, Mapping) else [(None, None)]
         if not all(isinstance(text, str) for pair in pairs for text in pair):
             raise InputError('labels must be a dict of texts, such as {"n": "Sample size $n$"}.')
@@ -235,6 +241,9 @@ class Study:
                     'in truth={"beta": lambda data: data.beta}.'
                 )
             requested(function, [*names, "data"], "truth")
+        for name, known in self.control_variates.items():
+            if callable(known):
+                requested(known, names, f"the mean of the control variate '{name}'")
         if self.skip is not None:
             requested(self.skip, names, "skip")
         for name, measure in self.measures.items():

@@ -4,13 +4,10 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
-from typing import Any
+from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from montestudy.engine import parts
 from montestudy.engine.authors import source_of
@@ -19,9 +16,11 @@ from montestudy.engine.design import Scenario
 from montestudy.engine.execute import BrokenDraw, Program, Runner, Watch
 from montestudy.engine.halts import Death, Halt
 from montestudy.engine.sheets import TOO_MANY_LABELS, TooManyLabels
+from montestudy.engine.threads import one_thread
 from montestudy.engine.tracebacks import Failure, explain
 from montestudy.errors import InputError
 
+Work = tuple[int, tuple[str, ...], int]  # a scenario's index, its methods, and how many twins
 _ONE_AT_A_TIME = threading.Lock()  # warning filters and global generators belong to the process
 
 
@@ -37,10 +36,12 @@ class Task:
     seeds_globals: bool = False  # an earlier task found that the study uses them
     halts: Mapping[Call, Halt] = field(default_factory=dict)  # calls that must not be made again
     grace: float | None = None  # what a first call takes for imports, if an earlier run shows that
+    twins: Mapping[int, Scenario] = field(default_factory=dict)  # expected to have the same data
+    shows_data: bool = False  # asks for `first_data`
 
     @property
-    def work(self) -> tuple[int, tuple[str, ...]]:
-        return self.index, self.methods
+    def work(self) -> Work:
+        return self.index, self.methods, len(self.twins)
 
     @property
     def reps(self) -> int:
@@ -58,6 +59,8 @@ class Result:
     death: Death | None = None
     draw_ignores_rng: bool = False
     seeds_globals: bool = False
+    first_data: str = ""  # a digest of the first block, if it was asked for and can be had
+    parted: dict[int, str] = field(default_factory=dict)  # twins that differed, and a digest of how
     imported: dict[str, str] = field(default_factory=dict)  # the user's modules, with their files
 
 
@@ -68,7 +71,11 @@ def perform(program: Program, task: Task, beacon: Beacon) -> Result:
         began, loaded = time.perf_counter(), set(sys.modules)
         watch = Watch(beacon, task.index, task.halts)
         runner = Runner(program, task.scenario, task.methods, task.block, watch)
-        runner.seeds_globals = task.seeds_globals
+        runner.seeds_globals, runner.shows_data = task.seeds_globals, task.shows_data
+        for index, scenario in task.twins.items():
+            runner.twins[index] = Runner(
+                program, scenario, (), task.block, Watch(beacon, index, {})
+            )
         try:
             with one_thread():
                 stop, sheets = runner.run(task.start, task.stop, task.seconds)
@@ -81,6 +88,7 @@ def perform(program: Program, task: Task, beacon: Beacon) -> Result:
             beacon.clear()
     result = Result(task, stop, time.perf_counter() - began)
     result.draw_ignores_rng, result.seeds_globals = runner.draw_ignores_rng, runner.seeds_globals
+    result.first_data, result.parted = runner.first_data, runner.parted
     if len(sys.modules) != len(loaded):
         new = sys.modules.keys() - loaded
         result.imported = {name: file for name in new if (file := source_of(name))}
@@ -93,11 +101,6 @@ def perform(program: Program, task: Task, beacon: Beacon) -> Result:
     return result
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS and OpenMP to one thread. Their rounding depends on how many they have."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
 @cache
 def _hold_freed_memory() -> None:
     """Keep glibc from handing each block's memory back to the system, only to fault it in again.
@@ -105,9 +108,3 @@ def _hold_freed_memory() -> None:
     That can take a quarter of a run. Once it has freed a large array, it holds twice as much.
     """
     np.empty(30_000_000, np.uint8)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(imports: int) -> ThreadpoolController:
-    """Finding the BLAS libraries is slow, so it is redone only after new imports."""
-    return ThreadpoolController()

@@ -32,7 +32,7 @@ from montestudy.engine.sheets import MAX_LABELS, TOO_MANY_LABELS, merged
 from montestudy.engine.store import Store
 from montestudy.engine.study import Study
 from montestudy.errors import InputError
-from montestudy.runs import aims, companions, hypotheses, mistakes
+from montestudy.runs import aims, companions, hypotheses, mistakes, variates
 from montestudy.runs.predictions import Predictions
 from montestudy.runs.truth import Truth
 
@@ -147,7 +147,7 @@ def describe(study: Study, store: Store, start: Manifest, reps: Sequence[int]) -
     scenarios = []
     for index, (asked, count) in enumerate(zip(start.scenarios, reps, strict=True)):
         truths = {method: truth((index, method)) for method in asked.keys}
-        nulls = {}
+        nulls, controls = {}, {}
         for method, known in truths.items():
             outcomes, at = structures[index, method].outcomes, declared[index] | study.about(method)
             with_truth = [x.name for x in outcomes.values() if "truth" in x.companions] + [*known]
@@ -155,6 +155,7 @@ def describe(study: Study, store: Store, start: Manifest, reps: Sequence[int]) -
                 f"The method {method} {slip}" for slip in companions.doubts(outcomes, with_truth)
             ]
             nulls[method] = hypotheses.declared(study, at, outcomes, truth, (index, method))
+            controls[method] = variates.means(study, at, outcomes)
         scenarios.append(
             Scenario(
                 levels=asked.levels,
@@ -164,6 +165,7 @@ def describe(study: Study, store: Store, start: Manifest, reps: Sequence[int]) -
                 skips=[method for method in sorted(start.methods) if method not in asked.keys],
                 truth={method: values for method, values in truths.items() if values},
                 null_holds={method: values for method, values in nulls.items() if values},
+                controls={method: values for method, values in controls.items() if values},
             )
         )
     manifest = msgspec.structs.replace(start, scenarios=scenarios)
@@ -175,6 +177,7 @@ def describe(study: Study, store: Store, start: Manifest, reps: Sequence[int]) -
     )
     manifest.main = aims.declared(study, manifest)
     doubts += truth.doubts(start.as_declared)
+    doubts += variates.doubts(study, manifest)
     every = aims.outcomes_of(manifest)
     for name in (name for name in study.better if name not in every and start.as_declared):
         doubts.append(f"better names '{name}', which no method returned.{hint(name, every)}")

@@ -2,20 +2,24 @@
 
 import math
 import os
+from functools import partial
+from pathlib import Path
 
 from montereport.tables import cores
 from montereport.tables.manifest import Manifest
-from montestudy.engine import beacon
+from montestudy.engine import beacon, threads
 from montestudy.engine.cluster import Cluster
 from montestudy.engine.design import identity
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
+from montestudy.engine.simulate import Simulation
 from montestudy.engine.store import Store
 from montestudy.engine.stragglers import describe
 from montestudy.engine.study import whole
 from montestudy.engine.workers import InProcess, Local, Pool
 from montestudy.errors import InputError
+from montestudy.runs import request
 from montestudy.runs.vouching import Vouchers
 
 
@@ -23,10 +27,28 @@ def count_jobs(jobs: int | None) -> int:
     return cores.available() if jobs in (None, -1) else whole("jobs", jobs, 1)
 
 
+def simulation(
+    plan: Plan,
+    store: Store,
+    monitor: Monitor,
+    settings: Manifest,
+    out: Path,
+    jobs: int,
+    scheduler: str | None = None,
+    is_risky: bool = False,
+    vouchers: Vouchers | None = None,
+) -> Simulation:
+    """Its workers start only when there is work for them."""
+    pool = partial(connect, plan, store, monitor, jobs, scheduler, is_risky)
+    replay = partial(request.replay_command, settings, out)
+    note_imports = vouchers.note_imports if vouchers else lambda _: None
+    return Simulation(plan, store, monitor, pool, replay, note_imports)
+
+
 def connect(
     plan: Plan, store: Store, monitor: Monitor, jobs: int, scheduler: str | None, is_risky: bool
 ) -> Pool:
-    """One job runs in this process, unless there is a time limit or the study may crash it."""
+    """One job runs in this process, if there is no time limit and that is safe."""
     limit = plan.study.timeout
     if os.name != "posix":
         if jobs > 1 or limit or scheduler:
@@ -35,11 +57,11 @@ def connect(
         return Cluster(plan, scheduler, limit, monitor.say)
     elif jobs > 1 or limit:
         return Local(plan, jobs, limit)
-    elif is_risky:
+    elif is_risky or not threads.can_limit():
         try:
             return Local(plan, 1, None)
         except InputError:
-            monitor.say("The study cannot be sent to a worker, so it runs in this process again.")
+            monitor.say("The study cannot be sent to a worker, so it runs in this process.")
     return InProcess(plan, store.beacon)
 
 

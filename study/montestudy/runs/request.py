@@ -71,6 +71,7 @@ def sources(plan: Plan, source: Source) -> dict[str, str | None]:
     """A digest of each of the user's files that the study comes from."""
     modules = [module for found in plan.reached for module in found.modules.values()]
     files = [source.file, *(getattr(module, "__file__", None) for module in modules)]
+    files += [script for found in plan.reached for script in found.scripts]
     return {file: source_digest(Path(file)) for file in dict.fromkeys(files) if file}
 
 
@@ -83,14 +84,18 @@ def analysis_digest(study: Study) -> str:
     """Changes when stored replicates must be analysed again."""
     settings = study.level, study.null, study.reference, study.baseline, study.main, study.quantiles
     code = study.truth, study.theory, list(study.claims), study.exhibits, study.measures
-    more = study.null_holds, study.alpha, study.exclude, study.better, study.labels
-    reached = Fingerprint(study=(study.aim, settings, code, more, named_values(study)))
+    more = study.null_holds, study.alpha, study.exclude, study.better, study.control_variates
+    reached = Fingerprint(
+        study=(study.aim, study.labels, settings, code, more, named_values(study))
+    )
     return digest(reached.digest(), _our_analysis())
 
 
 def source_digest(path: Path) -> str | None:
-    """A digest of a Python file that ignores comments, layout and docstrings. Runs nothing."""
+    """For a Python file it ignores comments, layout and docstrings. It runs nothing."""
     try:
+        if path.suffix.lower() == ".r":
+            return digest(path.read_bytes())
         tree = ast.parse(path.read_bytes())
     except (OSError, SyntaxError, ValueError):
         return None
@@ -129,7 +134,8 @@ def _helpers(files: Iterable[str], source: Source) -> dict[str, str]:
     found = {}
     for path in (Path(file) for file in files if source.file and file != source.file):
         home = Path(str(source.file)).parent
-        if path.suffix == ".py" and path.is_file() and path.stat().st_size <= LARGEST_HELPER:
+        is_code = path.suffix.lower() in (".py", ".r") and path.is_file()
+        if is_code and path.stat().st_size <= LARGEST_HELPER:
             name = path.relative_to(home).as_posix() if path.is_relative_to(home) else path.name
             found[name] = path.read_text(encoding="utf-8-sig", errors="replace")
     return found

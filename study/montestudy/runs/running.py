@@ -1,9 +1,8 @@
 """One run: fill the store, then publish the tables unless they are up to date."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +33,6 @@ from montestudy.runs.describing import Description
 from montestudy.runs.source import Source
 from montestudy.runs.vouching import Vouchers
 
-Replay = Callable[[Mapping[str, Any], int], str]  # the command for a scenario and a replicate
-
 
 def run(
     source: Source,
@@ -52,7 +49,6 @@ def run(
     """Given a list of folders to be `merged`, it computes nothing, and fails if work is missing."""
     began, plan, threads = time.perf_counter(), Plan(study), preparing.count_jobs(jobs)
     settings = describing.settings(study, request.make(plan, source, goal, out / study.name))
-    replay = partial(request.replay_command, settings, out)
     others = [] if force else merging.stores_in(merged or (), Store(out / study.name))
     with Store(out / study.name).locked() as store, closing(Monitor(study.name, quiet)) as monitor:
         for doubt in mistakes.replaced(source, settings, store.manifest(), store.folder):
@@ -64,8 +60,9 @@ def run(
         vouchers = Vouchers(plan, store, settings)
         stale = preparing.clear(plan, store, vouchers, monitor, force)
         preparing.tell_changes(plan, store, monitor, stale)
-        connect = partial(preparing.connect, plan, store, monitor, threads, scheduler, is_risky)
-        simulation = Simulation(plan, store, monitor, connect, replay, vouchers.note_imports)
+        simulation = preparing.simulation(
+            plan, store, monitor, settings, out, threads, scheduler, is_risky, vouchers
+        )
         store.begin(settings)
         is_touched = force
         try:
@@ -108,7 +105,10 @@ def run(
         done = f"{min(taken, rows):,} merged, {done}" if taken else done
         seconds = time.perf_counter() - began
         monitor.say(f"{rows:,} rows in {store.folder} ({done}, {seconds:.1f} s)")
-        _tell_problems(results, monitor, replay)
+        for problem in problems(results, out):
+            monitor.say(problem)
+        for doubt in results.record.warnings:
+            monitor.warn(doubt)
     return results
 
 
@@ -141,31 +141,32 @@ def _reach_precision(simulation: Simulation, settings: Manifest) -> Description:
     return described
 
 
-def _tell_problems(results: Results, monitor: Monitor, replay: Replay) -> None:
+def problems(results: Results, out: Path) -> Iterator[str]:
+    """What a run ends by saying, before its warnings."""
+
     def levels(row: Mapping[Any, Any]) -> dict[str, Any]:
         return {name: row[name] for name in results.factors}
 
     failures = results.failures[results.failures.status.isin(["error", "warning"])]
     for (method, status), cells in failures.groupby(["method", "status"]):
         first = cells.to_dict("records")[0]
-        monitor.say(
+        replay = request.replay_command(results.record, out, levels(first), first["rep"])
+        yield (
             f"{method}: {cells.n_reps.sum():,} replicates with status {status}, in {len(cells)} of "
             f"{len(results.record.scenarios)} scenarios. The first: {first['message']}\n"
-            f"  To see it again: {replay(levels(first), first['rep'])}"
+            f"  To see it again: {replay}"
         )
     if "warning" in set(failures.status) and not results.record.exclusions:
-        monitor.say(
+        yield (
             "replicates with a warning are kept. `study summary --exclude warning` leaves them out."
         )
-    for remark in filter(None, [remarks.on_exclusions(results), remarks.on_wild_values(results)]):
-        monitor.say(remark)
+    for remark in (remarks.on_exclusions, remarks.on_wild_values, remarks.on_controls):
+        yield from filter(None, [remark(results)])
     summary, (outcome, measure) = results.summary, results.record.main
     main = summary[(summary.outcome == outcome) & (summary.measure == measure)]
     if len(rough := main[main.note == DOMINATED]):
         first = rough.to_dict("records")[0]
-        monitor.say(
+        yield (
             f"for the {measure} of {outcome} in {len(rough)} of {len(main)} cells, such as "
             f"{first['method']} at {label(levels(first))}, {DOMINATED}. Go by its interval."
         )
-    for doubt in results.record.warnings:
-        monitor.warn(doubt)

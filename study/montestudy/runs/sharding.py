@@ -4,7 +4,6 @@ import itertools
 import math
 import time
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from montestudy.engine.bytecode import digest
@@ -65,9 +64,9 @@ def run(
         is_risky = preparing.may_crash(plan, store, monitor, store.request())
         vouchers = Vouchers(plan, store, settings)
         preparing.clear(plan, store, vouchers, monitor, force=False)
-        connect = partial(preparing.connect, plan, store, monitor, workers, None, is_risky)
-        replay = partial(request.replay_command, settings, out)
-        simulation = Simulation(plan, store, monitor, connect, replay, vouchers.note_imports)
+        simulation = preparing.simulation(
+            plan, store, monitor, settings, out, workers, is_risky=is_risky, vouchers=vouchers
+        )
         store.begin(settings)  # which stays, to tell a merge how this work was made
         new = repeats.newcomers(plan, store) if number == 1 and not source.built_in else []
         with closing(simulation), closing(repeats.Witness(plan, new)) as witness:

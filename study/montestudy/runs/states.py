@@ -8,6 +8,7 @@ from pathlib import Path
 from montereport.tables.manifest import Request
 from montestudy.engine.fingerprint import version
 from montestudy.engine.plan import Plan, file_digest
+from montestudy.engine.rlang.installation import is_of_r
 from montestudy.engine.store import SHARDS, Store, shards_in
 from montestudy.engine.study import Study
 from montestudy.errors import InputError
@@ -114,7 +115,7 @@ def _inspect(record: Request, folder: Path) -> list[str]:
         except InputError:
             reasons.append(f"{near(path)} is gone")
     for library, stated in record.libraries.items():
-        if library in NUMERICAL and (found := version(library)) != stated:
+        if (library in NUMERICAL or is_of_r(library)) and (found := version(library)) != stated:
             reasons.append(f"{library} was {stated} and is {found}")
     return reasons
 

@@ -5,25 +5,24 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.dataset as ds
 
-from montereport.tables.manifest import Manifest
+from montereport.tables.manifest import Manifest, Place
+from montereport.tables.replicates import Replicates
+from montestudy.engine.assembly import rows
 from montestudy.engine.design import identity, label
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
 from montestudy.engine.sheets import STATUSES, TEXT
-from montestudy.engine.simulate import Simulation
 from montestudy.engine.store import Store
 from montestudy.engine.study import Study
 from montestudy.errors import InputError
-from montestudy.runs import preparing, request
+from montestudy.runs import preparing
 from montestudy.runs.sharding import Ranges, Share
 
 SAME, ROUNDING, DIFFERENT = "same bits", "same within rounding", "different"
@@ -58,16 +57,13 @@ def verify(study: Study, folder: Path, every: bool, jobs: int | None, quiet: boo
     duties: dict[str, Ranges] = {}
     for keys, count, block in zip(plan.keys, reps, plan.blocks, strict=True):
         duties |= dict.fromkeys(keys.values(), _chosen(count, block, every))
-    table = ds.dataset(folder / "replicates.parquet")
+    table = Replicates(folder, record)
     with tempfile.TemporaryDirectory(prefix="montestudy-") as scratch:
         with Share(Path(scratch), duties).locked() as store:
             _compute(plan, store, record, reps, jobs, quiet)
-        for index, scenario in enumerate(record.scenarios):
-            for method, key in plan.keys[index].items():
-                outcomes = record.structures[scenario.structure[method]]
-                names = [each.name for each in outcomes if each.is_column and not each.same_as]
-                levels = scenario.levels | {"method": method}
-                _compare(found, table, levels, names, store.parts(key), scenario.reps)
+        for index, keys in enumerate(plan.keys):
+            for method, key in keys.items():
+                _compare(found, table, record, (index, method), store.parts(key))
     return found
 
 
@@ -100,48 +96,39 @@ def _compute(
 ) -> None:
     with closing(Monitor(record.name, quiet)) as monitor:
         workers = preparing.count_jobs(jobs)
-        connect = partial(preparing.connect, plan, store, monitor, workers, None, False)
-        replay = partial(request.replay_command, record, Path("data"))
-        with closing(Simulation(plan, store, monitor, connect, replay, lambda _: None)) as work:
+        work = preparing.simulation(plan, store, monitor, record, Path("data"), workers)
+        with closing(work):
             work.extend(reps, has_trial=False)
 
 
 def _compare(
-    found: Verification,
-    table: Any,
-    levels: dict[str, Any],
-    names: list[str],
-    parts: list[Part],
-    reps: int,
+    found: Verification, table: Replicates, record: Manifest, place: Place, parts: list[Part]
 ) -> None:
     """One cell of the table, with the parts that were computed for it now."""
-    where, seen = ds.field("rep") >= 0, set()
-    for name, level in levels.items():
-        where &= ds.field(name) == level
-    stored = table.to_table(["status", *names], filter=where)
-    found.total += reps
-    for part in parts:
-        count = min(part.stop, reps) - part.start
-        found.rows += count
-        for name, now in _columns(part, names, count):
-            then = stored[name].slice(part.start, count).to_numpy(zero_copy_only=False)
+    scenario, seen = record.scenarios[place[0]], set()
+    outcomes = record.structures[scenario.structure[place[1]]]
+    names = [each.name for each in outcomes if each.is_column and not each.same_as]
+    found.total += scenario.reps
+    for at, batch in rows(parts, 0, scenario.reps):
+        found.rows += batch.num_rows
+        for name, now in _columns(batch, names):
+            then = table.read(*place, name, at.start, at.stop)
             gaps = _gaps(then, now)
             found.rounding = max(found.rounding, gaps[gaps <= TOLERANCE].max(initial=0))
             if name not in seen and (gaps > TOLERANCE).any():
                 seen.add(name)
-                k = int(np.argmax(gaps > TOLERANCE))
+                k, where = int(np.argmax(gaps > TOLERANCE)), scenario.levels | {"method": place[1]}
                 found.differences.append(
-                    f"{label(levels)}, replicate {part.start + k}: {name} is {then[k]} in the "
+                    f"{label(where)}, replicate {at.start + k}: {name} is {then[k]} in the "
                     f"table, and {now[k]} now"
                 )
 
 
-def _columns(part: Part, names: list[str], count: int) -> Iterator[tuple[str, np.ndarray]]:
-    batch = part.read().slice(0, count)
+def _columns(batch: Any, names: list[str]) -> Iterator[tuple[str, np.ndarray]]:
     own = {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}
-    yield "status", np.array(STATUSES, object)[own.get("status", np.zeros(count, int))]
+    yield "status", np.array(STATUSES, object)[own.get("status", np.zeros(len(batch), int))]
     for name in names:
-        yield name, own.get(TEXT + name, own.get(name, np.full(count, np.nan)))
+        yield name, own.get(TEXT + name, own.get(name, np.full(len(batch), np.nan)))
 
 
 def _gaps(then: np.ndarray, now: np.ndarray) -> np.ndarray:

@@ -59,6 +59,7 @@ def write(results: Published, to: Path, script: str | None = None) -> Path:
         *results.record.warnings,
         remarks.on_exclusions(results),
         remarks.on_wild_values(results),
+        remarks.on_controls(results),
     ]
     parts = {
         "NAME": html.escape(results.name),

@@ -180,6 +180,8 @@ class _Writer:
             f"{mark} {capital(literal(note)).replace('3/n_reps', '3 in the number of replicates')}."
             for note, mark in self._marks.items()
         ]
+        if "precision_gain" in frame.rows and frame.rows.precision_gain.notna().any():
+            notes.append("Averages are adjusted by control variates.")
         return [*notes, remarks.on_exclusions(results, frame.names.method)]
 
     def _wants_percent(self, quantity: Quantity) -> bool:

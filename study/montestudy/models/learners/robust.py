@@ -18,6 +18,7 @@ from montestudy.models.kernels.inner import (
     signed,
     to_centre,
 )
+from montestudy.models.kernels.remembering import remembering
 from montestudy.models.learners import classifiers as learners
 from montestudy.models.learners.rules import BINARY, Boundary, Generative
 
@@ -77,6 +78,7 @@ def _weights(centred: ndarray, covariance: ndarray, whitened: ndarray, weight: n
         weight[i] = t0 * top / (t * bottom)
 
 
+@remembering
 @kernel
 def _campbell(x: ndarray, y: ndarray, labels: ndarray) -> tuple[ndarray, ndarray]:
     (size, d, n), classes = x.shape, len(labels)
