@@ -48,7 +48,7 @@ test-book: all  ## test the book: its pages in a browser, its programs and its e
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m book
 
 test-r: .venv-r/.ready  ## test methods in R, in an environment of their own (needs conda)
-	.venv-r/bin/pytest -q -m r tests/engine/test_r.py
+	NUMBA_CACHE_DIR=.venv-r/compiled .venv-r/bin/pytest -q -m r tests/engine/test_r.py
 
 test-oldest: .venv-oldest/.ready  ## run the tests on the oldest Python and libraries that we accept (needs conda)
 	.venv-oldest/bin/pytest -q -n auto --maxprocesses 4 -m "$(QUICK)"

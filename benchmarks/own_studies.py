@@ -63,7 +63,7 @@ def claims():
 
 
 def controls(studies=2000):
-    """The plain study computes no control. The bias that should be covered is that of all studies."""
+    """The plain study computes no control. Intervals should cover the bias of all studies."""
     study = find(EXAMPLE).study.with_levels(n=200)
     plain = study.replace(
         methods={"mle": lambda data: sm.Logit(*data[::-1]).fit(disp=False).params[1]},

@@ -90,7 +90,8 @@ def test_no_two_modules_share_a_name():
     ],
 )
 def test_what_a_folder_never_imports(folder, forbidden):
-    imported = {name for module in FILES if within(module, folder) for name in imports(module)}
+    modules = FILES.keys() - {"montestudy.engine.rlang.embedded"}  # loaded by a first call of R
+    imported = {name for module in modules if within(module, folder) for name in imports(module)}
     assert imported
     assert [name for name in imported if any(within(name, each) for each in forbidden)] == []
 

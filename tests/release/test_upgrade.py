@@ -41,7 +41,7 @@ def use_stored_versions(name, monkeypatch):
     versions = stored_manifest(name)["libraries"]
     if (python := versions.pop("python")) != "{}.{}".format(*sys.version_info):
         pytest.skip(f"The work was stored by Python {python}")
-    if name == "batched-models" and not is_released_build():
+    if name in ("batched-models", "vector-se") and not is_released_build():
         pytest.skip("Its last bits depend on the processor, so here it is rightly computed again")
     modules = {library: importlib.import_module(library) for library in versions}
     for library, module in modules.items():  # after all imports, since some check each other
