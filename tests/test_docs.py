@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import nbclient
 import nbformat
 import pytest
 import typer
+from scipy.special import digamma
 
 import montereport
 import montestudy
@@ -131,6 +133,9 @@ def test_the_guides_run(tmp_path, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     assert run_blocks("comparing")["cell"].measure("share_best", "test_error").value > 0.25
     assert run_blocks("testing")["results"].at(n=50, effect=0.5).measure("power").lower > 0.65
+    bias = run_blocks("precision")["summary"].query("measure == 'bias'").iloc[0]
+    assert bias.value == pytest.approx(digamma(15) - math.log(15), abs=4 * bias.mcse)
+    assert bias.precision_gain > 15
     names = run_blocks("failures")
     kept, mended = (
         results.at(n=25, method="logistic").measure("model_se").value

@@ -1,8 +1,10 @@
 """Methods in R, with the real R. `make test-r` runs those that need it."""
 
+import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -233,3 +235,14 @@ def test_a_bundle_holds_the_r_files_and_verifies_elsewhere(mixed, tmp_path, monk
         file.unlink()
     command = [sys.executable, "-m", "montestudy", "verify", "mixed", "--all"]
     assert subprocess.check_output(command, cwd="there/mixed", text=True).startswith("Same bits")
+
+
+@r
+def test_the_guide_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs" / "from-r.md").read_text(encoding="utf-8")
+    in_r, in_python = re.findall(r"^```\w+\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    write(tmp_path / "robust.R", in_r)
+    exec(in_python, names := {})
+    huber = run(names["study"], "data", reps=300).at(n=100, method="huber", k=1)
+    assert (huber.but(method="ols").mse() / huber.mse()).lower > 1
