@@ -108,6 +108,30 @@ def test_dask_gives_the_same_bits(cluster, batched, out, fresh):
     assert tables(out) == tables(fresh)
 
 
+def test_a_large_constant_travels_once_to_each_dask_worker(tmp_path, out, monkeypatch):
+    table = np.random.default_rng(1).random(1_000_000)
+    study = toy(reps=200, scenarios=grid(n=range(5, 25)), methods={"m": lambda x: table[len(x)]})
+    fetches = []
+
+    class Counted(dict):
+        def __getitem__(self, name):
+            fetches.append(name)
+            return super().__getitem__(name)
+
+    def sent(dask_scheduler):
+        return sum(stream.byte_count for stream in dask_scheduler.stream_comms.values())
+
+    monkeypatch.setattr(remote, "_parcels", Counted())  # the scheduler lives in this process
+    with local_cluster(2, tmp_path) as own, own.get_client() as client:
+        run(study, out, scheduler=own.scheduler_address)
+        tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        passed_on = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        assert client.run_on_scheduler(sent) + sum(passed_on.values()) < table.nbytes
+        wait_for(lambda: not remote._parcels)
+    assert min(tasks.values()) > 1
+    assert len(fetches) == 2
+
+
 def test_dask_workers_need_none_of_the_users_files(cluster, tmp_path, out):
     folder = tmp_path / "project"
     write(folder / "kit/__init__.py", "from kit import inner\nK = 2")

@@ -3,8 +3,6 @@
 import io
 import logging
 import time
-import uuid
-import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -47,11 +45,10 @@ class Cluster:
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
             self._await_workers(address)
-            self._job = remote.Job(uuid.uuid4().hex, plan.methods, limit, remote.versions(plan))
+            self._job = remote.Job(self._client.id, plan.methods, limit, remote.versions(plan))
             self._check_versions()
             packing.pack(plan, file := io.BytesIO())
-            with warnings.catch_warnings(action="ignore"):  # about its size: it is sent only once
-                self._parcel = self._client.submit(bytes, file.getvalue(), key=self._job.name)
+            self._client.run_on_scheduler(remote.hold, self._job.name, file.getvalue())
             stack.callback(self._dismiss)
             self.close = stack.pop_all().close
 
@@ -63,8 +60,7 @@ class Cluster:
         try:
             while True:
                 for task in islice(waiting, max(3 * self.count - len(running), 0)):
-                    arguments = self._job, self._parcel, task
-                    running[self._client.submit(remote.perform, *arguments, pure=False)] = task
+                    running[self._client.submit(remote.perform, self._job, task, pure=False)] = task
                 if not running:
                     return
                 with suppress(TimeoutError), self._client.as_current():

@@ -6,6 +6,7 @@ So a crash or a hang never harms the cluster, and no run meets another's folder 
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from montestudy.errors import RunError
 
 
 class Job(NamedTuple):
-    name: str  # also the key of its parcel
+    name: str  # the id of the run's Dask client
     methods: list[str]
     limit: float | None
     versions: dict[str, str]
@@ -41,22 +42,35 @@ class Crew:
         self.is_dismissed = False
 
 
-_crews: dict[str, Crew] = {}
+_parcels: dict[str, bytes] = {}  # on the scheduler
+_crews: dict[str, Crew] = {}  # on a worker
 _lock = threading.Lock()
+_fetching = threading.Lock()  # Dask's event loop may wait for `_lock`, and a fetch needs that loop
 
 
-def perform(job: Job, parcel: bytes, task: Task) -> Result:
+def hold(name: str, parcel: bytes, dask_scheduler: Any) -> None:
+    """Keep a packed study for workers to fetch, until the client of this name has gone.
+
+    As an input of each task it would travel often: Dask drops copies that no task is using.
+    """
+
+    def forget() -> None:
+        while name in dask_scheduler.clients:
+            time.sleep(LOOK_SECONDS)
+        del _parcels[name]
+
+    _parcels[name] = parcel
+    threading.Thread(target=forget, daemon=True).start()
+
+
+def perform(job: Job, task: Task) -> Result:
     """Gives up as soon as the run has gone."""
     from distributed import get_worker
 
     require(job.versions)
     dask = get_worker()
-    key = dask.get_current_task()
+    key, crew = dask.get_current_task(), _crew(job.name)
     with _lock:
-        if job.name not in _crews:
-            _crews[job.name] = Crew(parcel)
-            threading.Thread(target=_outwait, args=(job.name, dask), daemon=True).start()
-        crew = _crews[job.name]
         worker = crew.idle.pop() if crew.idle else Worker(crew.file, job.methods, job.limit)
         crew.busy.add(worker)
         worker.start()
@@ -115,8 +129,28 @@ def own_version() -> str:
     return f"{montestudy.__version__} (source {digest([f.read_bytes() for f in files])[:8]})"
 
 
-def _outwait(name: str, dask: Any) -> None:
-    """Dask drops a run's parcel when the run has gone, even if it was killed."""
-    while name in _crews and name in dask.data:
-        time.sleep(0.5)
+def _crew(name: str) -> Crew:
+    from distributed import get_client
+
+    with _fetching:
+        if not (crew := _crews.get(name)):
+            client = get_client()
+            crew = _crews[name] = Crew(client.run_on_scheduler(_parcel, name))
+            threading.Thread(target=_outwait, args=(name, client), daemon=True).start()
+        return crew
+
+
+def _parcel(name: str) -> bytes:
+    return _parcels[name]
+
+
+def _is_held(name: str) -> bool:
+    return name in _parcels
+
+
+def _outwait(name: str, client: Any) -> None:
+    """A run that was killed cannot dismiss its crews."""
+    with suppress(Exception):  # the scheduler has gone too
+        while name in _crews and client.run_on_scheduler(_is_held, name):
+            time.sleep(1)
     dismiss(name)
