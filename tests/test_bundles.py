@@ -88,6 +88,16 @@ def test_rounding_is_told_from_a_difference(out, changed, verdict):
     assert verify(toy(methods={"first": changed}), out, all=True).verdict == verdict
 
 
+def test_a_method_that_fails_now_shows_its_error_and_not_each_lost_outcome(out):
+    def broken(x):
+        raise OSError("no helper")
+
+    run(toy(methods={"m": first}, scenarios=grid(n=3)), out)
+    study = toy(methods={"m": broken}, scenarios=grid(n=3))
+    (difference,) = montestudy.verify(study, out=out, jobs=1, quiet=True).differences
+    assert difference.endswith("error now (OSError: no helper)")
+
+
 def test_an_edited_table_is_different(out):
     summary = run(toy(), out).summary
     summary.assign(value=0.0).to_parquet(out / "toy" / "summary.parquet")

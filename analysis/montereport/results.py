@@ -208,12 +208,14 @@ def analyse(folder: Path, manifest: Manifest, code: Code = Code(), threads: int 
     data = built_in.dataset(manifest, replicates.read, code.measures, code.theory)
     for rule in code.rules if manifest.as_declared else ():
         excluding.check(data, rule)
+    refuted = contradictions(data)
+    manifest.refuted = [*manifest.refuted, *refuted]
+    doubts += refuted.values()
     data = excluding.apply(data, code.rules)
     for name, cause in summarise(folder, data, replicates, threads).items():
         doubts.append(f"The measure '{name}' has no value anywhere. {cause}".strip())
         if manifest.as_declared:  # otherwise it may need a method or level that was left out
             raise ResultsError(doubts[-1])
-    doubts += contradictions(data)
     if code.claims:
         results = Results(folder, manifest, own=code.measures)
         results.code = Code(code.measures)

@@ -82,15 +82,17 @@ def _requirements(record: Manifest) -> Iterable[str]:
 def _readme(record: Manifest) -> str:
     target = shlex.quote(record.file or record.name)
     _, _, _, *options = shlex.split(str(record.command))
+    in_r = [f"{name} {number}" for name, number in record.libraries.items() if is_of_r(name)]
+    needs_r = f"\nSome methods are in R. Install these first: {', '.join(in_r)}." * bool(in_r)
     return f"""\
 # {record.name}
 
 A Monte Carlo study, made with montestudy {record.montestudy} on {record.machine}.
-Its results are the tables in `data/{record.name}/`, and any report is beside this file.
+Its results are the tables in `data/{record.name}/`, and any report is beside this file.{needs_r}
 
 These commands run the study's code, so read that first. Give them in this folder.
 
-    pip install -r requirements.txt   # with montestudy installed from its source
+    pip install -r requirements.txt   # after `pip install .` in montestudy's source
     study verify {target}             # computes a sample again. Add --all for every row
     study summary {record.name}
     study run {target} {shlex.join(options)} --out again

@@ -94,6 +94,22 @@ def test_a_wrong_mean_gets_a_warning_and_adjusts_nothing(out):
     assert "contradict" in bias.note
 
 
+def test_a_mean_that_one_cell_refutes_is_not_trusted_where_it_cannot_be_tested(out):
+    def draw(rng, size, spread):
+        return rng.normal(0, spread, size)
+
+    methods = {"m": lambda x: {"estimate": x, "c": x}}
+    study = integral(
+        scenarios=grid(spread=[0.01, 10]), draw=draw, methods=methods, control_variates={"c": 0.01}
+    )
+    with pytest.warns(UserWarning, match="spread=0.01"):
+        results = run(study, out)
+    for found in (results, results.where(spread=10)):
+        cell = found.at(spread=10)
+        assert cell.mean().value == pytest.approx(cell.values().mean())
+        assert "contradict" in found.summary.query("measure == 'bias'").note.iloc[-1]
+
+
 def test_replicates_that_were_picked_are_not_adjusted(out):
     """Among those with u below 0.9, the mean of u is not the declared one."""
     view = run(integral(), out).exclude("u > 0.9")

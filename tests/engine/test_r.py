@@ -193,17 +193,53 @@ def test_data_arrive_as_r_has_them(method):
             "g": pd.Categorical(["b", None], ["b", "a"]),
             "s": ["é", None],
             "b": pd.array([True, None], "boolean"),
-        }
+        },
+        pd.Index([7, 8], name="id"),
     )
     data = {"frame": frame, "m": np.arange(6).reshape(2, 3), "v": pd.Series({"a": 1.0, "b": 2.0})}
     code = """f <- function(d) {
       frame <- data.frame(
-        x = c(0.5, NaN), k = c(NaN, 2^40), g = factor(c("b", NA), c("b", "a")),
+        id = c(7, 8), x = c(0.5, NA), k = c(NA, 2^40), g = factor(c("b", NA), c("b", "a")),
         s = c("\\u00e9", NA), b = c(TRUE, NA))
       c(identical(d$frame, frame), identical(d$m, rbind(c(0, 1, 2), c(3, 4, 5))),
         identical(d$v, c(a = 1, b = 2)), identical(d$rest, list(1, "a", NULL, c(TRUE, FALSE))))
     }"""
     assert call(method(code), data | {"rest": (1, "a", None, [True, False])}).tolist() == [True] * 4
+
+
+@r
+def test_a_missing_number_is_no_category(method):
+    code = "f <- function(d) nobs(lm(y ~ factor(site), d))"
+    assert call(method(code), pd.DataFrame({"y": range(6), "site": [1, 2, np.nan] * 2})) == 4
+
+
+@r
+@pytest.mark.parametrize("code", ["{0}\nf <- function(d) {1}", "f <- function(d) {{ {0}; {1} }}"])
+def test_one_files_options_do_not_reach_another(method, code):
+    fit, data = "coef(lm(y ~ g, d))[[2]]", pd.DataFrame({"y": [0, 0, 1, 1], "g": list("aabb")})
+    summed = method(code.format('options(contrasts = c("contr.sum", "contr.poly"), own = 1)', fit))
+    usual = method(f'g <- function(d) {fit} + getOption("own", 0)', "g")
+    found = [call(each, data) for each in (summed, usual, summed, usual)]
+    assert found == pytest.approx([-0.5, 1, -0.5, 1])
+
+
+@r
+def test_a_sourced_file_is_followed_or_refused(method, tmp_path, out):
+    helper = write(tmp_path / "R" / "k.R", "K <- 1")
+    study = toy(methods={"f": method('source(file.path("R", "k.R"))\nf <- function(x) K')})
+    run(study, out)
+    write(helper, "K <- 2")
+    assert run(study, out).at(n=5).mean().value == 2
+    hidden = method(f'path <- "{helper}"\nsource(path)\ng <- function(x) K', "g")
+    with pytest.raises(RunError, match=r"cannot source .*k\.R") as stopped:
+        run(toy(methods={"g": hidden}), out)
+    assert "embedded.py" not in str(stopped.value)
+
+
+@r
+def test_a_message_is_a_warning(method, out):
+    study = toy(methods={"f": method('f <- function(x) { library(MASS); message("singular"); 1 }')})
+    assert set(run(study, out).replicates.message) == {"RWarning: singular"}
 
 
 @r

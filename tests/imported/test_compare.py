@@ -112,6 +112,15 @@ def test_every_column_and_dropped_row_is_accounted_for(table):
     assert prepare(table, ["row"])[0].x.shape == (98, 1)
 
 
+@pytest.mark.parametrize(
+    ("name", "count"), [("patient_id", 0), ("PassengerId", 0), ("ID", 0), ("acid", 1), ("LIPID", 1)]
+)
+def test_an_identifier_is_known_by_its_name(table, name, count):
+    numbers = np.random.default_rng(0).permutation(100) * 7
+    columns = prepare(table.assign(**{name: numbers}))[1]["columns"]
+    assert columns.set_index("column").features[name] == count
+
+
 def test_labels_that_may_be_one_are_pointed_out_and_dates_are_no_numbers(table):
     table.loc[0, "city"] = "a."
     dates = pd.date_range("2024-01-01", periods=100).strftime("%d.%m.%Y")

@@ -99,7 +99,7 @@ def test_a_folder_of_jobs_is_one_table(table, assert_same, tmp_path):
     (tmp_path / "job1.log").write_text("done")
     assert_same(results := summarise(tmp_path, **LONG | {"rep": "file,k"}))
     assert "job1.log" in results.record.imported.notes[0]
-    with pytest.raises(InputError, match=r"of job2\.parquet.*--rep file,k"):
+    with pytest.raises(InputError, match=r"of job2\.parquet.*--by file.*--rep file,k"):
         summarise(tmp_path, **LONG)
     early.to_csv(tmp_path / "job3.csv")
     with pytest.raises(InputError, match="count twice"):
@@ -115,9 +115,21 @@ def test_a_wide_table_is_the_long_one(table, assert_same, rep):
     wide = wide.set_axis(["_".join(pair) for pair in wide], axis=1).reset_index()
     options = LONG | {"method": None, "rep": rep, "wide": True}
     assert_same(summarise(wide, **options))
+    for truth in ("beta", "b_true"):
+        more = wide.assign(seed=1, batch=2, **{truth: 0.5})
+        assert_same(results := summarise(more, **options | {"truth": truth}))
+        assert truth not in " ".join(results.record.imported.notes)
     with pytest.raises(InputError, match=r"'seed' starts with 'se'.*longer prefix"):
-        summarise(wide.assign(seed=1), **options)
-    assert_same(summarise(wide.assign(seed=1), **options | {"se": "se_"}))
+        summarise(wide.assign(seed=1).rename(columns=lambda x: x.replace("_", "")), **options)
+
+
+def test_a_factor_that_does_not_apply_has_the_level_na(table, tmp_path):
+    table = table.assign(n=np.where(table.n == 20, np.float32(0.1), np.float32("nan")))
+    table.to_stata(tmp_path / "a.dta", write_index=False)
+    table.to_csv(tmp_path / "a.csv", na_rep="NA")
+    typed, text = (summarise(tmp_path / name, **LONG) for name in ("a.dta", "a.csv"))
+    assert typed.factors == text.factors == {"n": ["0.1", "NA"]}
+    assert typed.summary.value.tolist() == pytest.approx(text.summary.value.tolist(), nan_ok=True)
 
 
 def test_a_variance_serves_for_a_standard_error(table, assert_same):

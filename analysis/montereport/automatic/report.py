@@ -35,7 +35,8 @@ class Report:
             count(len(outline.methods), "method"),
             count(len(self._manifest.scenarios), "scenario"),
         )
-        first = [f"**{aim}**" if aim else "", f"This report covers {size[0]} in {size[1]}."]
+        stop = "." * aim[-1:].isalnum()
+        first = [f"**{aim}{stop}**" if aim else "", f"This report covers {size[0]} in {size[1]}."]
         if self._manifest.built_in and not self._manifest.as_declared:
             first.append("The design differs from the one that the study's own chapter describes.")
         if max(scenario.reps for scenario in self._manifest.scenarios) == 1:

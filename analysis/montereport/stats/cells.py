@@ -172,7 +172,10 @@ class Cell:
             return Cell(self.view.parent, self.place).controls
         z = -NormalDist().inv_cdf(FALSE_ALARM / count / 2)
         known = self.manifest.scenarios[self.place[0]].controls.get(self.place[1], {})
-        return {name: control(self.numbers(name), mean, z) for name, mean in known.items()}
+        return {
+            name: control(self.numbers(name), mean, z, name in self.manifest.refuted)
+            for name, mean in known.items()
+        }
 
     def counterpart(self, outcome: str, other: "Cell") -> str:
         """The name under which both cells have an outcome. A label counts before a position."""

@@ -28,12 +28,13 @@ class Control(NamedTuple):
     is_contradicted: bool
 
 
-def control(values: Column, known: float, z: float) -> Control:
+def control(values: Column, known: float, z: float, is_refuted: bool) -> Control:
+    """A declaration that `is_refuted` in another cell is not trusted in this one."""
     found = formulas.mean(values)
     lower, upper = found.interval(z)
     is_outside = known < lower - found.rounding or known > upper + found.rounding
     can_tell = values.count == values.length >= FEWEST_REPS
-    return Control(values, known, can_tell and is_outside)
+    return Control(values, known, is_refuted or (can_tell and is_outside))
 
 
 def adjusted(plain: Estimate, controls: Mapping[str, Control], has_gaps: bool) -> Estimate:

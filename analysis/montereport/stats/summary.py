@@ -98,20 +98,19 @@ def summarise(
     return {name: lacking.get(name, "") for name in manifest.measures if name not in seen}
 
 
-def contradictions(data: Dataset) -> Iterator[str]:
+def contradictions(data: Dataset) -> dict[str, str]:
     """A warning for each control variate whose declared mean the replicates rule out."""
-    found = defaultdict(list)
+    found: dict[str, str] = {}
     for place in data.find({}) if data.controls else ():
-        for name, control in Cell(View(data), place).controls.items():
-            if control.is_contradicted:
-                found[name].append((place, control.known))
-    for name, ((place, known), *more) in found.items():
         cell = Cell(View(data), place)
-        yield (
-            f"The replicates contradict the declared mean of the control variate '{name}' in "
-            f"{1 + len(more):,} of the cells, which are not adjusted. At {cell} it is "
-            f"{cell.mean(name)!r}, and not {known:g}. The other cells' values may be biased."
-        )
+        for name, control in cell.controls.items():
+            if control.is_contradicted and name not in (*found, *data.manifest.refuted):
+                found[name] = (
+                    f"The replicates contradict the declared mean of the control variate '{name}', "
+                    f"so no cell that has it is adjusted. At {cell} it is {cell.mean(name)!r}, and "
+                    f"not {control.known:g}."
+                )
+    return found
 
 
 def difference(

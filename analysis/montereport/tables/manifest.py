@@ -141,6 +141,7 @@ class Manifest(Request, kw_only=True):
     structures: list[list[Outcome]] = []
     exhibits: list[str] = []
     warnings: list[str] = []
+    refuted: list[str] = []  # control variates whose declared mean some cell contradicts
     imported: Imported | None = None
     montestudy: str = ""
     edition: int = 1

@@ -21,6 +21,7 @@ def script(source: Source, shards: int, out: Path) -> str:
 # Set the time, and add your --partition, --account and --mem. Then: sbatch THIS_FILE
 # To redo some shards: sbatch --array=2,5 THIS_FILE
 # When all are done:   bash THIS_FILE merge
+# Put any `module load` or activation here.
 set -euo pipefail
 cd {shlex.quote(str(Path.cwd()))}
 

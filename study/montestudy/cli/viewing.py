@@ -40,7 +40,8 @@ class Viewing(NamedTuple):
 
     def _levels(self, results: Results, name: str) -> list[Any]:
         """Typed as the factor or parameter is."""
-        known = (results.factors | results.record.parameters).get(name, [""])
+        every = results.factors | results.record.parameters | {"method": results.methods}
+        known = every.get(name, [""])
         example = next((level for level in known if level is not None), "")
         given = [text for text in self.where[name] if not (text == "None" and None in known)]
         levels = design.convert({name: example}, name, given) if given else []

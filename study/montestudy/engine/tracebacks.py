@@ -32,7 +32,7 @@ def explain(error: BaseException, function: Function) -> Failure:
     if isinstance(error, ShapeError):
         return Failure(f"{where(function)}{error}.", is_shape=True)
     frames = traceback.extract_tb(error.__traceback__)
-    frames[:] = [each for each in frames if Path(each.filename).parent != Path(__file__).parent]
+    frames[:] = [x for x in frames if not Path(x.filename).is_relative_to(Path(__file__).parent)]
     shown = [each for each in frames[:-1] if not is_installed(each.filename)] + frames[-1:]
     lines = ["Traceback (most recent call last):\n"] if shown else []
     lines += [*traceback.format_list(shown[-MOST_FRAMES:]), one_line(error)]

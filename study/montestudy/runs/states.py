@@ -94,6 +94,8 @@ def _edited_files(
     The files `in_use` by a study that was handed in replace those of the same name or content.
     """
     by_name = {Path(file).name: Path(file) for file in in_use or ()}
+    pythons = record.libraries["python"], version("python")
+    parses_alike = len({number.rpartition(".")[0] for number in pythons}) == 1
     reasons = []
     for file, stated in record.sources.items():
         if stated is None or stated in (in_use or {}).values():
@@ -101,8 +103,14 @@ def _edited_files(
         path = by_name.get(Path(file).name) or _whereabouts(file, record, folder)
         if not path.exists():
             reasons.append(f"{near(path)} is not there, so its code cannot be checked")
-        elif request.source_digest(path) != stated:
+        elif request.source_digest(path) == stated:
+            continue
+        elif path.suffix.lower() == ".r":
+            reasons.append(f"{near(path)} changed")
+        elif parses_alike:
             reasons.append(f"the code in {near(path)} changed")
+        else:
+            reasons.append(f"edits to {near(path)} cannot be checked under another Python")
     return reasons
 
 

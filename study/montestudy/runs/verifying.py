@@ -111,17 +111,21 @@ def _compare(
     found.total += scenario.reps
     for at, batch in rows(parts, 0, scenario.reps):
         found.rows += batch.num_rows
+        is_explained = np.zeros(batch.num_rows, bool)  # by another status
         for name, now in _columns(batch, names):
             then = table.read(*place, name, at.start, at.stop)
-            gaps = _gaps(then, now)
+            gaps = np.where(is_explained, 0, _gaps(then, now))
             found.rounding = max(found.rounding, gaps[gaps <= TOLERANCE].max(initial=0))
             if name not in seen and (gaps > TOLERANCE).any():
                 seen.add(name)
                 k, where = int(np.argmax(gaps > TOLERANCE)), scenario.levels | {"method": place[1]}
+                cause = f" ({batch['message'][k]})" if name == "status" and now[k] != "ok" else ""
                 found.differences.append(
                     f"{label(where)}, replicate {at.start + k}: {name} is {then[k]} in the "
-                    f"table, and {now[k]} now"
+                    f"table, and {now[k]} now{cause}"
                 )
+            if name == "status":
+                is_explained = gaps > 0
 
 
 def _columns(batch: Any, names: list[str]) -> Iterator[tuple[str, np.ndarray]]:

@@ -174,10 +174,11 @@ class _Writer:
         if self._plan.best:
             notes.append(
                 "Bold: the best method of a scenario and any that tie with it, by paired "
-                "differences that allow for the number of comparisons."
+                "differences that allow for the number of comparisons. One that clearly misses a "
+                "target which the best meets does not tie."
             )
         notes += [
-            f"{mark} {capital(literal(note)).replace('3/n_reps', '3 in the number of replicates')}."
+            f"{mark} {capital(literal(note)).replace('3/n_reps', '3 ÷ the number of replicates')}."
             for note, mark in self._marks.items()
         ]
         if "precision_gain" in frame.rows and frame.rows.precision_gain.notna().any():

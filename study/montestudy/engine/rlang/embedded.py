@@ -22,6 +22,9 @@ with warnings.catch_warnings(action="ignore"):  # they would fall on a process's
 _LOAD, _CALL = r.evalr(Path(__file__).with_name("harness.R").read_text(encoding="utf-8"))
 _WITH = r.baseenv["structure"]
 _IS_NA = r.baseenv["is.na"]
+_NA = np.uint64(0x7FF8_0000_0000_07A2).view(
+    float
+)  # R's mark. `factor` makes a level of a plain NaN
 
 
 class RError(Exception):
@@ -58,6 +61,7 @@ def to_r(value: Any) -> Any:
     if value is None:
         return r.NULL
     if isinstance(value, pd.DataFrame):
+        value = value.reset_index([x for x in value.index.names if x not in (None, *value.columns)])
         columns = _list([column.array for _, column in value.items()], value.columns)
         rows = r.IntSexpVector(range(1, len(value) + 1))
         return _WITH(columns, **{"class": "data.frame", "row.names": rows})
@@ -96,7 +100,7 @@ def _array(value: Any) -> Any:
     elif kind in ("U", "T", "string"):
         vector = _texts(flat)
     elif kind in ("i", "u", "f", "integer", "floating", "mixed-integer-float", "empty"):
-        numbers = np.where(pd.isna(flat), np.nan, flat).astype(float)
+        numbers = np.where(pd.isna(flat), _NA, flat).astype(float)
         vector = r.FloatSexpVector.from_memoryview(numbers.data)
     else:
         raise TypeError(f"values of type {array.dtype} cannot go to R: make them numbers or text")

@@ -16,6 +16,10 @@ read <- function(path) {
 
 calls <- function(e, names) is.call(e) && is.symbol(e[[1]]) && as.character(e[[1]]) %in% names
 
+is_literal <- function(e) {
+  is.character(e) || (calls(e, "file.path") && all(vapply(as.list(e)[-1], is.character, NA)))
+}
+
 note_function <- function(e) {
   if (calls(e, c("<-", "=")) && is.symbol(e[[2]]) && calls(e[[3]], "function")) {
     arguments <- as.list(e[[3]][[2]])
@@ -29,11 +33,12 @@ walk <- function(e, folder) {
   if (calls(e, loaders) && length(e) > 1 && !is.call(e[[2]])) {
     packages <<- union(packages, as.character(e[[2]]))
   }
-  if (calls(e, "source") && length(e) > 1 && is.character(e[[2]])) {
-    path <- Find(file.exists, c(file.path(folder, e[[2]]), e[[2]]))
+  if (calls(e, "source") && length(e) > 1 && is_literal(e[[2]])) {
+    name <- eval(e[[2]], baseenv())
+    path <- Find(file.exists, c(file.path(folder, name), name))
+    if (!is.null(path)) say("source", name, normalizePath(path))
     if (!is.null(path) && !(normalizePath(path) %in% files)) {
       files <<- c(files, normalizePath(path))
-      say("source", e[[2]], normalizePath(path))
       read(path)
     }
   }

@@ -1,5 +1,6 @@
 """Turn a user's table into classes and numeric features, and record what became of each column."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ MAX_CLASSES, MAX_CATEGORIES, MAX_FEATURES = 20, 20, 200
 MAX_VALUES = 5_000_000  # rows × features
 MOST_SLIPS = 5  # different words among numbers. More are not mistakes, but codes
 LARGEST = 1e100  # squares of larger numbers may overflow
+_ID = re.compile(r"(^|[_. -])(?i:id)$|[a-z]I[dD]$")  # id, patient_id and PassengerId, but not acid
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ def _measurement(
         return [], missing, "it has one value" if len(distinct) else "it is empty"
     # Tables are often sorted by class, and then a row's number gives its class away.
     counts_up = np.all(np.diff(values) > 0) or np.all(np.diff(np.sort(values)) == 1)
-    if not asked and (name.lower() == "id" or (counts_up and not np.any(values % 1))):
+    if not asked and (_ID.search(name) or (counts_up and not np.any(values % 1))):
         return [], missing, "it identifies rows (name it with --features to keep it)"
     use = "missing cells get the training set's median" if missing else "used as it is"
     return [values[kept]], missing, use

@@ -142,6 +142,15 @@ def _levels(table: Table, name: str) -> pd.Series:
     return pd.Series(numbers if np.any(numbers % 1) else numbers.astype(int), labels.index)
 
 
+def _factor(table: Table, name: str) -> pd.Series:
+    """A missing value of R or Stata is the level NA, as it is in a CSV file that R wrote."""
+    column = table.cells[table.find(name)]
+    if column.isna().any() and (column.dtype.kind == "f" or column.dtype == "category"):
+        table.notes.append(f"Where '{name}' is missing, its level is NA.")
+        return column.astype(str).str.removesuffix(".0").where(column.notna(), "NA").map(tidy)
+    return _levels(table, name)
+
+
 def _scenarios(table: Table, by: Sequence[str]) -> tuple[Any, list[dict[str, Any]]]:
     """Each row's place among the scenarios, and their levels in canonical order."""
     if not by:
@@ -153,7 +162,7 @@ def _scenarios(table: Table, by: Sequence[str]) -> tuple[Any, list[dict[str, Any
             factor += "_"
         if factor != name:
             table.notes.append(f"The summary has its own '{name}', so yours is called '{factor}'.")
-        levels[factor] = _levels(table, name)
+        levels[factor] = _factor(table, name)
     frame = pd.DataFrame(levels)
     scenarios = frame.drop_duplicates().sort_values(list(levels)).to_dict("records")
     return frame.groupby(list(levels)).ngroup(), scenarios
@@ -195,7 +204,10 @@ def _check_design(rows: pd.DataFrame, scenarios: list[Any], methods: list[str]) 
 def _check_reps(table: Table, rows: pd.DataFrame, name: str, scenarios: list[Any]) -> None:
     if (again := rows.duplicated(["scenario", "method", "rep"])).any():
         row = again.idxmax()
-        jobs = f" If each file counts from the start, use --rep file,{name}." * bool(table.files)
+        jobs = (
+            " If each file is a scenario, add --by file. If files are parts of the same scenarios "
+            f"and each counts from the start, use --rep file,{name}."
+        ) * bool(table.files)
         raise InputError(
             f"{table.at(row, name)} repeats replicate {table.labels(name)[row]} of "
             f"'{rows.method[row]}' in {label(scenarios[rows.scenario[row]])}. Name the columns "

@@ -11,6 +11,7 @@ from montestudy.imported.reading.table import Table, tidy
 
 VALUES = ("estimate", "se", "variance", "df", "lower", "upper", "p_value", "truth")
 SHARED = ("df", "truth")  # of which one number or column may serve a whole row
+SEPARATORS = "_. -"
 
 Roles = dict[str, Any]
 
@@ -37,16 +38,18 @@ def lengthened(
         )
     if is_wide and "method" in roles:
         raise InputError("With --wide the columns' names give the methods, so leave out --method.")
-    layers = []
+    layers, by = [], _split(table, by)
+    others = [*by, *roles.get("rep", ()), *(x for role in SHARED for x in values.get(role, ()))]
+    taken = {table.find(name) for name in others if isinstance(name, str) and table.has(name)}
     for k, lead in enumerate(leads):
         own = {role: sources[k % len(sources)] for role, sources in values.items()}
-        keys = {"estimand": tidy(lead).strip("_. -")} if len(leads) > 1 else {}
-        methods = _by_method(table, own, lead, values) if is_wide else {None: own}
+        keys = {"estimand": tidy(lead).strip(SEPARATORS)} if len(leads) > 1 else {}
+        methods = _by_method(table, own, lead, values, taken) if is_wide else {None: own}
         layers += [(keys | ({"method": m} if m else {}), found) for m, found in methods.items()]
-    table, names = _stacked(table, layers, has_rep="rep" in roles or table.has("rep"))
+    table, names = _stacked(table, layers, by, has_rep="rep" in roles or table.has("rep"))
     roles |= {role: [name] for role, name in names.items() if role in ("method", "rep")}
     roles |= {role: names[role] for role in values}
-    return table, roles, [*_split(table, by), *([names["estimand"]] if len(leads) > 1 else [])]
+    return table, roles, [*by, *([names["estimand"]] if len(leads) > 1 else [])]
 
 
 def _split(table: Table, values: Sequence[Any]) -> list[Any]:
@@ -60,16 +63,23 @@ def _split(table: Table, values: Sequence[Any]) -> list[Any]:
     return found
 
 
-def _by_method(table: Table, prefixes: Roles, lead: str, every: Roles) -> dict[Any, Roles]:
-    """Each method's columns. A column belongs to the longest prefix that it starts with."""
+def _by_method(
+    table: Table, prefixes: Roles, lead: str, every: Roles, taken: set[int]
+) -> dict[Any, Roles]:
+    """Each method's columns, of those not `taken`. A column goes to its longest prefix.
+
+    If some have a separator after the prefix, as `se_ols` has, then `seed` is not among them.
+    """
     known = [tidy(x).casefold() for role, xs in every.items() if role not in SHARED for x in xs]
 
     def columns(prefix: Any) -> dict[str, str]:
         start = tidy(prefix).casefold()
         found: dict[str, str] = {}
-        for name in table.names:
+        free = [name for k, name in enumerate(table.names) if k not in taken]
+        apart = tuple(start + separator for separator in SEPARATORS)
+        for name in [name for name in free if name.casefold().startswith(apart)] or free:
             fitting = [each for each in (*known, start) if name.casefold().startswith(each)]
-            rest = name[len(start) :].strip("_. -")
+            rest = name[len(start) :].strip(SEPARATORS)
             is_own = rest and max(fitting, key=len, default=None) == start
             if is_own and found.setdefault(rest, name) != name:
                 raise InputError(f"'{found[rest]}' and '{name}' both name the method '{rest}'.")
@@ -99,7 +109,7 @@ def _by_method(table: Table, prefixes: Roles, lead: str, every: Roles) -> dict[A
 
 
 def _stacked(
-    table: Table, layers: list[tuple[dict[str, str], Roles]], has_rep: bool
+    table: Table, layers: list[tuple[dict[str, str], Roles]], by: list[str], has_rep: bool
 ) -> tuple[Table, dict[str, str]]:
     """A copy of the rows for each layer of keys and sources. Gives the new columns' names too."""
     blocks, used = [], set()
@@ -109,7 +119,7 @@ def _stacked(
             if role in SHARED:
                 source = table.number_or_name(role, source)
             block[role] = source if isinstance(source, float) else table.numbers(source)
-            if role not in SHARED:
+            if not isinstance(source, float):
                 used.add(table.find(source))
         if not has_rep and "method" in keys:  # the methods of one row saw one data set
             block["rep"] = range(len(block))
@@ -117,7 +127,7 @@ def _stacked(
             block.set_axis([f"{row} ({', '.join(keys.values())})" for row in block.index])
         )
     new = pd.concat(blocks)
-    kept = [k for k in table.cells if k not in used]
+    kept = [k for k in table.cells if k not in used - set(map(table.find, by))]
     names = [table.names[k] for k in kept]
     for name in map(str, new):
         while name in map(str.casefold, names):
