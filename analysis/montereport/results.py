@@ -204,7 +204,7 @@ def analyse(folder: Path, manifest: Manifest, code: Code = Code(), threads: int 
 
     Returns warnings about measures and claims that came to nothing.
     """
-    replicates, doubts = Replicates(folder, manifest), []
+    replicates, doubts = Replicates(folder, manifest), list[str]()
     data = built_in.dataset(manifest, replicates.read, code.measures, code.theory)
     for rule in code.rules if manifest.as_declared else ():
         excluding.check(data, rule)

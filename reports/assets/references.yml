@@ -112,6 +112,7 @@ references:
   issued: 2020
   title: A scalable estimate of the out-of-sample prediction error via approximate leave-one-out cross-validation
   container-title: Journal of the Royal Statistical Society, Series B
+  volume: 82
   DOI: 10.1111/rssb.12374
 - id: stone1977
   type: article-journal

@@ -124,6 +124,6 @@ def test_a_solution_opens_with_words_and_quotes_only_decimals_that_its_code_has(
 @pytest.mark.parametrize("name", TEXTS)
 def test_the_commands_that_vary_a_study_work(name, site, tmp_path):
     page = re.sub("<[^>]*>", "", (site / f"{name}.html").read_text(encoding="utf-8"))
-    run, summary = re.findall(r"^study (.* --out mine)", page, re.MULTILINE)
+    run, summary = re.findall(r"^study (.* --out mine.*)", page.replace("\\\n", ""), re.MULTILINE)
     python("-m", "montestudy", *shlex.split(run), "--reps", "20", "--jobs", "1", cwd=tmp_path)
     assert "±" in python("-m", "montestudy", *shlex.split(summary), cwd=tmp_path)

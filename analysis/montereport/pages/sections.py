@@ -95,12 +95,13 @@ def flagged(results: Results, most: int = 12) -> Markdown:
 def rerun(results: Results, *changes: str) -> Markdown:
     """A built-in study's source, and the commands to install, reproduce and vary it."""
     name, manifest = results.name, results.record
+    settings = " ".join(f"--set {change}" for change in changes)
     commands = [
         "pip install .  # once, in a copy of the package's source",
         manifest.command or f"study run {name} --reps {manifest.reps} --seed {manifest.seed}",
         f"study report {name}",
         "# Other levels, in a folder of their own:",
-        " ".join(["study run", name, *(f"--set {change}" for change in changes), "--out mine"]),
+        f"study run {name} --out mine \\\n  {settings}",
         f"study summary {name} --out mine",
     ]
     return join(

@@ -164,7 +164,7 @@ def root_n(results: Results) -> Iterator[Check]:
 def has_efrons_constant(cell: Cell) -> Check:
     constant = excess_constant(cell["method"], cell["d"], cell["delta"])
     ratio = LARGE * cell.mean("excess_risk") / constant
-    what = f"n × excess risk of {named(cell)} and Δ = {cell['delta']:g}, over Efron's constant"
+    what = f"excess risk of {named(cell)} and Δ = {cell['delta']:g}, over Efron's constant/n"
     return equals(ratio, 1, allowance=0.01, margin=0.15, what=what)
 
 
