@@ -1,8 +1,17 @@
+import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 
 from montestudy import InputError
-from montestudy.catalog.consistency.neighbours import limiting_risk
+from montestudy.catalog.consistency.neighbours import Neighbours, limiting_risk
 from montestudy.models import two_classes
+
+
+@pytest.mark.parametrize("k", [1, 15, 301])
+def test_the_vote_is_scikit_learns(k):
+    x, y, *_ = two_classes("mixture", prior=0.7).draw(np.random.default_rng(k), 900)
+    ours, theirs = (rule(k).fit(x[:400], y[:400]) for rule in (Neighbours, KNeighborsClassifier))
+    assert ours.predict(x).tolist() == theirs.predict(x).tolist()
 
 
 @pytest.mark.parametrize("d", [1, 3])

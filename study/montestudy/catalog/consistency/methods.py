@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from montestudy.catalog.consistency import likelihood, thresholds
 from montestudy.catalog.consistency.levels import LAWS, NEIGHBOURS, PROBLEMS, THETA
+from montestudy.catalog.consistency.neighbours import Neighbours
 from montestudy.models import NadarayaWatsonClassifier, Sample, checks, scored
 from montestudy.models.learners.rules import Boundary
 
@@ -19,7 +19,7 @@ Outcomes = dict[str, Any]
 
 # Each schedule lets the rule grow more flexible, while ever more points bear on each decision.
 GROWING: dict[str, Callable[[int], Any]] = {
-    "knn": lambda n: KNeighborsClassifier(math.isqrt(n) | 1),
+    "knn": lambda n: Neighbours(math.isqrt(n) | 1),
     "nadaraya_watson": lambda n: NadarayaWatsonClassifier(bandwidth=2 * n ** (-1 / 6)),
     "cart": lambda n: DecisionTreeClassifier(min_samples_leaf=round(math.sqrt(n) / 2)),
     "svm": lambda n: SVC(gamma=0.25, C=10 * n ** (-1 / 4)),
@@ -29,9 +29,9 @@ GROWING: dict[str, Callable[[int], Any]] = {
 }
 SCHEDULES = GROWING | {
     "full_tree": lambda n: DecisionTreeClassifier(),
-    "knn_1": lambda n: KNeighborsClassifier(1),
-    "knn_3": lambda n: KNeighborsClassifier(3),
-    "knn_15": lambda n: KNeighborsClassifier(15),
+    "knn_1": lambda n: Neighbours(1),
+    "knn_3": lambda n: Neighbours(3),
+    "knn_15": lambda n: Neighbours(15),
 }
 METHODS_OF = {
     "exponential": ["mle"],

@@ -1,10 +1,32 @@
-"""What the k-nearest-neighbour rule tends to when n grows and k does not."""
+"""The k-nearest-neighbour rule, and what it tends to when n grows and k does not."""
+
+from typing import Self
 
 import numpy as np
 from scipy import special
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator
 
 from montestudy.errors import InputError
 from montestudy.models.problems.gaussian import GaussianClasses
+
+
+class Neighbours(BaseEstimator):
+    """A vote of an odd number k of labels ±1.
+
+    It predicts as `KNeighborsClassifier` does, whose checks cost more than its search at our sizes.
+    """
+
+    def __init__(self, k: int):
+        self.k = k
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> Self:
+        self.tree_, self.labels_ = KDTree(x), y
+        return self
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        nearest = self.tree_.query(x, self.k)[1].reshape(len(x), self.k)
+        return np.sign(self.labels_[nearest].sum(axis=1))
 
 
 def limiting_risk(problem: GaussianClasses, k: int) -> float:

@@ -74,18 +74,24 @@ def fewest_errors(x: np.ndarray, y: np.ndarray, classes: Any = None) -> Boundary
 
     Of lines that tie, it takes the one that is furthest from its nearest points.
     """
-    size, n, _ = x.shape
     angles = np.arange(DIRECTIONS) * np.pi / DIRECTIONS
     normals = np.column_stack([np.cos(angles), np.sin(angles)])
-    along = normals @ x.swapaxes(1, 2)
-    order = along.argsort(axis=2)
-    along, labels = np.take_along_axis(along, order, 2), np.take_along_axis(y[:, None], order, 2)
+    lines = np.array([_fewest_errors(*sample, normals) for sample in zip(x, y, strict=True)])
+    return Boundary(lines[:, 1:], lines[:, 0])
+
+
+def _fewest_errors(x: np.ndarray, y: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """The intercept and slope for one sample. A batch's arrays would not fit in the cache."""
+    n, along = len(y), normals @ x.T
+    labels = y[along.argsort(axis=1)]
+    along.sort(axis=1)
     # A cut after the i-th point, with +1 above it, errs on the +1s up to there and the −1s beyond.
-    errors = np.sum(y < 0, axis=1)[:, None, None] + np.cumsum(labels, axis=2, dtype=np.int32)
-    room = np.diff(along, axis=2, append=along[..., -1:])  # the last cut has all on one side
-    fault = np.minimum(errors, n - errors) - room / (1 + room)
-    turn, cut = np.divmod(fault.reshape(size, -1).argmin(axis=1), n)
-    best = np.arange(size), turn, cut
-    side, threshold = np.where(2 * errors[best] <= n, 1.0, -1.0), along[best] + room[best] / 2
-    slope = np.where(cut[:, None] < n - 1, side[:, None] * normals[turn], 0.0)
-    return Boundary(slope, np.where(cut < n - 1, -side * threshold, -side))
+    errors = np.count_nonzero(y < 0) + np.cumsum(labels, axis=1, dtype=np.int32)
+    fewer = np.minimum(errors, n - errors)
+    turns, cuts = np.nonzero(fewer == fewer.min())
+    room = along[turns, np.minimum(cuts + 1, n - 1)] - along[turns, cuts]
+    turn, cut = turns[room.argmax()], cuts[room.argmax()]
+    side = 1.0 if 2 * errors[turn, cut] <= n else -1.0
+    if cut == n - 1:  # all lie on one side
+        return np.array([-side, 0, 0])
+    return side * np.append(-along[turn, cut : cut + 2].mean(), normals[turn])

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.isotonic import IsotonicRegression
+from scipy.optimize import isotonic_regression
+from sklearn import config_context
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
@@ -103,15 +104,19 @@ def nadaraya_watson(data: Data, complexity: int, n: int) -> Outcomes:
 
 def cart(data: Data, complexity: int, n: int) -> Outcomes:
     model = DecisionTreeRegressor(max_leaf_nodes=SETTINGS["cart"][complexity - 1], random_state=0)
-    x = design(n)[:, None]
-    return tested(np.array([model.fit(x, y).predict(x) for y in data.y]), data)
+    x = design(n).astype(np.float32)[:, None]  # as the checks that we skip would make it
+    with config_context(skip_parameter_validation=True):
+        fits = [model.fit(x, y, check_input=False).predict(x, check_input=False) for y in data.y]
+    return tested(np.array(fits), data)
 
 
 def monotonic(data: Data, complexity: int, n: int) -> Outcomes:
     """The closest fit that is constant on each of some equal bins, and never rises."""
     bins = np.floor(design(n) * SETTINGS["monotonic"][complexity - 1])
-    model = IsotonicRegression(increasing=False)
-    return tested(np.array([model.fit_transform(bins, y) for y in data.y]), data)
+    _, starts, counts = np.unique(bins, return_index=True, return_counts=True)
+    means = np.add.reduceat(data.y, starts, axis=1) / counts
+    fits = [isotonic_regression(each, weights=counts, increasing=False).x for each in means]
+    return tested(np.repeat(fits, counts, axis=1), data)
 
 
 def network(data: Data, complexity: int, n: int) -> Outcomes:
