@@ -34,10 +34,12 @@
 
   async function search() {
     const all = await (passages ??= load("site_libs/book/index.js"));
-    const words = plain(box.value).split(/\s+/).filter(Boolean);
+    const typed = plain(box.value).split(/\s+/).filter(Boolean);
+    const words = typed.map((word) => word.replace(/(?<=\w{4})((?<=(\w))\2)?(ing|ed)$/, ""));
     const score = ({ title, text, href }) => {
       const often = [...words, words.join(" ")].map((w) => 3 * countIn(title, w) + Math.log1p(countIn(text, w)));
-      return often.reduce((a, b) => a + b) / (/^(ledger|tables)/.test(href) ? 3 : 1);
+      const hasPhrase = typed.length > 1 && countIn(`${title} ${text}`, typed.join(" ")) > 0;
+      return often.reduce((a, b) => a + b, 10 * hasPhrase) / (/^(ledger|tables)/.test(href) ? 3 : 1);
     };
     const hits = all.filter(({ title, text }) => words.every((word) => countIn(`${title} ${text}`, word)));
     const items = hits.sort((a, b) => score(b) - score(a)).slice(0, MOST_FOUND)
@@ -103,7 +105,7 @@
     if (operator.textContent === "\u2061") operator.setAttribute("rspace", "0.17em");
   }
 
-  // A formula that is too wide shrinks, and a table that is too wide becomes a list of its rows.
+  // A formula that is too wide shrinks, and so does a table, before it becomes a list of its rows.
 
   const tables = [...main.querySelectorAll("table")];
   for (const table of tables) {
@@ -116,8 +118,9 @@
 
   function fit() {
     for (const table of tables) {
-      table.classList.remove("stacked");
-      table.classList.toggle("stacked", table.offsetWidth > main.clientWidth);
+      table.classList.remove("tight", "stacked");
+      table.classList.toggle("tight", table.offsetWidth > main.clientWidth);
+      if (table.offsetWidth > main.clientWidth) table.classList.replace("tight", "stacked");
     }
     for (const formula of main.querySelectorAll("math[display=block]")) {
       formula.style.fontSize = "";

@@ -126,6 +126,9 @@ def test_search_finds_a_section_and_shows_no_tex(visit, browser):
     page.one("[type=search]").send_keys("penalized")
     wait_for(lambda: len(page.all(".book-found li")) > 3)
     assert "\\" not in page.one(".book-found").text
+    page = visit("index")
+    page.one("[type=search]").send_keys("overfitting")
+    wait_for(lambda: len(page.all(".book-found li")) > 1)
 
 
 def test_a_figure_is_enlarged_and_saved_with_the_numbers_of_the_run(visit, browser, load, tmp_path):

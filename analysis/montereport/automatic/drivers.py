@@ -52,9 +52,9 @@ def _paired_noise(outline: Outline, quantity: Quantity, unpaired: float, is_log:
 def _shares(outline: Outline, values: pd.DataFrame, levels: pd.DataFrame, noise: float) -> str:
     """A factor counts if its sum of squares is far above what Monte Carlo error would give."""
     centred = values - values.mean()
-    total, shares = float((centred**2).sum(axis=None)), {}
+    total, shares = float((centred**2).sum().sum()), {}
     for name in levels:
-        squares = float((centred.groupby(levels[name]).transform("mean") ** 2).sum(axis=None))
+        squares = float((centred.groupby(levels[name]).transform("mean") ** 2).sum().sum())
         df = (levels[name].nunique() - 1) * max(len(values.columns) - 1, 1)
         if squares > max(noise * (df + 5 * np.sqrt(2 * df) + 5), LEAST_SHARE * total, 1e-20):
             shares[name] = squares / total

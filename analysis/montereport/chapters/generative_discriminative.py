@@ -53,11 +53,6 @@ def plateau(results: Results, experiment: str, method: str) -> float:
     return results.exhibits["plateaus"].set_index(["experiment", "method"]).risk[experiment, method]
 
 
-def above_limit(results: Results, method: str, n: int, d: int) -> Estimate:
-    """How far a method's risk on the misleading problem is above that of its limit."""
-    return mean(results, method, "misleading", n, d=d) - limit(results, method, "misleading").risk
-
-
 def threshold(results: Results, method: str, experiment: str) -> Markdown:
     """Where the limiting boundary crosses the axis of x₁."""
     rule = limit(results, method, experiment)
@@ -130,7 +125,8 @@ def penalties(results: Results) -> Figure:
     look = style.look("penalised_logistic") | style.JOINED | {"label": "Logistic, fixed $C$"}
     style.points(left, PENALTIES, found, **look)
     for method in ("logistic", "lda", "shrunken_lda"):
-        left.axhline(cell.but(method=method).mean("risk").value, color=style.colour(method))
+        level = cell.but(method=method).mean("risk").value
+        left.axhline(level, color=style.colour(method), **style.JOINED)
     style.log_axis(left, [0.01, 0.1, 1, 10])
     left.set(title="$n = 30$", xlabel="$C$: the penalty weakens to the right", ylabel="Risk")
     methods = ["logistic", "lda", "tuned_logistic", "shrunken_lda"]

@@ -203,7 +203,7 @@ def locations(results: Results) -> Figure:
     size = np.abs(residual)
     shapes = {"squared": size**2, "huber": size**2 - np.maximum(size - 1, 0) ** 2, "absolute": size}
     for (top, bottom), (loss, (name, colour)) in zip(axes.T, LOCATIONS.items(), strict=True):
-        top.plot(residual, shapes[loss], color=colour)
+        top.plot(residual, shapes[loss], **style.EXACT)
         top.set(title=LOSSES[loss], xlabel="Residual $y - a$", ylim=(0, 6.3))
         _sweep(bottom, results, "skewed_noise", loss, mark=False)
         for ax in axes[1]:
@@ -298,5 +298,4 @@ def _show_sample(ax: Axes, sample: pd.DataFrame, has_classes: bool) -> None:
     band = sample["mean"] - 2 * sample.sd, sample["mean"] + 2 * sample.sd
     ax.fill_between(sample.x1, *band, color=style.FAINT, alpha=0.25, linewidth=0)
     ax.scatter(sample.x1, sample.y, s=4, color=style.FAINT, linewidth=0)
-    ax.plot(sample.x1, sample["mean"], color=style.THEORY, linewidth=1)
     ax.set(xlabel="Feature $x$", ylabel="Response $y$", xlim=(-3, 3), ylim=(-4.5, 6))

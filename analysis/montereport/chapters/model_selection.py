@@ -22,8 +22,9 @@ def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     wrong, right = (percent(screened(results, how)) for how in ("first", "in_folds"))
     return Markdown(
-        "Cross-validation can tell, if every choice is made inside its folds: on pure noise it "
-        f"reported {right} errors that way, and {wrong} when the features were chosen first."
+        "Its training loss cannot, but cross-validation estimates a rule's risk, if every choice "
+        f"is made inside its folds: on pure noise it reported {right} errors that way, and "
+        f"{wrong} when the features were chosen first."
     )
 
 

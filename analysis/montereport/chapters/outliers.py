@@ -33,9 +33,9 @@ def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     lda, logistic = (percent(risk(results, method, "correct_side", 50)) for method in PLAIN)
     return Markdown(
-        f"A few points far out on their own side take LDA to {lda} errors and leave logistic "
-        f"regression at {logistic}, while on the wrong side they wreck both, and only a robust fit "
-        "survives."
+        f"A few points at a distance of 50 on their own side take LDA to {lda} errors and leave "
+        f"logistic regression at {logistic}, while on the wrong side they wreck both, and only a "
+        "robust fit survives."
     )
 
 

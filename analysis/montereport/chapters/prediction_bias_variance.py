@@ -127,7 +127,7 @@ def pointwise(results: Results) -> Figure:
         found = [cell.mean(f"point_loss_{k + 1}") for k in range(len(x))]
         style.points(ax, x, found, **style.look("knn") | {"label": "Loss on new responses"})
         ax.set(title=f"$k = {setting(results, cell)}$", xlabel="$x$")
-    axes[0].set_ylabel("Squared risk at $x$")
+    axes[0].set_ylabel("Risk at $x$, under squared loss")
     return style.legend(figure)
 
 

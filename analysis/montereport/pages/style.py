@@ -58,7 +58,7 @@ METHODS = palette.METHODS | {
     "lasso": ("Lasso", ROSE, "D"),
     "shrunken_lda": ("Shrunken LDA", SKY, "^"),
     "penalised_logistic": ("Logistic, $C = 1$", ORANGE, "P"),
-    "tuned_logistic": ("Logistic, tuned $C$", ORANGE, "X"),
+    "tuned_logistic": ("Logistic, tuned $C$", ORANGE, "v"),
     "bernoulli_bayes": ("Naive Bayes", PINK, "D"),
     "fewest_errors": ("Fewest errors", "#555555", "X"),
     "stump": ("Stump", OLIVE, "X"),

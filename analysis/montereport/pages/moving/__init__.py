@@ -37,7 +37,8 @@ def cuts(results: Results) -> Markdown:
     rows = results.exhibits["cuts"]
     curves = [
         {name: own[name].iloc[0] for name in ("prior", "miss", "best_cut", "bayes_loss")}
-        | {name: _list(own[name], 4) for name in ("posterior", "plus", "minus", "risk")}
+        | {name: _list(own[name], 4) for name in ("posterior", "plus", "minus")}
+        | {"risk": _list(own.risk, 8)}  # or else rounding could put it below the Bayes loss
         for _, own in rows.groupby(["prior", "miss"])
     ]
     data = {"cuts": _list(rows.cut.unique()), "curves": curves}

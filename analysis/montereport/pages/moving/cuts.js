@@ -7,7 +7,7 @@ button("Go to the best threshold", () => cut.moveTo(chosen().best_cut));
 const densities = new Plot("The two weighted densities, with the errors shaded");
 const risks = new Plot("The risk of each threshold, and the Bayes loss");
 for (const plot of [densities, risks]) plot.onDrag((x) => cut.moveTo(x), "pan-y");
-keys([["Class +1, and its misses", colours.plus], ["Class −1, and its false alarms", colours.minus], ["Bayes loss", INK]]);
+keys([["Class +1, and its misses", colours.plus], ["Class −1, and its false alarms", colours.minus], ["Threshold, and the Bayes loss", INK]]);
 
 function draw() {
   const { plus, minus, risk, posterior, bayes_loss: least, best_cut: best } = chosen();

@@ -29,7 +29,7 @@ function boundary([intercept, w1, w2], colour, width) {
 function draw() {
   const [x1, x2] = [across.read(), up.read()];
   const rules = methods.map((method) => data.rules[method][up.index * data.across.length + across.index]);
-  plane.frame({ title: "Whiskers point to +1", x: [-13, 13], y: [-8, 8], xTitle: "x₁", isSquare: true, left: 24 });
+  plane.frame({ title: "The plane of x₁ and x₂", x: [-13, 13], y: [-8, 8], xTitle: "x₁", isSquare: true, left: 24 });
   plane.line([0, 0], [-8, 8], INK, { "stroke-width": 1 });
   methods.forEach((method, k) => boundary(rules[k], colours[method], 5 - k));
   for (const [a, b, y] of data.points) {
@@ -38,7 +38,7 @@ function draw() {
   }
   plane.dot(x1, x2, 9, colours.plus, { stroke: INK, "stroke-width": 2.5, class: "outlier" });
   const yTicks = methods.map((method, k) => [-k, data.labels[method]]);
-  bars.frame({ title: "Risk on clean data", x: [0, 0.6], y: [-3.6, 0.6], xTitle: "Error rate", yTicks, left: 100 });
+  bars.frame({ title: "Risk on clean data", x: [0, 0.65], y: [-3.6, 0.6], xTitle: "Error rate", yTicks, left: 100 });
   methods.forEach((method, k) => bars.line([0, rules[k][3]], [-k, -k], colours[method], { "stroke-width": 22 }));
   bars.line([data.bayesLoss, data.bayesLoss], [-4, 1], INK);
   const risks = methods.map((method, k) => `${data.labels[method]} ${shown(rules[k][3], 3)}`);
