@@ -120,6 +120,9 @@
     for (const table of tables) {
       table.classList.remove("tight", "stacked");
       table.classList.toggle("tight", table.offsetWidth > main.clientWidth);
+      if (table.offsetWidth > main.clientWidth && main.clientWidth > 600) {
+        for (const value of table.querySelectorAll(".cell-value")) value.innerHTML = value.innerHTML.replace("&nbsp;±", " ±");
+      }
       if (table.offsetWidth > main.clientWidth) table.classList.replace("tight", "stacked");
     }
     for (const formula of main.querySelectorAll("math[display=block]")) {
