@@ -37,7 +37,7 @@ def wide():
 
 
 def claims():
-    """Only the claim is timed."""
+    """Only the claim is timed, and the least of three counts."""
     seconds, declared = [], Claims()
 
     @declared.add("One more is more.")
@@ -47,7 +47,7 @@ def claims():
             yield above(cell.mean() - cell.but(method="same").mean(), 0.5)
         seconds.append(time.process_time() - began)
 
-    for count in (500, 5000):
+    for count in (500, 5000) * 3:
         study = Study(
             name="many",
             scenarios=grid(k=range(count)),
@@ -58,8 +58,9 @@ def claims():
         )
         with tempfile.TemporaryDirectory() as out:
             montestudy.run(study, reps=250, jobs=1, out=out, quiet=True)
-    detail = f"{seconds[1]:.1f} s against {seconds[0]:.2f} s"
-    row("`but` in every cell, scenarios × 10", "time", seconds[1] / seconds[0], "≤ 12", detail)
+    few, many = min(seconds[::2]), min(seconds[1::2])
+    detail = f"{many:.1f} s against {few:.2f} s"
+    row("`but` in every cell, scenarios × 10", "time", many / few, "≤ 12", detail)
 
 
 def controls(studies=2000):

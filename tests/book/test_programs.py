@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from montereport.render.chapter import SOURCES
+from montereport.tables.places import SOURCES
 from montestudy import catalog
 
 pytestmark = pytest.mark.book

@@ -1,11 +1,11 @@
-"""`study run` passes over a built-in study only if a run would have nothing to do."""
+"""A built-in study, or the book, is passed over only if there would be nothing to do."""
 
 import pytest
 from typer.testing import CliRunner
 
 import montestudy
-from engine_helpers import parts, python, tables
-from montestudy import cli
+from engine_helpers import parts, python, tables, write
+from montestudy import catalog, cli, reporting
 from montestudy.runs import seals
 
 NAME = "variance-bias"
@@ -57,3 +57,35 @@ def test_damage_and_a_run_from_python_break_it_too(runs, out):
     (out / NAME / "store" / "seal.json").write_text("[")
     assert runs()
     assert tables(out) == before
+
+
+def test_the_book_is_rendered_again_when_anything_behind_it_changes(
+    runs, out, tmp_path, monkeypatch
+):
+    to, rendered = tmp_path / "output", []
+
+    def render(*_, **__):
+        rendered.append(write(to / "_cache" / "book.pdf.digest", "stamp"))
+        return [write(to / "book.pdf", "pages")]
+
+    def renders(*more):
+        rendered.clear()
+        done = CliRunner().invoke(cli.app, ["report", "--out", str(out), "--to", str(to), *more])
+        assert (done.exit_code, done.stdout) == (0, f"{to / 'book.pdf'}\n")
+        return bool(rendered)
+
+    monkeypatch.setattr(reporting, "render", render)
+    monkeypatch.setattr(catalog, "expected_in", lambda _: [NAME])
+    monkeypatch.setattr(seals, "SOURCES", tmp_path / "reports")
+    changes = [
+        lambda: write(tmp_path / "reports" / "assets" / "site.js", "edited"),
+        lambda: runs("--seed", "2"),
+        (to / "book.pdf").unlink,
+        lambda: write(to / "_cache" / "seal.json", "["),
+        lambda: renders("--format", "pdf"),
+        lambda: monkeypatch.setattr(seals, "code", lambda: "edited"),
+    ]
+    for change in changes:
+        change()
+        assert renders()
+        assert not renders()

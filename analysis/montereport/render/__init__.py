@@ -18,7 +18,6 @@ from filelock import FileLock
 from montereport.present import explorer
 from montereport.render import binding, front, quarto, website, word
 from montereport.render.chapter import (
-    SOURCES,
     Chapter,
     digest,
     execute,
@@ -28,6 +27,7 @@ from montereport.render.chapter import (
 )
 from montereport.results import Results
 from montereport.tables import cores
+from montereport.tables.places import SOURCES
 
 _QUARTO_FORMAT = {"html": "html", "pdf": "typst", "docx": "docx"}
 _PAGES = [f"{name}.qmd" for name in ("index", "reading", "ledger", "tables", "solutions", "works")]

@@ -17,11 +17,9 @@ from montereport.pages import extras
 from montereport.render import execution
 from montereport.results import Results
 from montereport.tables import cores
+from montereport.tables.places import PACKAGE, SOURCES
 
 MOST_WORKERS = 8
-PACKAGE = Path(__file__).parent.parent
-_INSTALLED = PACKAGE / "sources"  # a wheel's copy of the checkout's reports/
-SOURCES = _INSTALLED if _INSTALLED.exists() else PACKAGE.parent.parent / "reports"
 
 
 @dataclass(frozen=True)

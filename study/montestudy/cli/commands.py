@@ -428,15 +428,19 @@ def report(
     keep_all: KeepAll = False,
 ) -> None:
     """Render a report for each study or, with no name, the book of the built-in studies."""
+    if not targets:
+        from montestudy.cli import quick
+
+        if where or rules or across_methods or fallback or keep_all:
+            raise InputError("The book shows whole studies. To narrow or exclude, name a study.")
+        print(*quick.book(out, to, format), sep="\n")
+        return
     from montestudy import reporting
     from montestudy.cli import console
 
     view = _view(where, rules, across_methods, fallback, keep_all)
-    if any(view) and not targets:
-        raise InputError("The book shows whole studies. To narrow or exclude, name a study.")
-    results = [console.load(name, out, view=view) for name in targets or catalog.expected_in(out)]
-    for path in reporting.render(results, reporting.formats(format), to, as_book=not targets):
-        print(path)
+    results = [console.load(name, out, view=view) for name in targets]
+    print(*reporting.render(results, reporting.formats(format), to), sep="\n")
 
 
 @app.command()

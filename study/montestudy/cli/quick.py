@@ -1,6 +1,9 @@
-"""`study run`, which passes over the built-in studies that are sealed as up to date."""
+"""`study run` and `study report`, which pass over what is sealed as up to date."""
 
+import io
+import json
 import sys
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +34,27 @@ def run(chosen: list[str], out: Path, jobs: int | None, options: dict[str, Any])
             said += running.problems(results, out)
             said += [f"warning: {doubt}" for doubt in record.warnings]
             seals.write(results.folder, record.description, options, said)
+
+
+def book(out: Path, to: Path, format: str | None) -> list[str]:
+    """The book's files. Warnings about its results are given again each time."""
+    names, seal = catalog.expected_in(out), to / "_cache" / "seal.json"
+    given = [format, str(to), seals.behind_book(out / name for name in names)]
+    with suppress(OSError, ValueError, TypeError):
+        *state, said, paths = json.loads(seal.read_bytes())
+        if state == [given, seals.of_book(to)]:
+            sys.stderr.write(said)
+            return paths
+    from montestudy import reporting
+    from montestudy.cli import console
+
+    with redirect_stderr(io.StringIO()) as heard:
+        results = [console.load(name, out) for name in names]
+    sys.stderr.write(said := heard.getvalue())
+    paths = list(map(str, reporting.render(results, reporting.formats(format), to, as_book=True)))
+    with suppress(OSError):
+        seal.write_text(json.dumps([given, seals.of_book(to), said, paths]), encoding="utf-8")
+    return paths
 
 
 def check(chosen: list[str], options: dict[str, Any]) -> None:

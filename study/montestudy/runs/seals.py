@@ -1,22 +1,24 @@
 """Know that a built-in study is up to date, without the seconds that importing it would take.
 
 Such a study depends only on our own code and on libraries. So if those, the options and every
-byte in its folder are as a finished run left them, that run would have nothing to do.
+byte in its folder are as a finished run left them, that run would have nothing to do. The book
+is sealed in the same way.
 """
 
 import hashlib
 import importlib.metadata
 import json
 import platform
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import montereport
 from montereport.tables.checksumming import checksum
+from montereport.tables.places import PACKAGE, SOURCES
 
-_OURS = Path(__file__).parent.parent, Path(montereport.__file__).parent
+_OURS = Path(__file__).parent.parent, PACKAGE
 _LIBRARIES = ("numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 _SEAL, _LOCK = Path("store", "seal.json"), Path("store", "lock")
 
@@ -43,6 +45,22 @@ def is_of_this_code(folder: Path) -> bool:
         seal, name = _read(folder), "manifest.json"
         return (seal["code"], seal["files"][name]) == (code(), checksum(folder / name))
     return False
+
+
+def behind_book(studies: Iterable[Path]) -> list[Any]:
+    """All that a book is made from. A manifest holds the checksums of its tables."""
+    records = [
+        file for at in studies for file in (at / "manifest.json", *sorted(at.glob("store/*.json")))
+    ]
+    texts = (file for folder in (PACKAGE, SOURCES) for file in sorted(folder.rglob("*")))
+    files = [*records, *(file for file in texts if file.suffix not in (".py", ".pyc"))]
+    return [code(), *([file.name, checksum(file)] for file in files if file.is_file())]
+
+
+def of_book(to: Path) -> list[Any]:
+    """The book as it stands, and the stamps that say what each format was built from."""
+    files = [*to.glob("book.*"), *to.glob("book/*"), *to.glob("_cache/book*.digest")]
+    return [[file.name, checksum(file)] for file in sorted(files)]
 
 
 @cache

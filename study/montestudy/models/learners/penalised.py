@@ -20,15 +20,12 @@ def shrunken_lda(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Generat
     This is scikit-learn's `LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")`, except
     that a feature which is constant in a class has no variance there, whatever its unit.
     """
-    plain = learners.lda(x, y, classes)  # checks the data, and gives the means
-    size, _, d = x.shape
-    counts, scatter = np.zeros_like(plain.priors), np.zeros((size, d, d))
-    for k, label in enumerate(plain.classes):
-        is_member = y == label
-        counts[:, k] = is_member.sum(axis=1)
-        centred = (x - plain.means[:, k, None]) * is_member[..., None]
+    labels, counts, means, pooled = learners._moments(x, y, classes, pooled=True)
+    scatter = np.zeros_like(pooled[:, 0])
+    for k, label in enumerate(labels):
+        centred = (x - means[:, k, None]) * (y == label)[..., None]
         scatter += _shrunk_scatter(centred, np.maximum(counts[:, k], 1))
-    return learners.from_moments(plain.classes, counts, plain.means, scatter[:, None])
+    return learners.from_moments(labels, counts, means, scatter[:, None])
 
 
 def _shrunk_scatter(centred: ndarray, count: ndarray) -> ndarray:
@@ -57,14 +54,15 @@ def penalised_logistic(
     choices = np.sort(np.ravel(C).astype(float))
     if not (len(choices) and 0 < choices[0] <= choices[-1] < np.inf):
         raise ValueError(f"C must be a positive number, or a list of them, not {C!r}.")
-    plain = learners.lda(x, y)  # checks the data, and gives the rule for a single class
-    has_both = ~plain.flags["missing_class"]
+    counts = learners._moments(x, y, classes, pooled=True)[1]  # which checks the data
+    has_both = counts.all(axis=1)
     centre = x[has_both].mean(axis=1, keepdims=True)
     signed = y[has_both, :, None] * np.insert(x[has_both] - centre, 0, 1, axis=2)
-    theta, rule = _best_of(signed, choices), plain.boundary()
-    rule.slope[has_both] = theta[:, 1:]
-    rule.intercept[has_both] = theta[:, 0] - np.sum(centre[:, 0] * theta[:, 1:], axis=1)
-    return Boundary(rule.slope, rule.intercept, flags={"missing_class": ~has_both})
+    theta = _best_of(signed, choices)
+    slope, intercept = np.zeros(x.shape[::2]), np.sign(counts[:, 1] - counts[:, 0])
+    slope[has_both] = theta[:, 1:]
+    intercept[has_both] = theta[:, 0] - np.sum(centre[:, 0] * theta[:, 1:], axis=1)
+    return Boundary(slope, intercept, flags={"missing_class": ~has_both})
 
 
 def _best_of(z: ndarray, choices: ndarray) -> ndarray:
