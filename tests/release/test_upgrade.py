@@ -36,12 +36,24 @@ def copy_of(name, out):
     return shutil.copytree(STORED / name, out / name)
 
 
+def rounds_alike():
+    """Whether plain NumPy gives a sample's bits here. One build has kernels for many processors."""
+    study, rows = load_study("vector-se"), pd.read_parquet(STORED / "vector-se/replicates.parquet")
+    stored = rows.query("method == 'ols'").beta_1[:20].tolist()
+    draws = (montestudy.replay(study, rep, set={"n": 30}, out=HERE).data for rep in range(20))
+    found = [study.methods["ols"](data)["beta"][0] for data in draws]
+    assert found == pytest.approx(stored, abs=1e-14)
+    return found == stored
+
+
 def use_stored_versions(name, monkeypatch):
     """The keys of stored work hold the versions of the libraries, and Python's bytecode."""
     versions = stored_manifest(name)["libraries"]
     if (python := versions.pop("python")) != "{}.{}".format(*sys.version_info):
         pytest.skip(f"The work was stored by Python {python}")
-    if name in ("batched-models", "vector-se") and not is_released_build():
+    if (name == "batched-models" and not is_released_build()) or (
+        name == "vector-se" and not rounds_alike()
+    ):
         pytest.skip("Its last bits depend on the processor, so here it is rightly computed again")
     modules = {library: importlib.import_module(library) for library in versions}
     for library, module in modules.items():  # after all imports, since some check each other

@@ -53,6 +53,14 @@ def plateau(results: Results, experiment: str, method: str) -> float:
     return results.exhibits["plateaus"].set_index(["experiment", "method"]).risk[experiment, method]
 
 
+def above_limit(results: Results, method: str, n: int, d: int) -> Estimate:
+    """How far a method's risk on the misleading problem is above that of its limit.
+
+    The chapter's source that version 0.1.0 handed out calls it.
+    """
+    return mean(results, method, "misleading", n, d=d) - limit(results, method, "misleading").risk
+
+
 def threshold(results: Results, method: str, experiment: str) -> Markdown:
     """Where the limiting boundary crosses the axis of x₁."""
     rule = limit(results, method, experiment)
