@@ -51,7 +51,7 @@ def render(quarto, source):
 
 def content(path):
     page = path.read_text(encoding="utf-8")
-    return page[page.index("<main") : page.index("</main>")]
+    return page[page.index("<body") : page.rindex('<script id="quarto-html-after-body"')]
 
 
 def visible(markup):

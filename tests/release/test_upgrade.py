@@ -39,9 +39,9 @@ def copy_of(name, out):
 def rounds_alike():
     """Whether plain NumPy gives a sample's bits here. One build has kernels for many processors."""
     study, rows = load_study("vector-se"), pd.read_parquet(STORED / "vector-se/replicates.parquet")
-    stored = rows.query("method == 'ols'").beta_1[:20].tolist()
+    stored = rows.query("method == 'ols'").beta_se_2[:20].tolist()
     draws = (montestudy.replay(study, rep, set={"n": 30}, out=HERE).data for rep in range(20))
-    found = [study.methods["ols"](data)["beta"][0] for data in draws]
+    found = [study.methods["ols"](data)["beta_se"][1] for data in draws]
     assert found == pytest.approx(stored, abs=1e-14)
     return found == stored
 

@@ -20,7 +20,7 @@ def visible(markup):
 
 def body(path):
     page = path.read_text(encoding="utf-8")
-    return page[page.index("<main") : page.index("</main>")]
+    return page[page.index("<body") : page.rindex('<script id="quarto-html-after-body"')]
 
 
 @pytest.fixture
