@@ -10,6 +10,7 @@ import pytest
 import montestudy
 from engine_helpers import first, jitter, picky, run, toy, write
 from montestudy import InputError, grid, named
+from montestudy.runs import request, states
 
 STUDY = """
     import numpy as np
@@ -96,6 +97,20 @@ def test_a_method_that_fails_now_shows_its_error_and_not_each_lost_outcome(out):
     study = toy(methods={"m": broken}, scenarios=grid(n=3))
     (difference,) = montestudy.verify(study, out=out, jobs=1, quiet=True).differences
     assert difference.endswith("error now (OSError: no helper)")
+
+
+def test_another_python_is_not_taken_for_an_edit(tmp_path, out, monkeypatch):
+    code = """
+        from montestudy import Study
+        study = Study(name="toy", draw=lambda rng: rng.random(), methods={"m": abs}, reps=3)
+    """
+    run(write(tmp_path / "toy.py", code), out)
+    monkeypatch.setattr(request, "source_digest", lambda path: "parsed otherwise")
+    assert "the code in" in montestudy.status("toy", out=out)[0].detail
+    monkeypatch.setattr(states, "version", {"python": "3.99"}.get)
+    detail = montestudy.status("toy", out=out)[0].detail
+    assert "cannot be checked under another Python" in detail
+    assert "the code in" not in detail
 
 
 def test_an_edited_table_is_different(out):

@@ -115,6 +115,7 @@ def test_a_wide_table_is_the_long_one(table, assert_same, rep):
     wide = wide.set_axis(["_".join(pair) for pair in wide], axis=1).reset_index()
     options = LONG | {"method": None, "rep": rep, "wide": True}
     assert_same(summarise(wide, **options))
+    assert_same(summarise(wide.assign(seed=1), **options | {"se": "se_"}))
     for truth in ("beta", "b_true"):
         more = wide.assign(seed=1, batch=2, **{truth: 0.5})
         assert_same(results := summarise(more, **options | {"truth": truth}))

@@ -94,8 +94,6 @@ def _edited_files(
     The files `in_use` by a study that was handed in replace those of the same name or content.
     """
     by_name = {Path(file).name: Path(file) for file in in_use or ()}
-    pythons = record.libraries["python"], version("python")
-    parses_alike = len({number.rpartition(".")[0] for number in pythons}) == 1
     reasons = []
     for file, stated in record.sources.items():
         if stated is None or stated in (in_use or {}).values():
@@ -107,7 +105,7 @@ def _edited_files(
             continue
         elif path.suffix.lower() == ".r":
             reasons.append(f"{near(path)} changed")
-        elif parses_alike:
+        elif record.libraries["python"] == version("python"):  # each parses in its own way
             reasons.append(f"the code in {near(path)} changed")
         else:
             reasons.append(f"edits to {near(path)} cannot be checked under another Python")

@@ -22,9 +22,8 @@ with warnings.catch_warnings(action="ignore"):  # they would fall on a process's
 _LOAD, _CALL = r.evalr(Path(__file__).with_name("harness.R").read_text(encoding="utf-8"))
 _WITH = r.baseenv["structure"]
 _IS_NA = r.baseenv["is.na"]
-_NA = np.uint64(0x7FF8_0000_0000_07A2).view(
-    float
-)  # R's mark. `factor` makes a level of a plain NaN
+# R's NA is a NaN with these bits. `factor` would make a level of any other.
+_NA = np.uint64(0x7FF8_0000_0000_07A2).view(float)
 
 
 class RError(Exception):

@@ -127,7 +127,8 @@ def _stacked(
             block.set_axis([f"{row} ({', '.join(keys.values())})" for row in block.index])
         )
     new = pd.concat(blocks)
-    kept = [k for k in table.cells if k not in used - set(map(table.find, by))]
+    used -= set(map(table.find, by))
+    kept = [k for k in table.cells if k not in used]
     names = [table.names[k] for k in kept]
     for name in map(str, new):
         while name in map(str.casefold, names):
