@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from montereport.stats.built_in import dataset
+from montereport.errors import Missing
+from montereport.io.manifest import Manifest, Scenario
 from montereport.stats.cells import Cell
 from montereport.stats.dataset import View
-from montereport.tables.exceptions import Missing
-from montereport.tables.manifest import Manifest, Scenario
+from montereport.stats.measures import dataset
 
 
 class Found(NamedTuple):

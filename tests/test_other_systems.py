@@ -9,7 +9,7 @@ import psutil
 
 import montestudy
 from engine_helpers import toy
-from montereport.tables import opening
+from montereport.io import files
 
 
 def test_no_result_file_is_open_while_another_replaces_it(out, monkeypatch):
@@ -20,7 +20,7 @@ def test_no_result_file_is_open_while_another_replaces_it(out, monkeypatch):
         assert not [at for at in held if str(out) in at and at.endswith((".parquet", ".arrow"))]
         move(old, new)
 
-    monkeypatch.setattr(opening, "CAN_REPLACE_OPEN_FILES", False)
+    monkeypatch.setattr(files, "CAN_REPLACE_OPEN_FILES", False)
     study = toy(measures={"middle": lambda cell: cell.quantile(0.5)})
     earlier = montestudy.run(study, reps=5, out=out, jobs=1, quiet=True)
     monkeypatch.setattr(os, "replace", replace)

@@ -1,4 +1,6 @@
 from .automatic import figures as figures
+from .errors import RenderError as RenderError
+from .errors import ResultsError as ResultsError
 from .present.exports import export as export
 from .results import Results as Results
 from .results import load as load
@@ -8,9 +10,7 @@ from .stats.claims import Claims as Claims
 from .stats.claims import above as above
 from .stats.claims import below as below
 from .stats.claims import equals as equals
-from .stats.criteria import Exclude as Exclude
+from .stats.dataset import Measure as Measure
 from .stats.estimates import Estimate as Estimate
 from .stats.estimates import slope as slope
-from .stats.measures import Measure as Measure
-from .tables.exceptions import RenderError as RenderError
-from .tables.exceptions import ResultsError as ResultsError
+from .stats.exclusions import Exclude as Exclude

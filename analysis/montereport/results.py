@@ -13,26 +13,26 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 
+from montereport.errors import Missing, ResultsError
+from montereport.io import exclusions, tables
+from montereport.io import manifest as manifests
+from montereport.io.files import checksums
+from montereport.io.manifest import Manifest
+from montereport.io.tables import Replicates
 from montereport.present import explorer, frames, remarks
 from montereport.present.frames import Versus
 from montereport.present.naming import Names
-from montereport.present.tabular.laying import Plan, lay_out
-from montereport.present.tabular.paper import Table
+from montereport.present.tables.formats import Table
+from montereport.present.tables.layout import TableOptions, lay_out
 from montereport.present.wording import as_html, count, literal, sentences
-from montereport.stats import built_in, excluding
+from montereport.stats import exclusions as excluding
+from montereport.stats import measures as built_in
 from montereport.stats.claims import Claim
-from montereport.stats.criteria import Exclude
-from montereport.stats.dataset import Theory, no_theory
+from montereport.stats.dataset import Measure, Theory, no_theory
+from montereport.stats.exclusions import Exclude
 from montereport.stats.judging import judge
-from montereport.stats.measures import Measure
 from montereport.stats.published import Published
 from montereport.stats.summary import contradictions, summarise
-from montereport.tables import exclusions, writing
-from montereport.tables import manifest as manifests
-from montereport.tables.checksumming import checksums
-from montereport.tables.exceptions import Missing, ResultsError
-from montereport.tables.manifest import Manifest
-from montereport.tables.replicates import Replicates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,7 +76,7 @@ class Results(Published):
             rule = Exclude(rule, status=status, across_methods=across_methods, fallback=fallback)
         excluding.check(self.data, rule)
         data = excluding.apply(self.data, [rule], among=self.methods)
-        for doubt in excluding.doubts(self.data, data):
+        for doubt in excluding.warnings_about(self.data, data):
             warnings.warn(doubt, stacklevel=2)
         return self._analysed_with(data.fates, [*self.record.exclusions, str(rule)])
 
@@ -100,7 +100,7 @@ class Results(Published):
         labels: Mapping[str, str] | None = None,
     ) -> Table:
         """A table for a paper, to show or to `save`. docs/presenting.md describes each argument."""
-        plan = Plan(rows, columns, mcse, digits, percent, best, caption)
+        plan = TableOptions(rows, columns, mcse, digits, percent, best, caption)
         return Table(lay_out(frames.select(Names(self, labels), measures, outcome, versus), plan))
 
     def plot(
@@ -123,9 +123,9 @@ class Results(Published):
         labels: Mapping[str, str] | None = None,
     ) -> "Figure":
         """A matplotlib figure for a paper. docs/presenting.md describes each argument."""
-        from montereport.present.plots.choosing import Order, draw  # seaborn is slow to import
+        from montereport.present.plots.draw import PlotOptions, draw
 
-        order = Order(kind, x, hue, col, row, scale, xscale, style, width, height, ax)
+        order = PlotOptions(kind, x, hue, col, row, scale, xscale, style, width, height, ax)
         return draw(Names(self, labels), what, outcome, versus, order).figure
 
     def explore(self, to: str | Path) -> Path:
@@ -152,7 +152,7 @@ class Results(Published):
         if not self.is_view or self._contents:  # as its folder has them
             return self._tables["claims"]
         rows, _ = judge(self.code.claims, self)
-        return writing.table("claims", rows, self.record).to_pandas()
+        return tables.table("claims", rows, self.record).to_pandas()
 
     def _analysed_with(self, fates: exclusions.Fates, said: list[str]) -> "Results":
         whole = self.data.manifest
@@ -220,7 +220,7 @@ def analyse(folder: Path, manifest: Manifest, code: Code = Code(), threads: int 
         results = Results(folder, manifest, own=code.measures)
         results.code = Code(code.measures)
         rows, unmet = judge(code.claims, results)
-        writing.write_table(folder, "claims", rows, manifest)
+        tables.write_table(folder, "claims", rows, manifest)
         doubts += unmet if manifest.as_declared else []
     return doubts
 

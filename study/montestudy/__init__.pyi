@@ -25,10 +25,10 @@ from .api import solve as solve
 from .api import status as status
 from .api import summarise as summarise
 from .api import verify as verify
-from .engine.design import grid as grid
+from .declare.design import grid as grid
+from .declare.study import Study as Study
 from .engine.levels import named as named
 from .engine.rlang.declaring import r_method as r_method
-from .engine.study import Study as Study
 from .engine.tuning import vary as vary
 from .errors import InputError as InputError
 from .errors import RunError as RunError

@@ -12,18 +12,17 @@ from typing import Any
 import pandas as pd
 
 from montereport import results as _results
+from montereport.errors import ResultsError
+from montereport.io.manifest import Manifest
 from montereport.results import Results
-from montereport.tables.exceptions import ResultsError
-from montereport.tables.manifest import Manifest
 from montestudy import bundling, catalog, reporting, targets
+from montestudy.declare.study import Study, check_name, whole
 from montestudy.engine import replay as _replay
 from montestudy.engine.plan import Plan
 from montestudy.engine.store import Store
-from montestudy.engine.study import Study, check_name, whole
 from montestudy.errors import InputError, unknown
-from montestudy.imported.compare import features as _features
-from montestudy.imported.reading import reader, several
-from montestudy.imported.summarise import gathering, importing, reshaping
+from montestudy.imported import features as _features
+from montestudy.imported import read, reshape, summary
 from montestudy.runs import describing, precision, running, sharding, solving, states, verifying
 from montestudy.targets import Target
 
@@ -248,13 +247,13 @@ def report(
 ) -> list[Path]:
     """Render a report for each study or, with none named, the book. Returns the files."""
     formats = reporting.formats(format)
-    chosen = studies or catalog.expected_in(Path(out))
+    chosen = studies or list(catalog.TITLES)
     results = [s if isinstance(s, Results) else load(s, out=out) for s in chosen]
     return reporting.render(results, formats, Path(to), as_book=not studies)
 
 
 def summarise(
-    table: several.Sources,
+    table: read.Sources,
     *,
     estimate: Columns = None,
     truth: Values = None,
@@ -285,7 +284,7 @@ def summarise(
         raise InputError(f"The null value must be a finite number, not {null!r}.")
     if to is not None:
         reporting.check(Path(to), *(table if isinstance(table, list | tuple) else [table]))
-    layout = reader.Layout(separator, decimal, encoding, header_row, sheet)
+    layout = read.Layout(separator, decimal, encoding, header_row, sheet)
     given = {"estimate": estimate, "truth": truth, "se": se, "variance": variance, "df": df}
     given |= {"method": method, "lower": lower, "upper": upper, "p_value": p_value, "rep": rep}
     lists = {role: _listed(value) for role, value in (given | {"by": by}).items()}
@@ -295,10 +294,10 @@ def summarise(
     settings = {"reference": reference, "level": float(level), "null": float(null)}
     whole_names = ["rep", "by"] if wide else ["estimate", "se", "p_value", "method", "rep", "by"]
     wanted = [name for role in whole_names for names in lists[role] for name in names.split(",")]
-    found = several.read(table, wanted, layout)
+    found = read.read_several(table, wanted, layout)
     command = _command("summary", table, lists | {"wide": wide} | settings | vars(layout))
-    long, roles, factors = reshaping.lengthened(found, lists, lists.pop("by"), wide)
-    results = importing.summarise(long, gathering.gather(long, roles, factors), settings, command)
+    long, roles, factors = reshape.lengthened(found, lists, lists.pop("by"), wide)
+    results = summary.summarise(long, summary.gather(long, roles, factors), settings, command)
     if to is not None:
         reporting.save(results, Path(to))
     return results
@@ -326,14 +325,14 @@ def compare(
     sheet: str | None = None,
 ) -> Results:
     """Compare six classifiers on a table of data. docs/own-data.md describes each argument."""
-    from montestudy.imported.compare import comparison
+    from montestudy.imported import comparison
 
     if name in catalog.TITLES:
         raise InputError(f"'{name}' is a built-in study, whose results these would replace.")
     features, categorical, exclude = _listed(features), _listed(categorical), _listed(exclude)
     sizes = [whole("A training size", n, 1) for n in sizes]
-    layout = reader.Layout(separator, decimal, encoding, header_row, sheet)
-    found = reader.read(table, _listed([target, *features, *categorical]), layout)
+    layout = read.Layout(separator, decimal, encoding, header_row, sheet)
+    found = read.read(table, _listed([target, *features, *categorical]), layout)
     data, exhibits = _features.prepare(found, target, features, categorical, exclude, group)
     options: dict[str, Any] = {"target": target, "features": features, "categorical": categorical}
     options |= {
@@ -372,7 +371,7 @@ def _listed(names: Any) -> list[str]:
     return [str(name) for name in _each(names)]
 
 
-def _command(verb: str, table: several.Sources, options: Mapping[str, Any]) -> str | None:
+def _command(verb: str, table: read.Sources, options: Mapping[str, Any]) -> str | None:
     """The command that repeats a call, if its table is in files."""
     if isinstance(table, pd.DataFrame):
         return None

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
+from montereport.io import manifest as manifests
+from montereport.io.manifest import Manifest
 from montereport.results import Results
-from montereport.tables import manifest as manifests
-from montereport.tables.manifest import Manifest
 from montestudy import reporting
 from montestudy.engine.rlang.installation import is_of_r
 from montestudy.errors import InputError

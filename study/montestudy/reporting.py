@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from montereport.errors import RenderError
 from montereport.results import Results
-from montereport.tables.exceptions import RenderError
 from montestudy.errors import InputError, RunError, unknown
 
 SUFFIXES = (".parquet", ".csv", ".md", ".tex", ".html", ".pdf", ".docx")

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from montereport.tables.manifest import Request
+from montereport.io.manifest import Request
 from montestudy import catalog
+from montestudy.declare.study import Study
 from montestudy.engine.loader import load_file
-from montestudy.engine.study import Study
 from montestudy.runs.source import Source
 
 Target = Study | str | Path

@@ -10,8 +10,8 @@ import pytest
 import montereport
 import montestudy
 from engine_helpers import write
+from montereport.errors import RenderError
 from montereport.render import quarto, template_for
-from montereport.tables.exceptions import RenderError
 from montestudy import InputError, RunError
 
 

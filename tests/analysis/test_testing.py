@@ -7,11 +7,11 @@ from typer.testing import CliRunner
 
 from analysis_helpers import cell_of
 from engine_helpers import run
-from montereport.present.selection import worth_showing
-from montereport.stats.built_in import dataset
+from montereport.io.manifest import Manifest, Scenario
+from montereport.present.frames import worth_showing
 from montereport.stats.cells import Cell
 from montereport.stats.dataset import View
-from montereport.tables.manifest import Manifest, Scenario
+from montereport.stats.measures import dataset
 from montestudy import Study, grid
 from montestudy.cli import app
 

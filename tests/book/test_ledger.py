@@ -2,7 +2,7 @@
 
 import pytest
 
-from montereport.tables.places import SOURCES
+from montereport.io.system import SOURCES
 from montestudy import catalog
 
 pytestmark = [pytest.mark.book, pytest.mark.parametrize("name", catalog.TITLES)]

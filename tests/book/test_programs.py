@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from montereport.tables.places import SOURCES
+from montereport.io.system import SOURCES
 from montestudy import catalog
 
 pytestmark = pytest.mark.book

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from montestudy import InputError, grid
-from montestudy.engine.design import identity, normalise, override
+from montestudy.declare.design import identity, normalise, override
 
 
 def test_a_grid_crosses_levels_and_takes_single_values():

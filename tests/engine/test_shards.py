@@ -24,7 +24,7 @@ from engine_helpers import (
     toy,
     write,
 )
-from montereport.tables import cores
+from montereport.io import system
 from montestudy import InputError, RunError, grid
 from montestudy.cli import app
 from montestudy.engine.plan import Plan
@@ -217,4 +217,4 @@ def test_a_folder_without_the_study_is_named(tmp_path, out):
 def test_default_workers_respect_slurm(monkeypatch, given, expected):
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", given)
-    assert cores.available() == expected
+    assert system.available_cores() == expected

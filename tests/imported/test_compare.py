@@ -16,8 +16,7 @@ from sklearn.naive_bayes import CategoricalNB
 import montestudy
 from montereport.chapters import compare as chapter
 from montestudy import InputError, api
-from montestudy.imported.compare import comparison, features
-from montestudy.imported.reading import reader
+from montestudy.imported import comparison, features, read
 from montestudy.models import naive_bayes
 
 
@@ -36,7 +35,7 @@ def compare(tmp_path):
 
 
 def prepare(frame, chosen=(), categorical=()):
-    table = reader.read(frame, ["kind"], reader.Layout())
+    table = read.read(frame, ["kind"], read.Layout())
     return *features.prepare(table, "kind", chosen, categorical), table.notes
 
 
@@ -203,7 +202,7 @@ def test_naive_bayes_on_categories_is_scikit_learns():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.choice(list("abc"), (200, 3)), columns=list("uvw"))
     frame["y"] = np.where(rng.random(200) < 0.7, frame.u, rng.choice(list("abc"), 200))
-    data, _ = features.prepare(reader.read(frame, [], reader.Layout()), "y", [], [])
+    data, _ = features.prepare(read.read(frame, [], read.Layout()), "y", [], [])
     split = comparison.draw(rng, 60, "none", data, comparison._class_order(data.y))
     theirs = CategoricalNB().fit(split.codes[:60], split.y).score(split.codes[60:], split.y_test)
     found = comparison.with_categories(split, naive_bayes)["test_error"]
@@ -231,6 +230,6 @@ def test_a_column_of_codes_is_left_out_with_a_note():
     frame = spreads().assign(
         ticket=[f"PC {k}" if k % 4 == 0 else str(1000 + k) for k in range(600)]
     )
-    _, exhibits = features.prepare(reader.read(frame, [], reader.Layout()), "y", [], [], ["x2"])
+    _, exhibits = features.prepare(read.read(frame, [], read.Layout()), "y", [], [], ["x2"])
     uses = exhibits["columns"].set_index("column").use
     assert ("codes" in uses["ticket"], uses["x2"]) == (True, "it was excluded")

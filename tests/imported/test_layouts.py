@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 from montestudy import InputError, summarise
 from montestudy.cli import app
-from montestudy.imported.reading import reader
+from montestudy.imported import read
 
 LONG = {"estimate": "b", "se": "se", "truth": 0.5, "method": "how", "rep": "k", "by": "n"}
 
@@ -86,7 +86,7 @@ def test_one_of_several_data_frames_must_be_named(table, assert_same, tmp_path):
 
 @pytest.mark.parametrize(("name", "module"), [("a.csv.gz", gzip), ("a.rds", bz2), ("a.rda", lzma)])
 def test_the_limit_holds_after_decompression(tmp_path, monkeypatch, name, module):
-    monkeypatch.setattr(reader, "MEGABYTES", dict.fromkeys(reader.MEGABYTES, 1))
+    monkeypatch.setattr(read, "MEGABYTES", dict.fromkeys(read.MEGABYTES, 1))
     (tmp_path / name).write_bytes(module.compress(bytes(2_000_000)))
     with pytest.raises(InputError, match="limit of 1 MB once it is decompressed"):
         summarise(tmp_path / name, **LONG)

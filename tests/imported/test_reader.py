@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from montestudy import InputError
-from montestudy.imported.reading import reader, rows
-from montestudy.imported.reading.reader import Layout
+from montestudy.imported import formats
+from montestudy.imported import read as reader
+from montestudy.imported.read import Layout
 
 CLEAN = "method,b,n\nnaïve,0.25,10\nfull model,-1.5,20\nnaïve,,30\nfull model,1e-3,2000\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -158,6 +159,6 @@ def test_size_limits(tmp_path, monkeypatch):
     monkeypatch.setitem(reader.MEGABYTES, ".csv", 1e-5)
     with pytest.raises(InputError, match=r"over the limit .* parquet"):
         read(tmp_path, CLEAN)
-    monkeypatch.setattr(rows, "MAX_CELLS", 2)
+    monkeypatch.setattr(formats, "MAX_CELLS", 2)
     with pytest.raises(InputError, match="more than 2 cells"):
         read(tmp_path, pd.DataFrame({"b": [1, 2, 3]}).to_parquet(), "table.parquet")

@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from montereport.automatic.outline import Outline
+from montereport.io.manifest import Better
 from montereport.present.naming import Quantity
 from montereport.present.wording import count, listed, sentences
-from montereport.stats import contests
+from montereport.stats import comparisons
 from montereport.stats.estimates import ROUNDING
 from montereport.stats.rounding import plain, with_mcse
-from montereport.tables.manifest import Better
 
 MOST_NAMED = 3  # winners, and sentences of a kind
 MOST_LISTED = 6  # methods in a sentence
@@ -59,7 +59,9 @@ class Findings:
             for each in targets
             if targets[each] is not None
         }
-        judge = contests.Judge(outline.results, contests.critical(sum(map(len, rows.values()))))
+        judge = comparisons.Judge(
+            outline.results, comparisons.critical(sum(map(len, rows.values())))
+        )
         found = {}
         for quantity, some in ((quantity, some) for quantity, some in rows.items() if len(some)):
             target: Any = targets[quantity]
@@ -138,7 +140,7 @@ class Findings:
             best = next(leaders := self._outline.judge.leaders(rows, better))
             if next(leaders, None) is None:
                 wins[best.method].append(
-                    sorted(rows, key=lambda row: contests.loss(row.value, better))[:2]
+                    sorted(rows, key=lambda row: comparisons.loss(row.value, better))[:2]
                 )
         what = {"lower": "lowest", "higher": "highest"}.get(str(better), "closest")
         what = f"the {what} {self._names.quantity(quantity)}"
@@ -163,7 +165,7 @@ class Findings:
         best, second = max(
             pairs,
             key=lambda pair: (
-                contests.loss(pair[1].value, better) - contests.loss(pair[0].value, better)
+                comparisons.loss(pair[1].value, better) - comparisons.loss(pair[0].value, better)
             ),
         )
         other = self._names.method(second.method)

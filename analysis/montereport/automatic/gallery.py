@@ -14,9 +14,9 @@ from montereport.automatic.outline import Outline
 from montereport.pages import style
 from montereport.present.frames import Frame
 from montereport.present.naming import Quantity
-from montereport.present.plots import choosing
+from montereport.present.plots import draw as choosing
 from montereport.present.plots.canvas import Drawn
-from montereport.present.plots.choosing import Order
+from montereport.present.plots.draw import PlotOptions
 from montereport.present.wording import capital, literal
 from montereport.results import Results
 
@@ -59,7 +59,7 @@ def of_results(outline: Outline) -> Iterator[Plot]:
     names, main = outline.names, outline.outcomes[0]
 
     def singles(kind: str) -> Callable[[], Drawn]:
-        return partial(choosing.of_replicates, names, main, None, Order(kind))
+        return partial(choosing.of_replicates, names, main, None, PlotOptions(kind))
 
     if (main, "mean") in outline.quantities:
         caption = f"The distribution of {names.outcome(main)} over replicates."
@@ -93,7 +93,7 @@ def of_comparison(outline: Outline, comparison: Comparison) -> Plot:
         f"The {outline.names.quantity(comparison.quantity)} of each method, minus that {whose}."
     )
     alt = "Differences with their intervals, around a line at zero."
-    return Plot(comparison.key, partial(choosing.of_frame, frame, Order()), caption, alt)
+    return Plot(comparison.key, partial(choosing.of_frame, frame, PlotOptions()), caption, alt)
 
 
 def _measure(outline: Outline, quantity: Quantity) -> Plot:
@@ -112,7 +112,7 @@ def _measure(outline: Outline, quantity: Quantity) -> Plot:
         if outcome == outline.outcomes[0] or not measure.of_each_outcome
         else f"{outcome}:{name}"
     )
-    draw = partial(choosing.of_frame, frame, Order())
+    draw = partial(choosing.of_frame, frame, PlotOptions())
     return Plot(key, draw, caption, alt, quantity, is_constant=outline.is_constant(quantity))
 
 

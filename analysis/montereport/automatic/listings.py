@@ -10,11 +10,10 @@ from montereport.present import frames
 from montereport.present.frames import Frame
 from montereport.present.markdown import WIDTH, Markdown, breakable, table, text
 from montereport.present.naming import SECONDS, Quantity
-from montereport.present.tabular import formats
-from montereport.present.tabular.laying import Plan, lay_out
-from montereport.present.tabular.sheet import Sheet
+from montereport.present.tables import formats
+from montereport.present.tables.layout import TableLayout, TableOptions, lay_out
 from montereport.present.wording import as_markdown, capital, count, sentences
-from montereport.stats import contests
+from montereport.stats import comparisons
 from montereport.stats.estimates import Z
 from montereport.stats.rounding import with_mcse
 
@@ -22,7 +21,7 @@ MOST_KEY_ROWS, MOST_KEY_MEASURES = 48, 4
 MOST_ROWS = 240  # of one table
 ROW_BUDGET = 720  # of all the full tables of measures
 MOST_FAILURES = 20
-_FULL = Plan(columns="measure", mcse="pm", digits="each", has_asides=True)
+_FULL = TableOptions(columns="measure", mcse="pm", digits="each", has_asides=True)
 
 
 class Listing(NamedTuple):
@@ -37,7 +36,9 @@ def key(outline: Outline) -> Iterator[Listing]:
     if frame and len(frame.rows[["scenario", "method"]].drop_duplicates()) <= MOST_KEY_ROWS:
         has_sense = any(outline.names.better(each) is not None for each in frame.quantities)
         best = has_sense and len(outline.methods) > 1
-        sheet = lay_out(frame, Plan(columns="measure", mcse="pm", best=best, z=outline.judge.z))
+        sheet = lay_out(
+            frame, TableOptions(columns="measure", mcse="pm", best=best, z=outline.judge.z)
+        )
         yield from (_listing(part, "The main measures.") for part in _parts(sheet))
 
 
@@ -82,7 +83,7 @@ def measures(outline: Outline) -> Iterator[Listing]:
 def times(outline: Outline) -> Iterator[Listing]:
     timing = outline.results.timing
     if timing.seconds.notna().any() and len(timing) <= MOST_ROWS:
-        sheet = lay_out(frames.select(outline.names, SECONDS), Plan(mcse="pm"))
+        sheet = lay_out(frames.select(outline.names, SECONDS), TableOptions(mcse="pm"))
         caption = "Each method's own time, which differs between runs and machines."
         yield from (_listing(part, caption) for part in _parts(sheet))
 
@@ -90,7 +91,7 @@ def times(outline: Outline) -> Iterator[Listing]:
 def tally(outline: Outline, comparison: Comparison) -> Listing:
     """How often each difference is clearly below or above zero, and its largest size."""
     names, lines = outline.names, []
-    stretch = max(contests.critical(2 * len(comparison.rows)), outline.judge.z) / Z
+    stretch = max(comparisons.critical(2 * len(comparison.rows)), outline.judge.z) / Z
     groups: Any = comparison.rows.groupby(["measure", "method", "versus_method"], sort=False)
     for (measure, method, versus), rows in sorted(
         groups, key=lambda group: outline.rank(group[0][0])
@@ -155,7 +156,7 @@ def failures(outline: Outline) -> Listing:
     return Listing(table(header, lines, "llrrl"), caption)
 
 
-def _parts(sheet: Sheet) -> list[Sheet]:
+def _parts(sheet: TableLayout) -> list[TableLayout]:
     """Factors that would crowd the page share one column, which wraps."""
     count = len(sheet.stub_titles)
     if count > 2 and (count > 5 or sum(sheet.widths()[:count]) > WIDTH / 2):
@@ -168,7 +169,7 @@ def _parts(sheet: Sheet) -> list[Sheet]:
     return sheet.parts(WIDTH + beyond)
 
 
-def _listing(sheet: Sheet, caption: str) -> Listing:
+def _listing(sheet: TableLayout, caption: str) -> Listing:
     return Listing(formats.pipes(sheet), sentences(caption, *sheet.notes))
 
 

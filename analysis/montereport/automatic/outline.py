@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from montereport.present.frames import Frame
+from montereport.present.frames import Frame, is_type_i_error, worth_showing
 from montereport.present.naming import Names, Quantity
-from montereport.present.selection import is_type_i_error, worth_showing
 from montereport.results import Results
-from montereport.stats import contests, testing
+from montereport.stats import comparisons, hypothesis_tests
 
 FEW_FIRST = 3  # of the headline's quantities come before the rest
 MOST_OWN = 8  # figures of the study's own measures
@@ -53,7 +52,7 @@ class Outline:
         """The main quantity and, if it is of one part of a vector or a text, its like."""
         outcome, measure = self.manifest.main
         parts = [name for name in self.few_parts if self.whole_of(name) == self.whole_of(outcome)]
-        measures = filter(None, [testing.names(self.manifest).get(measure), measure])
+        measures = filter(None, [hypothesis_tests.names(self.manifest).get(measure), measure])
         found = [(name, m) for m in measures for name in dict.fromkeys([outcome, *parts])]
         return [quantity for quantity in found if quantity in self.quantities]
 
@@ -93,10 +92,10 @@ class Outline:
         return sorted({measure for _, measure in self.quantities}, key=self.rank)
 
     @cached_property
-    def judge(self) -> contests.Judge:
+    def judge(self) -> comparisons.Judge:
         """One critical value for every comparison of methods that the report makes."""
-        pairs = sum(contests.pairs_in(self.quantities[each]) for each in self.featured)
-        return contests.Judge(self.results, contests.critical(2 * pairs))
+        pairs = sum(comparisons.pairs_in(self.quantities[each]) for each in self.featured)
+        return comparisons.Judge(self.results, comparisons.critical(2 * pairs))
 
     def frame(self, *quantities: Quantity) -> Frame:
         return Frame(self.names, pd.concat([self.quantities[each] for each in quantities]))

@@ -5,16 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from montereport.errors import ResultsError
 from montereport.present import markdown
-from montereport.present.frames import Frame
+from montereport.present.frames import Frame, worth_showing
 from montereport.present.naming import Names
-from montereport.present.selection import worth_showing
-from montereport.present.tabular import formats
-from montereport.present.tabular.laying import Plan, lay_out
+from montereport.present.tables import formats
+from montereport.present.tables.layout import TableOptions, lay_out
 from montereport.present.wording import as_latex, literal
 from montereport.stats.published import Published
 from montereport.stats.rounding import plain, with_mcse
-from montereport.tables.exceptions import ResultsError
 
 
 def export(table: Published | pd.DataFrame, to: str | Path) -> Path:
@@ -58,7 +57,7 @@ def _summary_in_latex(results: Published) -> str:
     """The summary's own columns would run off the page, so each method gets one."""
     frame = Frame(Names(results), results.numbered(worth_showing(results)))
     varying = [name for name, levels in results.factors.items() if len(levels) > 1]
-    plan = Plan(rows=["measure", *varying], columns="method", mcse="pm", digits="each")
+    plan = TableOptions(rows=["measure", *varying], columns="method", mcse="pm", digits="each")
     return formats.latex(lay_out(frame, plan), uses_packages=False)
 
 

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from montereport.present import selection
+from montereport.errors import Missing, ResultsError, hint
 from montereport.present.naming import SECONDS, Names, Quantity
 from montereport.present.wording import capital
-from montereport.stats import testing
+from montereport.stats import hypothesis_tests
+from montereport.stats.published import Published
 from montereport.stats.summary import difference
-from montereport.tables.exceptions import Missing, ResultsError, hint
+
+# The rows that a table or a plot shows, and the dimensions along which it lays them out.
 
 Versus = str | Mapping[str, Any] | None
 ABSENT = -1  # the code of a method that lacks a parameter
@@ -121,7 +123,7 @@ def select(names: Names, measures: Any = None, outcome: Any = None, versus: Vers
     """The rows of some measures, or of their differences from a method or from some levels."""
     results = names.results
     summary = results.numbered(results.summary)
-    summary["is_null"] = selection.is_type_i_error(results, results.summary)
+    summary["is_null"] = is_type_i_error(results, results.summary)
     wanted = list(dict.fromkeys(_quantities(names, summary, measures, outcome)))
     if any(measure == SECONDS for _, measure in wanted):
         timing = results.timing.rename(columns={SECONDS: "value"})
@@ -131,7 +133,7 @@ def select(names: Names, measures: Any = None, outcome: Any = None, versus: Vers
         summary = pd.concat([summary, timing], ignore_index=True)
     asked = pd.DataFrame(wanted, columns=["outcome", "measure"])
     rows = asked.merge(summary, on=["outcome", "measure"])
-    twins = zip(rows.outcome, rows.measure.map(testing.names(names.record)), strict=True)
+    twins = zip(rows.outcome, rows.measure.map(hypothesis_tests.names(names.record)), strict=True)
     rows = rows[~(rows.is_null & np.array([twin in wanted for twin in twins], bool))]
     if versus is None:
         return Frame(names, rows)
@@ -222,3 +224,48 @@ def _differences(names: Names, rows: pd.DataFrame, versus: str | Mapping[str, An
     if not found:
         raise Missing(lack)
     return pd.DataFrame(found)
+
+
+# Which rows of the summary are worth a reader's time.
+
+UNDER_NULL = "the null hypothesis holds, so this is a type I error"
+
+
+def worth_showing(
+    results: Published, rows: pd.DataFrame | None = None, keeps_null_power: bool = False
+) -> pd.DataFrame:
+    """Of the summary or the contrasts, all but failure rates where nothing failed, and repeats."""
+    summary, record = results.summary, results.record
+    rows = summary if rows is None else rows
+    every = [each for found in record.structures for each in found]
+    repeats = {each.name for each in every} - {each.name for each in every if not each.same_as}
+    failing = set(summary.outcome[(summary.measure == "failure_rate") & (summary.value > 0)])
+    outcome, measure = record.main
+    if measure == "failure_rate":
+        failing.add(outcome)
+    is_idle = (rows.measure == "failure_rate") & ~rows.outcome.isin(failing)
+    is_idle |= rows.outcome.isin(repeats - {outcome}) | _is_told_as_a_test(results, rows)
+    return rows[~is_idle & (keeps_null_power | ~is_type_i_error(results, rows))]
+
+
+def is_type_i_error(results: Published, rows: pd.DataFrame) -> np.ndarray:
+    """True for each row of power where the null hypothesis holds."""
+    renamed = rows.measure.map(hypothesis_tests.names(results.record))
+    return _in_summary(results, rows.assign(measure=renamed))
+
+
+def _is_told_as_a_test(results: Published, rows: pd.DataFrame) -> np.ndarray:
+    """The power of an estimate, where its p-value has the same row."""
+    every = (each for found in results.record.structures for each in found)
+    tests = {x.accompanies: x.name for x in every if x.accompanies and "p_value" in x.companions}
+    is_of_test = rows.measure.isin(list(hypothesis_tests.for_run(results.record))).to_numpy()
+    return is_of_test & _in_summary(results, rows.assign(outcome=rows.outcome.map(tests)))
+
+
+def _in_summary(results: Published, rows: pd.DataFrame) -> np.ndarray:
+    keys = [*results.factors, "method", "outcome", "measure"]
+    found = np.zeros(len(rows), bool)
+    if (is_named := (rows.outcome.notna() & rows.measure.notna()).to_numpy()).any():
+        known = pd.MultiIndex.from_frame(results.summary[keys])
+        found[is_named] = pd.MultiIndex.from_frame(rows.loc[is_named, keys]).isin(known)
+    return found

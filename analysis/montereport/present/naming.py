@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from montereport.errors import ResultsError
+from montereport.io.manifest import Better
+from montereport.io.outcomes import Outcome
 from montereport.present import wording
 from montereport.present.wording import literal
-from montereport.stats import testing
+from montereport.stats import hypothesis_tests
 from montereport.stats.published import Published
-from montereport.tables.exceptions import ResultsError
-from montereport.tables.manifest import Better
-from montereport.tables.outcomes import Outcome
 
 Quantity = tuple[str, str]  # an outcome and a measure
 
@@ -81,7 +81,7 @@ class Names:
         return self._outcomes.get(outcome) or Outcome(outcome)
 
     def is_of_test(self, measure: str) -> bool:
-        return measure in testing.for_run(self.record)
+        return measure in hypothesis_tests.for_run(self.record)
 
     def better(self, quantity: Quantity) -> Better:
         """That of a mean or a quantile is that of its outcome, if the study declares one."""

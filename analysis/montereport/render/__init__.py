@@ -15,6 +15,8 @@ from typing import Any
 import yaml
 from filelock import FileLock
 
+from montereport.io import system
+from montereport.io.system import SOURCES
 from montereport.present import explorer
 from montereport.render import binding, front, quarto, website, word
 from montereport.render.chapter import (
@@ -26,8 +28,6 @@ from montereport.render.chapter import (
     write_project,
 )
 from montereport.results import Results
-from montereport.tables import cores
-from montereport.tables.places import SOURCES
 
 _QUARTO_FORMAT = {"html": "html", "pdf": "typst", "docx": "docx"}
 _PAGES = [f"{name}.qmd" for name in ("index", "reading", "ledger", "tables", "solutions", "works")]
@@ -171,7 +171,7 @@ def _update(
             build(Path(scratch), format)
         stamp.write_text(wanted)
 
-    with ThreadPoolExecutor(cores.available()) as pool:
+    with ThreadPoolExecutor(system.available_cores()) as pool:
         list(pool.map(update, targets))
 
 

@@ -7,8 +7,8 @@ paper so do its solutions.
 import re
 from collections.abc import Collection, Sequence
 
+from montereport.io.system import SOURCES
 from montereport.render.chapter import Chapter
-from montereport.tables.places import SOURCES
 
 _LINK = "[Explore all the results]({}) of this study in an interactive page."
 _KEY = (  # the book has a page for this

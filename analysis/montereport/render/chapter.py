@@ -13,11 +13,11 @@ from pathlib import Path
 
 import yaml
 
+from montereport.io import system
+from montereport.io.system import PACKAGE, SOURCES
 from montereport.pages import extras
 from montereport.render import execution
 from montereport.results import Results
-from montereport.tables import cores
-from montereport.tables.places import PACKAGE, SOURCES
 
 MOST_WORKERS = 8
 
@@ -79,7 +79,7 @@ def execute(chapters: Iterable[Chapter]) -> None:
         delayed(execution.execute)(each.source, each.results.folder.absolute(), each.page_file)
         for each in due
     )
-    workers = min(cores.available(), len(due), MOST_WORKERS)
+    workers = min(system.available_cores(), len(due), MOST_WORKERS)
     Parallel(workers, backend="loky", idle_worker_timeout=1)(calls)
     for chapter in due:
         (chapter.folder / "digest").write_text(chapter.digest)

@@ -15,8 +15,8 @@ from typing import Any
 
 import yaml
 
+from montereport.errors import RenderError
 from montereport.present.markdown import join, text
-from montereport.tables.exceptions import RenderError
 
 _CODE = re.compile(
     r"^```\{python\}\n(?P<cell>.*?)^```$|`\{python\} (?P<inline>[^`]+)`", re.S | re.M

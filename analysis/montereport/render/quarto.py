@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from montereport.tables.exceptions import RenderError
+from montereport.errors import RenderError
 
 # conda-forge's Quarto finds its tools only through variables that activation would set.
 _CONDA = {

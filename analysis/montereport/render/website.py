@@ -13,9 +13,9 @@ from typing import Any
 
 from lxml import html
 
+from montereport.io.system import SOURCES
 from montereport.pages import extras
 from montereport.render.chapter import Chapter
-from montereport.tables.places import SOURCES
 
 OWN = "site_libs/book"
 PHONE = "(max-width: 600px)"

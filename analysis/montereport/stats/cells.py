@@ -10,15 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from montereport.errors import Missing, ResultsError, hint
+from montereport.io import exclusions, outcomes
+from montereport.io.manifest import Better, Place
 from montereport.stats import columns, controls, formulas, resampling, wald
 from montereport.stats.columns import Column, derive, joined, summed
 from montereport.stats.controls import FALSE_ALARM, Control, control
-from montereport.stats.dataset import Centred, Resample, Some, View
+from montereport.stats.dataset import Centred, Measure, Resample, Some, View
 from montereport.stats.estimates import Estimate
-from montereport.stats.measures import Measure
-from montereport.tables import exclusions, outcomes
-from montereport.tables.exceptions import Missing, ResultsError, hint
-from montereport.tables.manifest import Better, Place
 
 T = TypeVar("T")
 Outcome = str | Callable[..., Any]

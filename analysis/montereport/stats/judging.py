@@ -7,10 +7,10 @@ from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
+from montereport.errors import Missing, ResultsError
 from montereport.stats.claims import Check, Claim
 from montereport.stats.estimates import Estimate
 from montereport.stats.published import Published
-from montereport.tables.exceptions import Missing, ResultsError
 
 FALSE_ALARM = 0.001  # for all checks of up to STUDIES studies together, by Bonferroni's bound
 STUDIES = 10

@@ -10,19 +10,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from montereport.stats import built_in
+from montereport.io import exclusions
+from montereport.io import manifest as manifests
+from montereport.io.manifest import Manifest, Place
+from montereport.io.tables import COLUMNS, Pairing, Replicates, labelled
+from montereport.stats import measures
 from montereport.stats.cells import Cell
 from montereport.stats.claims import CONTRADICTED, SUPPORTED, overall
-from montereport.stats.dataset import Dataset, View
+from montereport.stats.dataset import Dataset, Measure, View
 from montereport.stats.estimates import Z
-from montereport.stats.measures import Measure
 from montereport.stats.stored import Stored
-from montereport.tables import exclusions
-from montereport.tables import manifest as manifests
-from montereport.tables.manifest import Manifest, Place
-from montereport.tables.pairing import Pairing
-from montereport.tables.replicates import Replicates
-from montereport.tables.writing import COLUMNS, labelled
 
 
 class Published:
@@ -54,7 +51,7 @@ class Published:
         self._replicates = replicates or Replicates(folder, record)
         self._pairing = Pairing(folder) if record.measures else None
         stored = Stored(record, self._tables["summary"], self._pairing)
-        self.measures = built_in.for_run(record) | stored.own_measures() | dict(own or {})
+        self.measures = measures.for_run(record) | stored.own_measures() | dict(own or {})
         raw = Dataset(record, self._replicates.read, self.measures, stored.theory)
         self.data = raw.with_fates(exclusions.read(folder, record))
         self._show(record.shown)

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from montereport.errors import Missing, hint
+from montereport.io.manifest import Manifest, Place
+from montereport.io.tables import Pairing
 from montereport.stats import influence
 from montereport.stats.cells import Cell
 from montereport.stats.columns import Column, Origin
+from montereport.stats.dataset import Measure
 from montereport.stats.estimates import Estimate
 from montereport.stats.influence import Influence
-from montereport.stats.measures import Measure
-from montereport.tables.exceptions import Missing, hint
-from montereport.tables.manifest import Manifest, Place
-from montereport.tables.pairing import Pairing
 
 
 class Stored:

@@ -14,6 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from montereport.errors import Missing, ResultsError
+from montereport.io import exclusions
+from montereport.io import tables as pairing
+from montereport.io import tables as writing
+from montereport.io.manifest import PLAIN, Manifest, Place
+from montereport.io.outcomes import in_order
+from montereport.io.tables import Replicates
 from montereport.stats import columns, influence, wild
 from montereport.stats.cells import Cell
 from montereport.stats.columns import Column, Origin, joined
@@ -21,11 +28,6 @@ from montereport.stats.dataset import Dataset, View
 from montereport.stats.estimates import Estimate, Z, prepare
 from montereport.stats.formulas import DOMINATED
 from montereport.stats.influence import Influence
-from montereport.tables import exclusions, pairing, writing
-from montereport.tables.exceptions import Missing, ResultsError
-from montereport.tables.manifest import PLAIN, Manifest, Place
-from montereport.tables.outcomes import in_order
-from montereport.tables.replicates import Replicates
 
 Row = dict[str, Any]
 MAX_THREADS = 4  # each holds some chunks in memory
@@ -64,7 +66,9 @@ def summarise(
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore", category=RuntimeWarning))
         pool = stack.enter_context(ThreadPoolExecutor(min(threads, MAX_THREADS)))
-        keep_pairing = stack.enter_context(pairing.writer(folder)) if manifest.measures else None
+        keep_pairing = (
+            stack.enter_context(pairing.pairing_writer(folder)) if manifest.measures else None
+        )
         for index, scenario in enumerate(manifest.scenarios):
             places = [(index, method) for method in manifest.methods_in(scenario)]
             pairs = _pairs(manifest, index, baselines.get(index))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from montereport.io.manifest import Wild
 from montereport.stats.cells import Cell
 from montereport.stats.columns import Column, joined
-from montereport.tables.manifest import Wild
 
 NOTE = "some estimates or SEs are wild, and are kept"
 FEWEST = 20  # values, from which to tell what is usual

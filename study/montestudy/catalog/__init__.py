@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 __all__ = ["get"]
 
 _FOLDER = Path(__file__).parent
-_LATER = ("model-selection",)
 _READING_ORDER = ("design.py", "levels.py", "methods.py", "claims.py", "exhibits.py")
 
 
@@ -27,14 +26,6 @@ def get(name: str) -> "Study":
     if name not in TITLES:
         raise unknown("study", name, TITLES)
     return import_module(_module(name)).study
-
-
-def expected_in(out: Path) -> list[str]:
-    """The studies that a command takes if none is named.
-
-    A script may run by name just those that the first release had, so a later one is optional.
-    """
-    return [name for name in TITLES if name not in _LATER or (out / name).exists()]
 
 
 def holds(study: "Study") -> bool:

@@ -300,7 +300,7 @@ def summary(
         reporting.save(console.load(targets[0], out, partial, view), to)
         print(to)
     else:
-        for name in targets or catalog.expected_in(out):
+        for name in targets or list(catalog.TITLES):
             console.summary(console.load(name, out, partial or None, view), _names(measures))
 
 
@@ -408,7 +408,7 @@ def check(
     from montestudy.cli import console
 
     view = _view(where, rules, across_methods, fallback, keep_all)
-    studies = [console.load(name, out, view=view) for name in targets or catalog.expected_in(out)]
+    studies = [console.load(name, out, view=view) for name in targets or list(catalog.TITLES)]
     if not console.check(studies, every, strict):
         raise typer.Exit(1)
 

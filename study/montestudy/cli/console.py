@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from montereport.present import remarks
-from montereport.present.selection import worth_showing
+from montereport.present.frames import worth_showing
 from montereport.results import Results
-from montereport.stats import claims, testing
+from montereport.stats import claims, hypothesis_tests
 from montereport.stats.claims import FEWEST_REPS, INCONCLUSIVE
 from montereport.stats.rounding import beside, plain, with_mcse
 from montestudy import api, targets
 from montestudy.cli.viewing import Viewing
-from montestudy.engine.design import label
+from montestudy.declare.design import label
 from montestudy.engine.replay import Replay
 from montestudy.engine.store import Store
 from montestudy.engine.tracebacks import explain
@@ -80,7 +80,8 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
         print(textwrap.fill(remark, 100))
     rows = _rows(results, measures)
     levels = {
-        name: results.measures[name].target for name in testing.names(results.record).values()
+        name: results.measures[name].target
+        for name in hypothesis_tests.names(results.record).values()
     }
     notes = list(dict.fromkeys(row["note"] for row in rows if pd.notna(row["note"])))
     tables: dict[tuple[str, str], dict[tuple[Any, ...], dict[str, str]]] = {}

@@ -38,7 +38,7 @@ def run(chosen: list[str], out: Path, jobs: int | None, options: dict[str, Any])
 
 def book(out: Path, to: Path, format: str | None) -> list[str]:
     """The book's files. Warnings about its results are given again each time."""
-    names, seal = catalog.expected_in(out), to / "_cache" / "seal.json"
+    names, seal = list(catalog.TITLES), to / "_cache" / "seal.json"
     given = [format, str(to), seals.behind_book(out / name for name in names)]
     with suppress(OSError, ValueError, TypeError):
         *state, said, paths = json.loads(seal.read_bytes())

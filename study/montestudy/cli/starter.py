@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from montestudy import catalog
-from montestudy.engine.study import check_name
+from montestudy.declare.study import check_name
 from montestudy.errors import InputError, unknown
 
 KINDS = ("estimation", "testing", "prediction")

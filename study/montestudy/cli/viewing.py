@@ -3,10 +3,10 @@
 import warnings
 from typing import Any, NamedTuple
 
+from montereport.errors import ResultsError
 from montereport.results import Results
-from montereport.stats.criteria import STATUSES
-from montereport.tables.exceptions import ResultsError
-from montestudy.engine import design
+from montereport.stats.exclusions import STATUSES
+from montestudy.declare import design
 from montestudy.errors import InputError
 
 

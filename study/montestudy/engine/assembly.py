@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from montereport.tables.outcomes import in_order
+from montereport.io.outcomes import in_order
 from montestudy.engine.parts import Part
 from montestudy.engine.sheets import STATUSES
 from montestudy.engine.structure import Structure

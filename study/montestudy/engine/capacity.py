@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import psutil
 
+from montestudy.declare.design import label
 from montestudy.engine.blocks import FAILURES
 from montestudy.engine.data import check_batch
-from montestudy.engine.design import label
 from montestudy.engine.execute import Runner
 from montestudy.engine.plan import Plan
 from montestudy.engine.store import Store

@@ -12,6 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from montestudy.declare.design import Scenario, identity
 from montestudy.engine import evaluation, streams, tuning
 from montestudy.engine.authors import no_bytecode
 from montestudy.engine.beacon import DRAW, FIRST_METHOD, Beacon, Call
@@ -19,7 +20,6 @@ from montestudy.engine.blocks import FAILURES, Block
 from montestudy.engine.calls import Function, requested
 from montestudy.engine.clock import Clock
 from montestudy.engine.data import check_batch, check_room, fresh, likeness
-from montestudy.engine.design import Scenario, identity
 from montestudy.engine.evaluation import Sequel
 from montestudy.engine.halts import Halt
 from montestudy.engine.returns import ShapeError

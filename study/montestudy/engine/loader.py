@@ -6,8 +6,8 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
+from montestudy.declare.study import Study
 from montestudy.engine.authors import no_bytecode
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 
 

@@ -21,11 +21,11 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 
+from montestudy.declare.study import Study
 from montestudy.engine import bytecode, unpacking
 from montestudy.engine.authors import is_installed, is_users
 from montestudy.engine.plan import Plan
 from montestudy.engine.streams import GLOBAL_GENERATORS
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 
 LONGEST_TEXT = 5000  # that is searched for names

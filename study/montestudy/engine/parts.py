@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from montereport.tables import opening
-from montereport.tables.outcomes import positions_of
+from montereport.io import files
+from montereport.io.outcomes import positions_of
 from montestudy.engine.clock import Clock
 from montestudy.engine.sheets import ERROR, WARNING, Returned, Sheet, is_usable
 
@@ -35,7 +35,7 @@ class Part:
 
     def read(self) -> pa.RecordBatch:
         """The outcomes, and `status` and `message` if any replicate is not ok."""
-        file = opening.mapped(self.source) if isinstance(self.source, Path) else self.source
+        file = files.mapped(self.source) if isinstance(self.source, Path) else self.source
         batch = pa.ipc.open_file(file).get_batch(0)
         return _without_open_ends(batch, self.returned) if self.format == 1 else batch
 

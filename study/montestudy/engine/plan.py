@@ -1,13 +1,14 @@
 """Give each scenario and method of a study the key under which its results are stored."""
 
 import copy
-import hashlib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from montereport.tables.manifest import Request
-from montestudy.engine import design
+from montereport.io.files import file_digest
+from montereport.io.manifest import Request
+from montestudy.declare import design
+from montestudy.declare.study import Study, whole
 from montestudy.engine.bytecode import digest
 from montestudy.engine.calls import adapt, requested
 from montestudy.engine.evaluation import Sequel
@@ -15,7 +16,6 @@ from montestudy.engine.execute import Program
 from montestudy.engine.fingerprint import Fingerprint, version
 from montestudy.engine.levels import Named, names_of, value_of
 from montestudy.engine.scrutiny import Scrutiny, may_be_code
-from montestudy.engine.study import Study, whole
 from montestudy.errors import InputError
 
 ENGINE = 2  # raise this with any change to the engine that alters a stream or a stored value
@@ -57,7 +57,11 @@ class Plan:
             values,
             {name: sequel for name, sequel in self._sequels.items() if sequel.roots()},
         )
-        self.inputs = {str(Path(path).absolute()): file_digest(path) for path in study.inputs}
+        try:
+            self.inputs = {str(Path(path).absolute()): file_digest(path) for path in study.inputs}
+        except OSError as error:
+            said = f"Cannot read the study's input {error.filename}: {error.strerror}."
+            raise InputError(said) from None
         self.libraries = {name: version(name) for name in ALWAYS}
         for fingerprint in self.reached:
             self.libraries |= fingerprint.libraries
@@ -213,11 +217,3 @@ def _changes(now: dict[str, str], then: dict[str, str]) -> list[str]:
 
 def _differing(now: dict[str, str], then: dict[str, str]) -> list[str]:
     return [name for name in now if then.get(name, now[name]) != now[name]]
-
-
-def file_digest(path: str | Path) -> str:
-    try:
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:24]
-    except OSError as error:
-        raise InputError(f"Cannot read the study's input {path}: {error.strerror}.") from None

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from montestudy.declare.design import Scenario, label
+from montestudy.declare.study import whole
 from montestudy.engine import parts, structure
 from montestudy.engine.assembly import StoredCell
 from montestudy.engine.blocks import FAILURES
 from montestudy.engine.data import cut
-from montestudy.engine.design import Scenario, label
 from montestudy.engine.execute import Runner
 from montestudy.engine.plan import Plan
 from montestudy.engine.sheets import WARNING
-from montestudy.engine.study import whole
 from montestudy.engine.threads import one_thread
 from montestudy.engine.tracebacks import explain
 from montestudy.errors import InputError, RunError

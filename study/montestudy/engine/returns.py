@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from montereport.tables.outcomes import role_of
+from montereport.io.outcomes import role_of
 
 Shape = tuple[int, ...]  # () for a plain method, and (size,) for a batched one
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
+from montestudy.declare.study import Study
 from montestudy.engine import bytecode
 from montestudy.engine.authors import is_users
 from montestudy.engine.fingerprint import Fingerprint
-from montestudy.engine.study import Study
 
 _IN_FORMULA = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _IN_QUERY = re.compile(r"@([^\W\d]\w*)")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from montereport.tables.outcomes import by_label, by_position, role_of
+from montereport.io.outcomes import by_label, by_position, role_of
 from montestudy.engine import returns
 from montestudy.engine.halts import Halt
 from montestudy.engine.returns import Shape, ShapeError, Value

@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 
+from montestudy.declare.design import Scenario, label
 from montestudy.engine import capacity
 from montestudy.engine.beacon import Call
-from montestudy.engine.design import Scenario, label
 from montestudy.engine.execute import TRIAL
 from montestudy.engine.halts import Death, Halts
 from montestudy.engine.monitor import Monitor

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 
-from montereport.tables import exclusions, pairing
-from montereport.tables import manifest as manifests
-from montereport.tables.checksumming import checksum, checksums
-from montereport.tables.exceptions import ResultsError
-from montereport.tables.manifest import FILE as MANIFEST
-from montereport.tables.manifest import FORMAT, Manifest
+from montereport.errors import ResultsError
+from montereport.io import exclusions, tables
+from montereport.io import manifest as manifests
+from montereport.io.files import checksum, checksums
+from montereport.io.manifest import FILE as MANIFEST
+from montereport.io.manifest import FORMAT, Manifest
 from montestudy.engine import parts
 from montestudy.engine.interrupts import uninterrupted
 from montestudy.engine.parts import Part
@@ -198,7 +198,7 @@ class Store:
     def _install(self) -> None:
         if manifest := _read_manifest(self._committed):
             (self.folder / "exhibits").mkdir(exist_ok=True)
-            optional = self.folder / pairing.FILE, self.folder / exclusions.FILE
+            optional = self.folder / tables.PAIRING_FILE, self.folder / exclusions.FILE
             for old in (*self.folder.glob("exhibits/*.parquet"), *optional):
                 if old.relative_to(self.folder).as_posix() not in manifest.files:
                     old.unlink(missing_ok=True)

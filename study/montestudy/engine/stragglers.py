@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from montestudy.declare.design import Scenario, label
 from montestudy.engine.beacon import Activity, Call
-from montestudy.engine.design import Scenario, label
 from montestudy.engine.pacing import Pace
 
 FAR_LONGER = 20  # times the usual

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from montereport.tables.manifest import Place
-from montereport.tables.outcomes import Outcome, by_label, by_position, positions_of
+from montereport.io.manifest import Place
+from montereport.io.outcomes import Outcome, by_label, by_position, positions_of
 from montestudy.engine import orders
 from montestudy.engine.sheets import TEXT, Returned, merged
 

@@ -9,10 +9,10 @@ from functools import cache
 
 import numpy as np
 
+from montestudy.declare.design import Scenario
 from montestudy.engine import parts
 from montestudy.engine.authors import source_of
 from montestudy.engine.beacon import Beacon, Call
-from montestudy.engine.design import Scenario
 from montestudy.engine.execute import BrokenDraw, Program, Runner, Watch
 from montestudy.engine.halts import Death, Halt
 from montestudy.engine.sheets import TOO_MANY_LABELS, TooManyLabels

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from montestudy.engine import design
+from montestudy.declare import design
 from montestudy.engine.calls import Function, where
 from montestudy.engine.levels import Named, value_of
 from montestudy.errors import InputError, unknown

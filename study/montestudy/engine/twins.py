@@ -8,8 +8,8 @@ there on a twin's data are still drawn and compared, but it is not fitted.
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from montestudy.declare.design import identity
 from montestudy.engine.bytecode import digest
-from montestudy.engine.design import identity
 from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
 from montestudy.engine.tasks import Result, Task

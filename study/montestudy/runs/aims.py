@@ -2,18 +2,18 @@
 
 import pandas as pd
 
-from montereport.stats import testing
-from montereport.tables.exceptions import hint
-from montereport.tables.manifest import Manifest
-from montereport.tables.outcomes import Outcome, in_order
-from montestudy.engine.study import Study
+from montereport.errors import hint
+from montereport.io.manifest import Manifest
+from montereport.io.outcomes import Outcome, in_order
+from montereport.stats import hypothesis_tests
+from montestudy.declare.study import Study
 
 Main = tuple[str, str]
 
 
 def declared(study: Study, manifest: Manifest) -> Main:
     outcome, measure = _usual(manifest)
-    if study.main in list(testing.for_run(manifest)) and _is_a_test(manifest, "p_value"):
+    if study.main in list(hypothesis_tests.for_run(manifest)) and _is_a_test(manifest, "p_value"):
         outcome = "p_value"  # which every method has, with an estimate or without
     if study.main is None or isinstance(study.main, str):
         return outcome, study.main or measure

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from montereport.tables.outcomes import ROLES, Outcome, role_of
+from montereport.io.outcomes import ROLES, Outcome, role_of
 
 _SPELLINGS = {
     "se": ("se", "stderr", "std_err", "std_error", "bse", "SE"),

@@ -13,16 +13,17 @@ import msgspec
 import numpy as np
 
 import montestudy
+from montereport.errors import ResultsError, hint
+from montereport.io import manifest as manifests
+from montereport.io.manifest import Manifest, OwnMeasure, Place, Request, Scenario
+from montereport.io.outcomes import Outcome, by_label, in_order, linked
 from montereport.results import Code
-from montereport.stats import built_in, excluding
+from montereport.stats import exclusions as excluding
+from montereport.stats import measures as built_in
 from montereport.stats.columns import CHUNK
-from montereport.stats.criteria import as_rules
-from montereport.stats.dataset import Dataset
-from montereport.stats.measures import Measure
-from montereport.tables import manifest as manifests
-from montereport.tables.exceptions import ResultsError, hint
-from montereport.tables.manifest import Manifest, OwnMeasure, Place, Request, Scenario
-from montereport.tables.outcomes import Outcome, by_label, in_order, linked
+from montereport.stats.dataset import Dataset, Measure
+from montereport.stats.exclusions import as_rules
+from montestudy.declare.study import Study
 from montestudy.engine import structure
 from montestudy.engine.assembly import StoredCell
 from montestudy.engine.authors import is_users
@@ -30,7 +31,6 @@ from montestudy.engine.bytecode import digest
 from montestudy.engine.levels import with_values
 from montestudy.engine.sheets import MAX_LABELS, TOO_MANY_LABELS, merged
 from montestudy.engine.store import Store
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import aims, companions, hypotheses, mistakes, variates
 from montestudy.runs.predictions import Predictions

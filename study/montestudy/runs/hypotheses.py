@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from montereport.tables.manifest import Place
-from montereport.tables.outcomes import Outcome
+from montereport.io.manifest import Place
+from montereport.io.outcomes import Outcome
+from montestudy.declare.study import Study
 from montestudy.engine.calls import adapt
-from montestudy.engine.study import Study
 from montestudy.runs.truth import Truth
 
 

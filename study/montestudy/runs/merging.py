@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from montereport.tables.manifest import Request
-from montestudy.engine.design import label
+from montereport.io.manifest import Request
+from montestudy.declare.design import label
 from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
 from montestudy.engine.simulate import Simulation

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from montereport.tables.exceptions import hint
-from montereport.tables.manifest import Manifest, Request
-from montestudy.engine import design
+from montereport.errors import hint
+from montereport.io.manifest import Manifest, Request
+from montestudy.declare import design
+from montestudy.declare.study import Study
 from montestudy.engine.levels import names_of
 from montestudy.engine.plan import drawn_with
-from montestudy.engine.study import Study
 from montestudy.runs.source import Source, near
 
 

@@ -7,13 +7,13 @@ import math
 from contextlib import suppress
 from numbers import Real
 
+from montereport.errors import Missing
+from montereport.io.manifest import Precision
 from montereport.stats.cells import Cell
 from montereport.stats.dataset import Dataset, View
 from montereport.stats.estimates import Estimate
 from montereport.stats.summary import blaming
-from montereport.tables.exceptions import Missing
-from montereport.tables.manifest import Precision
-from montestudy.engine.study import whole
+from montestudy.declare.study import whole
 from montestudy.errors import InputError
 from montestudy.runs import aims
 

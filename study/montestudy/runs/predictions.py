@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from numbers import Real
 
-from montereport.tables.exceptions import hint
-from montereport.tables.manifest import Place
-from montereport.tables.outcomes import Outcome
+from montereport.errors import hint
+from montereport.io.manifest import Place
+from montereport.io.outcomes import Outcome
+from montestudy.declare.design import Scenario
+from montestudy.declare.study import Study
 from montestudy.engine.calls import adapt, where
-from montestudy.engine.design import Scenario
 from montestudy.engine.structure import Structure
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 
 Known = Mapping[str, float | None]

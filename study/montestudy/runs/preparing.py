@@ -5,18 +5,18 @@ import os
 from functools import partial
 from pathlib import Path
 
-from montereport.tables import cores
-from montereport.tables.manifest import Manifest
+from montereport.io import system
+from montereport.io.manifest import Manifest
+from montestudy.declare.design import identity
+from montestudy.declare.study import whole
 from montestudy.engine import beacon, threads
 from montestudy.engine.cluster import Cluster
-from montestudy.engine.design import identity
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
 from montestudy.engine.simulate import Simulation
 from montestudy.engine.store import Store
 from montestudy.engine.stragglers import describe
-from montestudy.engine.study import whole
 from montestudy.engine.workers import InProcess, Local, Pool
 from montestudy.errors import InputError
 from montestudy.runs import request
@@ -24,7 +24,7 @@ from montestudy.runs.vouching import Vouchers
 
 
 def count_jobs(jobs: int | None) -> int:
-    return cores.available() if jobs in (None, -1) else whole("jobs", jobs, 1)
+    return system.available_cores() if jobs in (None, -1) else whole("jobs", jobs, 1)
 
 
 def simulation(

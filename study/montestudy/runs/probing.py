@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from montereport.errors import Missing, NoScenario
+from montereport.io.manifest import Manifest, Scenario
 from montereport.stats.cells import Cell
-from montereport.stats.criteria import as_rules
 from montereport.stats.dataset import View
 from montereport.stats.estimates import Estimate
-from montereport.tables.exceptions import Missing, NoScenario
-from montereport.tables.manifest import Manifest, Scenario
+from montereport.stats.exclusions import as_rules
+from montestudy.declare.design import identity, label
+from montestudy.declare.study import Study
 from montestudy.engine import plan as plans
-from montestudy.engine.design import identity, label
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.plan import Cells, Plan
 from montestudy.engine.simulate import Simulation
 from montestudy.engine.store import Store
-from montestudy.engine.study import Study
 from montestudy.engine.workers import Pool
 from montestudy.errors import InputError
 from montestudy.runs import describing, preparing, rechecks, request

@@ -6,13 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from montereport.results import analyse
-from montereport.stats import built_in, testing
+from montereport.stats import hypothesis_tests
+from montereport.stats import measures as built_in
+from montestudy.declare.study import Study
 from montestudy.engine import clock
 from montestudy.engine.assembly import write_replicates
 from montestudy.engine.calls import adapt
 from montestudy.engine.store import Store
 from montestudy.engine.streams import Streams, borrowed_globals
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import aims
 from montestudy.runs.describing import Description
@@ -50,7 +51,7 @@ def write(folder: Path, study: Study, described: Description, threads: int) -> N
     summary = pd.read_parquet(
         folder / "summary.parquet", columns=["method", "outcome", "measure", "note"]
     )
-    slips = summary[summary.note.isin([built_in.BACKWARD, testing.IMPOSSIBLE])]
+    slips = summary[summary.note.isin([built_in.BACKWARD, hypothesis_tests.IMPOSSIBLE])]
     for row in slips.drop_duplicates(["method", "note"]).itertuples():
         manifest.warnings.append(f"For '{row.outcome}' of the method {row.method}, {row.note}.")
     is_named_already = manifest.main[1] not in measures

@@ -7,7 +7,7 @@ circumstances than today's: with other files of the user's, or by an earlier ver
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from montereport.tables.outcomes import by_label, by_position
+from montereport.io.outcomes import by_label, by_position
 from montestudy.engine import orders
 from montestudy.engine.sheets import TEXT
 from montestudy.engine.simulate import Simulation

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import montereport
-from montereport.tables.manifest import Precision, Request, Scenario, Variant
-from montestudy.engine import design
+from montereport.io.manifest import Precision, Request, Scenario, Variant
+from montestudy.declare import design
+from montestudy.declare.study import Study
 from montestudy.engine.bytecode import digest
 from montestudy.engine.fingerprint import Fingerprint
 from montestudy.engine.levels import names_of
 from montestudy.engine.plan import Plan, blocks, cells, named_values
-from montestudy.engine.study import Study
 from montestudy.runs.source import Source, near
 
 LARGEST_HELPER = 200_000  # bytes of a file that a report prints

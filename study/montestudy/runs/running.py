@@ -6,17 +6,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from montereport.errors import ResultsError
+from montereport.io.manifest import Manifest, Precision
 from montereport.present import remarks
 from montereport.results import Results, load
 from montereport.stats.formulas import DOMINATED
-from montereport.tables.exceptions import ResultsError
-from montereport.tables.manifest import Manifest, Precision
-from montestudy.engine.design import label
+from montestudy.declare.design import label
+from montestudy.declare.study import Study
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.plan import Plan
 from montestudy.engine.simulate import Simulation
 from montestudy.engine.store import Store
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import (
     describing,

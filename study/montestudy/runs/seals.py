@@ -15,8 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from montereport.tables.checksumming import checksum
-from montereport.tables.places import PACKAGE, SOURCES
+from montereport.io.files import checksum
+from montereport.io.system import PACKAGE, SOURCES
 
 _OURS = Path(__file__).parent.parent, PACKAGE
 _LIBRARIES = ("numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")

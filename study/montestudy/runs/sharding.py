@@ -6,13 +6,13 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from montestudy.declare.study import Study
 from montestudy.engine.bytecode import digest
 from montestudy.engine.execute import TRIAL
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.plan import Plan
 from montestudy.engine.simulate import Simulation
 from montestudy.engine.store import SHARDS, Store
-from montestudy.engine.study import Study
 from montestudy.errors import RunError
 from montestudy.runs import describing, preparing, rechecks, repeats, request
 from montestudy.runs.source import Source

@@ -12,20 +12,20 @@ from typing import Any
 
 import pandas as pd
 
-from montereport.stats import built_in
+from montereport.errors import Missing, ResultsError
+from montereport.io.manifest import Manifest
+from montereport.io.tables import labelled
+from montereport.stats import measures
 from montereport.stats.cells import Cell
 from montereport.stats.estimates import Estimate
 from montereport.stats.summary import blaming
-from montereport.tables.exceptions import Missing, ResultsError
-from montereport.tables.manifest import Manifest
-from montereport.tables.writing import labelled
+from montestudy.declare.design import identity, label
+from montestudy.declare.study import Study, whole
 from montestudy.engine import plan as plans
-from montestudy.engine.design import identity, label
 from montestudy.engine.levels import names_of
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.plan import Plan
 from montestudy.engine.store import Store
-from montestudy.engine.study import Study, whole
 from montestudy.engine.workers import Pool
 from montestudy.errors import InputError, RunError, unknown
 from montestudy.runs import describing, preparing, request, roots
@@ -99,7 +99,7 @@ def solve(
     )
     plan = Plan(declared.replace(seed=study.seed, methods=methods, scenarios=scenarios))
     settings = describing.settings(plan.study, request.make(plan, source, None, out / study.name))
-    if question.measure not in (known := [*built_in.for_run(settings), *study.measures]):
+    if question.measure not in (known := [*measures.for_run(settings), *study.measures]):
         raise unknown("measure", question.measure, known)
     study.with_levels(**{question.factor: question.between})  # which validates them
     with ExitStack() as stack:

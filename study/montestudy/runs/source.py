@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from montereport.tables.manifest import Precision
-from montestudy.engine.study import Study
+from montereport.io.manifest import Precision
+from montestudy.declare.study import Study
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from montereport.tables.manifest import Request
+from montereport.io.manifest import Request
+from montestudy.declare.study import Study
 from montestudy.engine.fingerprint import version
 from montestudy.engine.plan import Plan, file_digest
 from montestudy.engine.rlang.installation import is_of_r
 from montestudy.engine.store import SHARDS, Store, shards_in
-from montestudy.engine.study import Study
-from montestudy.errors import InputError
 from montestudy.runs import request
 from montestudy.runs.source import Source, near
 
@@ -118,7 +117,7 @@ def _inspect(record: Request, folder: Path) -> list[str]:
         path = _whereabouts(file, record, folder)
         try:
             reasons += [f"{near(path)} changed"] if file_digest(path) != stated else []
-        except InputError:
+        except OSError:
             reasons.append(f"{near(path)} is gone")
     for library, stated in record.libraries.items():
         if (library in NUMERICAL or is_of_r(library)) and (found := version(library)) != stated:

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from montereport.tables.exceptions import hint
-from montereport.tables.manifest import Place
-from montereport.tables.outcomes import Outcome, role_of
+from montereport.errors import hint
+from montereport.io.manifest import Place
+from montereport.io.outcomes import Outcome, role_of
+from montestudy.declare.design import Scenario
+from montestudy.declare.study import Study
 from montestudy.engine import evaluation, orders
 from montestudy.engine.calls import adapt, where
-from montestudy.engine.design import Scenario
 from montestudy.engine.orders import Order
 from montestudy.engine.returns import labels_of
 from montestudy.engine.structure import Structure
-from montestudy.engine.study import Study
 from montestudy.errors import InputError, unknown
 
 

@@ -7,11 +7,11 @@ from shutil import rmtree
 
 import msgspec
 
+from montereport.io import manifest as manifests
+from montereport.io.manifest import Manifest
 from montereport.results import Results
-from montereport.tables import manifest as manifests
-from montereport.tables.manifest import Manifest
+from montestudy.declare.study import Study
 from montestudy.engine.store import Store
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import describing, publishing
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from montereport.tables.exceptions import hint
-from montereport.tables.manifest import Manifest
-from montereport.tables.outcomes import Outcome
+from montereport.errors import hint
+from montereport.io.manifest import Manifest
+from montereport.io.outcomes import Outcome
+from montestudy.declare.study import Study
 from montestudy.engine.calls import adapt
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import aims
 

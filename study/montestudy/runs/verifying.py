@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from montereport.tables.manifest import Manifest, Place
-from montereport.tables.replicates import Replicates
+from montereport.io.manifest import Manifest, Place
+from montereport.io.tables import Replicates
+from montestudy.declare.design import identity, label
+from montestudy.declare.study import Study
 from montestudy.engine.assembly import rows
-from montestudy.engine.design import identity, label
 from montestudy.engine.monitor import Monitor
 from montestudy.engine.parts import Part
 from montestudy.engine.plan import Plan
 from montestudy.engine.sheets import STATUSES, TEXT
 from montestudy.engine.store import Store
-from montestudy.engine.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import preparing
 from montestudy.runs.sharding import Ranges, Share

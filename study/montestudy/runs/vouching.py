@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from montereport.tables.manifest import Request
+from montereport.io.manifest import Request
 from montestudy.engine.bytecode import digest
 from montestudy.engine.plan import Plan
 from montestudy.engine.scrutiny import Sweep

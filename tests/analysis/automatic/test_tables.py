@@ -13,7 +13,7 @@ from scipy import special
 
 import montestudy
 from montereport import ResultsError, export
-from montereport.present.tabular.numbers import Rounding
+from montereport.present.tables.layout import Rounding
 from montestudy.cli import starter
 
 

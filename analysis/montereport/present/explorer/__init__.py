@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from montereport.errors import ResultsError
 from montereport.present import remarks
-from montereport.present.frames import Frame
+from montereport.present.frames import UNDER_NULL, Frame, is_type_i_error, worth_showing
 from montereport.present.naming import Names, Quantity
-from montereport.present.selection import UNDER_NULL, is_type_i_error, worth_showing
 from montereport.present.wording import as_plain, capital, literal, sentences
 from montereport.stats.published import Published
 from montereport.stats.rounding import with_mcse
-from montereport.tables.exceptions import ResultsError
 
 HERE = Path(__file__).parent
 MOST_ROWS = 1_000_000  # of the summary

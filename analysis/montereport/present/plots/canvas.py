@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 
+from montereport.errors import ResultsError
 from montereport.present import frames
 from montereport.present.frames import ABSENT, Dimension, Frame
 from montereport.present.plots import lettering, palette
 from montereport.present.plots.palette import Look
-from montereport.tables.exceptions import ResultsError
 
 MOST_PANELS = 48
 LETTER = 0.58  # the width of a character, in ems

@@ -13,12 +13,13 @@ from matplotlib.ticker import MaxNLocator
 
 from montereport.present import frames
 from montereport.present.frames import ABSENT, Dimension, Frame
-from montereport.present.plots import lettering, palette, rulers
+from montereport.present.plots import axes as rulers
+from montereport.present.plots import lettering, palette
 from montereport.present.plots.canvas import LETTER, MARGIN, Canvas, Drawn, Panel, chars, em
 from montereport.present.plots.palette import Look
-from montereport.present.tabular.numbers import Rounding
+from montereport.present.tables.layout import Rounding
 from montereport.present.wording import capital, listed
-from montereport.stats import testing
+from montereport.stats import hypothesis_tests
 
 MOST_OVERLAID = 3  # curves in one nested-loop panel
 _POINT: Look = {"linestyle": "none", "markersize": 3.5, "elinewidth": 1, "zorder": 3}
@@ -280,7 +281,10 @@ class Chart:
         """For power, the level that it has where the null hypothesis holds."""
         quantity, names = (rows.outcome.iloc[0], rows.measure.iloc[0]), self.frame.names
         if self.rows.is_null.any() and not self.frame.versus:
-            quantity = quantity[0], testing.names(names.record).get(quantity[1], quantity[1])
+            quantity = (
+                quantity[0],
+                hypothesis_tests.names(names.record).get(quantity[1], quantity[1]),
+            )
         return self.frame.target(quantity)
 
     def _rule(self, draw: Any, rows: pd.DataFrame) -> None:

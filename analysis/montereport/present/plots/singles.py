@@ -12,10 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from montereport.present.frames import Dimension, Frame
-from montereport.present.plots import lettering, palette, rulers
+from montereport.present.plots import axes as rulers
+from montereport.present.plots import lettering, palette
 from montereport.present.plots.canvas import MARGIN, Canvas, Drawn, chars, em
 from montereport.present.plots.palette import Look
-from montereport.stats import testing
+from montereport.stats import hypothesis_tests
 from montereport.stats.cells import Cell
 
 MOST_VALUES = 10_000
@@ -111,7 +112,9 @@ class Singles:
         for ax, cells in self._panels(False, 1.8, sharex=True, sharey=True):
             ax.plot([0, 1], [0, 1], color=palette.FAINT, linewidth=0.7)
             for k, cell in cells:
-                p = testing.p_values(cell, self.outcome).read(0, min(cell.reps, MOST_VALUES))
+                p = hypothesis_tests.p_values(cell, self.outcome).read(
+                    0, min(cell.reps, MOST_VALUES)
+                )
                 pen = {name: self.looks[k][name] for name in ("color", "linestyle")}
                 if len(p := p[np.isfinite(p)]):
                     sns.ecdfplot(x=p, ax=ax, linewidth=1, **pen)

@@ -12,9 +12,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
-from montereport.tables import outcomes
-from montereport.tables.exceptions import ResultsError
-from montereport.tables.outcomes import Outcome
+from montereport.errors import ResultsError
+from montereport.io import outcomes
+from montereport.io.outcomes import Outcome
 
 FORMAT = 2
 EDITION = 2  # of the book. Raise it when a chapter needs a cell or an exhibit that is new

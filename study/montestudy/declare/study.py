@@ -11,10 +11,11 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from montereport.tables.manifest import PLAIN
-from montestudy.engine import design, evaluation, tuning
+from montereport.io.manifest import PLAIN
+from montestudy.declare import design
+from montestudy.declare.design import Scenario
+from montestudy.engine import evaluation, tuning
 from montestudy.engine.calls import Function, adapt, requested
-from montestudy.engine.design import Scenario
 from montestudy.errors import InputError, unknown
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from montestudy import InputError, Study, grid
-from montestudy.imported.compare.features import Data
-from montestudy.imported.reading.table import Table
+from montestudy.imported.features import Data
+from montestudy.imported.table import Table
 from montestudy.models.learners import classifiers as learners
 from montestudy.models.learners.penalised import shrunken_lda
 

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from montereport.errors import Missing, NoScenario
+from montereport.io.manifest import Manifest
 from montereport.stats import formulas
 from montereport.stats.cells import Cell
 from montereport.stats.columns import Column, derive, joined
+from montereport.stats.dataset import Measure
 from montereport.stats.estimates import Estimate
-from montereport.stats.measures import Measure
 from montereport.stats.ranks import order_statistics
-from montereport.tables.exceptions import Missing, NoScenario
-from montereport.tables.manifest import Manifest
 
 GRID = 10_000  # points at which the law of p-values is set against the uniform
 IMPOSSIBLE = "some p-values lie outside 0 to 1, or are True and False"

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
+from montereport.errors import ResultsError
 from montereport.present.frames import Dimension
 from montereport.present.plots import lettering, palette
 from montereport.present.plots.canvas import chars, em
-from montereport.tables.exceptions import ResultsError
 
 SCALES = ("linear", "log", "symlog")
 MOST_POINTS = 20  # on one curve; more become a line in a band

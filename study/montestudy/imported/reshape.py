@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from montestudy.errors import InputError
-from montestudy.imported.reading.table import Table, tidy
+from montestudy.imported.table import Table, tidy
 
 VALUES = ("estimate", "se", "variance", "df", "lower", "upper", "p_value", "truth")
 SHARED = ("df", "truth")  # of which one number or column may serve a whole row

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from montereport.stats import testing
+from montereport.errors import Missing
+from montereport.io.manifest import Better
+from montereport.stats import hypothesis_tests
 from montereport.stats.estimates import ROUNDING, Estimate, Z
 from montereport.stats.published import Published
 from montereport.stats.summary import difference
-from montereport.tables.exceptions import Missing
-from montereport.tables.manifest import Better
 
 FALSE_ALARM = (
     0.05  # the chance of any false win, or of any false departure, among all that are made
@@ -60,8 +60,10 @@ class Judge:
         """Whether a row is of the power of a test that clearly rejects too often under the null."""
         results = self.results
         with suppress(Missing, KeyError):
-            size = testing.names(results.record)[row.measure]
-            null = testing.null_scenario(results.cell((row.scenario, row.method)), row.outcome)
+            size = hypothesis_tests.names(results.record)[row.measure]
+            null = hypothesis_tests.null_scenario(
+                results.cell((row.scenario, row.method)), row.outcome
+            )
             return (
                 _side(
                     null.measure(size, row.outcome) - (results.measures[size].target or 0), self.z

@@ -1,22 +1,26 @@
-"""Read one file of any known format, or take a DataFrame. docs/tables.md states the rules."""
+"""Read a user's table from a file, several files, a folder or a DataFrame."""
 
 import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
-from montestudy.engine.study import whole
+from montereport.io.files import file_digest
+from montestudy.declare.study import whole
 from montestudy.errors import InputError, unknown
-from montestudy.imported.reading import compressed, typed
-from montestudy.imported.reading import rows as split
-from montestudy.imported.reading.rows import TOP, Rows
-from montestudy.imported.reading.table import TEXT, Table, tidy
+from montestudy.imported import formats
+from montestudy.imported import formats as split
+from montestudy.imported.formats import TOP, Rows, check_cells
+from montestudy.imported.table import TEXT, Table, tidy
+
+# Read one file of any known format, or take a DataFrame. docs/tables.md states the rules.
 
 TEXTS = (".csv", ".tsv", ".txt")  # which may also be compressed
-MEGABYTES = dict.fromkeys(TEXTS, 100) | {".xlsx": 20} | dict.fromkeys(typed.SUFFIXES, 1000)
+MEGABYTES = dict.fromkeys(TEXTS, 100) | {".xlsx": 20} | dict.fromkeys(formats.SUFFIXES, 1000)
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")  # by R and pandas
 
 
@@ -47,28 +51,28 @@ def read(source: str | Path | pd.DataFrame, wanted: Sequence[str], layout: Layou
     if not (kind := kind_of(path)):
         raise InputError(
             f"Cannot read {path}: a table's name ends in {', '.join(MEGABYTES)}, and that of a "
-            f"text file may go on with {', '.join(compressed.OPENERS)}."
+            f"text file may go on with {', '.join(formats.OPENERS)}."
         )
     try:
         if path.stat().st_size > MEGABYTES[kind] * 1e6:
-            advice = "" if kind in typed.SUFFIXES else " Save it as parquet."
+            advice = "" if kind in formats.SUFFIXES else " Save it as parquet."
             raise InputError(f"{path} is over the limit of {MEGABYTES[kind]} MB.{advice}")
-        if kind in typed.SUFFIXES:
-            return _of_frame(typed.frame_of(path, MEGABYTES[kind], layout.sheet), path, layout)
+        if kind in formats.SUFFIXES:
+            return _of_frame(formats.frame_of(path, MEGABYTES[kind], layout.sheet), path, layout)
         if kind == ".xlsx":
             return _of_workbook(path, wanted, layout)
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     if (suffix := path.suffix.lower()) != kind:
-        content = compressed.expanded(content, suffix, MEGABYTES[kind], path.name)
+        content = formats.expanded(content, suffix, MEGABYTES[kind], path.name)
     return _of_text(content, path, wanted, layout)
 
 
 def kind_of(path: Path) -> str | None:
     """The suffix that gives a file's format, if that is one of ours."""
     suffix = path.suffix.lower()
-    if suffix in compressed.OPENERS:
+    if suffix in formats.OPENERS:
         return inner if (inner := Path(path.stem).suffix.lower()) in TEXTS else None
     return suffix if suffix in MEGABYTES else None
 
@@ -183,3 +187,70 @@ def _checked(
     if not len(cells):
         raise InputError(f"There are no rows of data in {table.title}.")
     return table
+
+
+# Read several files, or a folder of them, as one table.
+
+MAX_FILES = 20_000
+FILE = "file"  # the column that says where a row came from
+
+Sources: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path]
+
+
+def read_several(sources: Sources, wanted: Sequence[str], layout: Layout) -> Table:
+    if isinstance(sources, list | tuple):
+        given = [Path(source) for source in sources]
+    elif isinstance(sources, str | Path) and Path(sources).is_dir():
+        given = [Path(sources)]
+    else:
+        return read(sources, wanted, layout)
+    if len(given) == 1 and not given[0].is_dir():
+        return read(given[0], wanted, layout)
+    notes: list[str] = []
+    paths = [path for each in given for path in (_listed(each, notes) if each.is_dir() else [each])]
+    if not 0 < len(paths) <= MAX_FILES:
+        raise InputError(f"There are {len(paths):,} tables, and there must be 1 to {MAX_FILES:,}.")
+    tables, cells = [], 0
+    seen: dict[str, Path] = {}
+    for path in paths:
+        tables.append(read(path, [name for name in wanted if name != FILE], layout))
+        check_cells(cells := cells + tables[-1].cells.size, "The joined table")
+        if (content := file_digest(path)) in seen:
+            raise InputError(
+                f"{path} is the same as {seen[content]}, so its replicates would count twice. "
+                "Remove one. If they are two jobs, those had the same seed."
+            )
+        seen[content] = path
+    return _joined(tables, paths, notes)
+
+
+def _listed(folder: Path, notes: list[str]) -> list[Path]:
+    """Hidden files, and the ~$ files that Excel keeps beside an open workbook, are passed over."""
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    paths = [path for path in entries if path.is_file() and kind_of(path)]
+    if others := sorted(tidy(path.name) for path in {*entries} - {*paths}):
+        listed = ", ".join(others[:5]) + ", …" * (len(others) > 5)
+        notes.append(f"Entries of {folder.name or folder} that are not tables: {listed}.")
+    return paths
+
+
+def _joined(tables: list[Table], paths: list[Path], notes: list[str]) -> Table:
+    first, blocks = tables[0], []
+    are_distinct = len({path.name for path in paths}) == len(paths)
+    for table, path in zip(tables, paths, strict=True):
+        for one, other in ((first, table), (table, first)):
+            if absent := [name for name in one.names if not other.has(name)]:
+                raise InputError(
+                    f"{one.path} has a column '{absent[0]}', and {other.path} has none. Files that "
+                    "are read together must have the same columns."
+                )
+        name = tidy(path.name if are_distinct else path)
+        block = table.cells[[table.find(column) for column in first.names]]
+        block = block.set_axis(range(len(first.names)), axis=1)
+        block = block.set_axis([f"{row} of {name}" for row in block.index])
+        blocks.append(block if first.has(FILE) else block.assign(new=name))
+        notes += table.notes
+    names = [*first.names, FILE][: blocks[0].shape[1]]
+    cells = pd.concat(blocks).set_axis(range(len(names)), axis=1)
+    separator = ";" if any(table.separator == ";" for table in tables) else None
+    return Table(names, cells, None, separator, first.decimal, list(dict.fromkeys(notes)), paths)

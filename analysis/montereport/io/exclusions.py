@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from montereport.tables.manifest import Manifest, Place
+from montereport.io.manifest import Manifest, Place
 
 FILE = "exclusions.parquet"
 KEPT, EXCLUDED, DROPPED = 0, -1, -2  # a fate above 0 is the number of a method, from 1

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from montereport.errors import Missing, ResultsError, hint
 from montereport.present import frames
 from montereport.present.frames import Dimension, Frame, Versus
 from montereport.present.naming import Names
-from montereport.present.plots import palette, rulers
+from montereport.present.plots import axes, palette
 from montereport.present.plots.canvas import Canvas, Drawn
 from montereport.present.plots.charts import Chart
 from montereport.present.plots.singles import Singles
 from montereport.present.wording import sentences
 from montereport.stats.estimates import Z
-from montereport.tables.exceptions import Missing, ResultsError, hint
 
 CHARTS = ("line", "lollipop", "nested_loop", "heat")
 # Each plot of single replicates, with the measure that a cell must have to be in it
@@ -34,7 +34,7 @@ MOST_HUES = 6  # methods, beyond which a parameter goes on the axis
 
 
 @dataclass(frozen=True)
-class Order:
+class PlotOptions:
     """What `Results.plot` was asked for."""
 
     kind: str | None = None
@@ -52,7 +52,7 @@ class Order:
     def __post_init__(self) -> None:
         choices: dict[str, tuple[Any, ...]] = {
             "kind": (None, *CHARTS, *SINGLES),
-            "scale": (None, *rulers.SCALES),
+            "scale": (None, *axes.SCALES),
             "xscale": (None, "linear", "log"),
             "style": ("colour", "color", "grey", "gray"),
         }
@@ -78,7 +78,7 @@ class Order:
         return Canvas(self.width, self.height, self.style in ("grey", "gray"), self.ax)
 
 
-def draw(names: Names, what: Any, outcome: Any, versus: Versus, order: Order) -> Drawn:
+def draw(names: Names, what: Any, outcome: Any, versus: Versus, order: PlotOptions) -> Drawn:
     """`what` is a measure, several, or the kind of a plot of single replicates."""
     if (
         isinstance(what, str)
@@ -93,7 +93,7 @@ def draw(names: Names, what: Any, outcome: Any, versus: Versus, order: Order) ->
     return of_frame(frames.select(names, what, outcome, versus), order)
 
 
-def of_frame(frame: Frame, order: Order) -> Drawn:
+def of_frame(frame: Frame, order: PlotOptions) -> Drawn:
     if not frame.rows.value.notna().any():
         raise Missing("There is no value to draw.")
     if order.kind in (None, "line") and order.x is None:
@@ -128,7 +128,7 @@ def of_frame(frame: Frame, order: Order) -> Drawn:
     return getattr(chart, order.kind or "line")()
 
 
-def _chosen(frame: Frame, order: Order) -> Order:
+def _chosen(frame: Frame, order: PlotOptions) -> PlotOptions:
     """Curves along the numeric dimension with most levels, if that leaves few and full panels."""
     record, options = frame.names.record, []
     for name in (name for name in (*record.parameters, *record.factors) if name not in order.named):
@@ -154,7 +154,7 @@ def _chosen(frame: Frame, order: Order) -> Order:
     return replace(order, kind="lollipop" if is_few or len(frame.quantities) > 1 else "nested_loop")
 
 
-def of_replicates(names: Names, outcome: Any, versus: Versus, order: Order) -> Drawn:
+def of_replicates(names: Names, outcome: Any, versus: Versus, order: PlotOptions) -> Drawn:
     kind, record = str(order.kind), names.record
     if order.named or order.scale or order.xscale:
         raise ResultsError(f"A {kind} plot lays itself out by scenario. Narrow it with where.")

@@ -1,18 +1,78 @@
-"""Split a text file or a workbook into rows of text cells, keyed by their row numbers."""
+"""Turn the bytes of a file into cells: text, workbooks, parquet, feather, Stata and R."""
 
+import bz2
 import csv
+import gzip
 import io
 import itertools
+import lzma
 import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from montestudy.errors import InputError
-from montestudy.imported.reading import compressed
+
+# Decompress a file, up to a limit on what comes out of it.
+
+
+def _only_member(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+    if len(names) != 1:
+        raise zipfile.BadZipFile(f"it holds {len(names)} entries, and not one table")
+    return archive.open(names[0])
+
+
+OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
+# R compresses its files in one of three ways, and says which only by their first bytes.
+_OF_R = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
+
+
+def expanded(content: bytes, suffix: str, megabytes: int, name: str) -> bytes:
+    try:
+        with OPENERS[suffix](io.BytesIO(content)) as stream:
+            content = stream.read(megabytes * 10**6 + 1)
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        lzma.LZMAError,
+        zlib.error,
+        zipfile.BadZipFile,
+    ) as error:
+        raise InputError(f"{name} cannot be decompressed: {error}.") from None
+    check_size(len(content), megabytes, name)
+    return content
+
+
+def of_r(content: bytes, megabytes: int, name: str) -> bytes:
+    if suffix := _OF_R.get(content[:2]):
+        content = expanded(content, suffix, megabytes, name)
+    if content[:2] in _OF_R:
+        raise InputError(f"{name} is compressed twice, which R does not do.")
+    return content
+
+
+def check_size(size: int, megabytes: int, name: str) -> None:
+    if size > megabytes * 10**6:
+        raise InputError(f"{name} is over the limit of {megabytes} MB once it is decompressed.")
+
+
+# Split a text file or a workbook into rows of text cells, keyed by their row numbers.
 
 Rows = dict[int, list[str]]
 
@@ -90,7 +150,7 @@ def of_workbook(path: Path, sheet: str | None, decimal: str) -> dict[str, Rows]:
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             size = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
-            compressed.check_size(size, MEGABYTES_OF_XML, path.name)
+            check_size(size, MEGABYTES_OF_XML, path.name)
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             pages = [page for page in book.worksheets if page.sheet_state == "visible"]
             if sheet is not None:
@@ -127,3 +187,66 @@ def _text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         return repr(value).replace(".", decimal)
     return "" if value is None else str(value)
+
+
+# Read the formats whose columns have types: parquet, feather, and those of Stata and R.
+
+SUFFIXES = (".parquet", ".feather", ".dta", ".rds", ".rda", ".rdata")
+
+
+def frame_of(path: Path, megabytes: int, name: str | None) -> pd.DataFrame:
+    """`name` chooses among the data frames of an .rda file."""
+    kind = path.suffix.lower()[1:]
+    with path.open("rb") as stream:
+        try:
+            if kind == "parquet":
+                frame = _of_parquet(stream, megabytes, path.name)
+            elif kind == "feather":
+                frame = _of_feather(stream, megabytes, path.name)
+            elif kind == "dta":
+                frame = pd.read_stata(stream)  # value labels become text, and .a to .z missing
+            else:
+                frame = _of_r(of_r(stream.read(), megabytes, path.name), path, name)
+        except InputError:
+            raise
+        except Exception as error:  # a damaged file can fail anywhere in its library
+            cause = " ".join(str(error).split())[:300] or type(error).__name__
+            raise InputError(f"{path.name} is not a readable {kind} file: {cause}") from None
+    check_cells(frame.size, path.name)
+    return frame
+
+
+def _of_parquet(stream: io.BufferedReader, megabytes: int, name: str) -> pd.DataFrame:
+    file = pq.ParquetFile(stream)
+    about = file.metadata
+    check_cells(about.num_rows * about.num_columns, name)
+    size = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
+    check_size(size, megabytes, name)
+    return file.read().to_pandas()
+
+
+def _of_feather(stream: io.BufferedReader, megabytes: int, name: str) -> pd.DataFrame:
+    file, batches, size = pa.ipc.open_file(stream), [], 0
+    for k in range(file.num_record_batches):
+        batches.append(file.get_batch(k))
+        check_size(size := size + batches[-1].nbytes, megabytes, name)
+    return pa.Table.from_batches(batches, file.schema).to_pandas()
+
+
+def _of_r(content: bytes, path: Path, name: str | None) -> pd.DataFrame:
+    """The library only parses R's format. It has no R in it, so no code in the file can run."""
+    import rdata
+
+    with warnings.catch_warnings(action="ignore"):  # of classes that it leaves as they are
+        if path.suffix.lower() == ".rds":
+            found = {path.stem: rdata.read_rds(io.BytesIO(content))}
+        else:
+            found = rdata.read_rda(io.BytesIO(content))
+    frames = {str(key): each for key, each in found.items() if isinstance(each, pd.DataFrame)}
+    if not frames:
+        raise InputError(f"{path.name} holds no data frame. In R, save as.data.frame() of it.")
+    if len(frames) == 1 and name is None:
+        (name,) = frames
+    if name not in frames:
+        raise InputError(f"Name a data frame of {path.name} with --sheet: {', '.join(frames)}.")
+    return frames[name]

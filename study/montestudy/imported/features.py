@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from montestudy.errors import InputError
-from montestudy.imported.reading.table import MISSING, Table
+from montestudy.imported.table import MISSING, Table
 
 FEWEST_ROWS, FEWEST_IN_CLASS = 20, 5
 MAX_CLASSES, MAX_CATEGORIES, MAX_FEATURES = 20, 20, 200

@@ -1,5 +1,6 @@
-"""Write a sheet as LaTeX, HTML, Markdown, Word or CSV."""
+"""The table that `Results.table` returns, as LaTeX, HTML, Markdown, Word or CSV."""
 
+import os
 import re
 import textwrap
 from collections.abc import Callable
@@ -9,9 +10,12 @@ from typing import Any
 
 import pandas as pd
 
+from montereport.errors import ResultsError
 from montereport.present import markdown
-from montereport.present.tabular.sheet import Entry, Sheet
+from montereport.present.tables.layout import Entry, TableLayout
 from montereport.present.wording import MARK, as_html, as_latex, as_markdown, as_plain, sentences
+
+# Write a sheet as LaTeX, HTML, Markdown, Word or CSV.
 
 LATEX_INCHES, WORD_INCHES = 4.8, 6.5  # across the text, in an article and in Word
 LATEX_SIZES = {"small": 16, "footnotesize": 17.7, "scriptsize": 20}  # characters an inch
@@ -27,7 +31,7 @@ _CSS = {
 
 
 def latex(
-    sheet: Sheet, label: str = "", inches: float | None = None, uses_packages: bool = True
+    sheet: TableLayout, label: str = "", inches: float | None = None, uses_packages: bool = True
 ) -> str:
     """With booktabs, and longtable beyond a page. Without packages, each page is a tabular."""
     splits = {size: sheet.parts(x * (inches or LATEX_INCHES)) for size, x in LATEX_SIZES.items()}
@@ -57,7 +61,7 @@ def latex(
     return re.sub(r"\\(top|mid|bottom)rule", r"\\hline", text.replace(r"\cmidrule(lr)", r"\cline"))
 
 
-def _tabular(sheet: Sheet) -> str:
+def _tabular(sheet: TableLayout) -> str:
     stubs, widths = len(sheet.stub_titles), sheet.widths()
 
     def heading(words: str, column: int, count: int) -> str:
@@ -85,7 +89,7 @@ def _tabular(sheet: Sheet) -> str:
     return "".join(lines)
 
 
-def _longtable(sheet: Sheet, caption: str) -> str:
+def _longtable(sheet: TableLayout, caption: str) -> str:
     """Each page has the headings, and each row all its levels."""
     tabular = _tabular(replace(sheet, is_sparse=False))
     start, rest = tabular.replace("{tabular}", "{longtable}").split("\n", 1)
@@ -94,7 +98,7 @@ def _longtable(sheet: Sheet, caption: str) -> str:
     return f"{start}\n{first}{head}\\midrule\n\\endfirsthead\n{head}\\midrule\n\\endhead\n{body}"
 
 
-def html(sheet: Sheet) -> str:
+def html(sheet: TableLayout) -> str:
     def entry(found: Entry) -> str:
         text = f"<b>{as_html(found.text)}</b>" if found.is_best else as_html(found.text)
         return text + (f"<sup>{found.marks}</sup>" if found.marks else "")
@@ -109,7 +113,7 @@ def html(sheet: Sheet) -> str:
 
 
 def _styler(
-    sheet: Sheet,
+    sheet: TableLayout,
     stub: Callable[[str], str],
     heading: Callable[[str, int, int], str],
     entry: Callable[[Entry], str],
@@ -129,7 +133,7 @@ def _styler(
     return Styler(table, cell_ids=False).hide(axis="index")
 
 
-def pipes(sheet: Sheet) -> markdown.Markdown:
+def pipes(sheet: TableLayout) -> markdown.Markdown:
     """The table alone. Markdown has one line of headings."""
 
     def entry(found: Entry) -> markdown.Markdown:
@@ -143,7 +147,7 @@ def pipes(sheet: Sheet) -> markdown.Markdown:
     return markdown.table([*map(as_markdown, header)], body, "l" * len(sheet.stub_titles))
 
 
-def word(sheet: Sheet, path: Path, inches: float | None = None) -> None:
+def word(sheet: TableLayout, path: Path, inches: float | None = None) -> None:
     import docx
     from docx.shared import Inches, Pt
 
@@ -162,7 +166,7 @@ def word(sheet: Sheet, path: Path, inches: float | None = None) -> None:
     document.save(str(path))
 
 
-def _fill(table: Any, sheet: Sheet, inches: float) -> None:
+def _fill(table: Any, sheet: TableLayout, inches: float) -> None:
     """Three rules, as booktabs has, and headings that repeat on each page."""
     from docx.enum.text import WD_ALIGN_PARAGRAPH as Align
     from docx.oxml import parse_xml
@@ -203,7 +207,7 @@ def _fill(table: Any, sheet: Sheet, inches: float) -> None:
             cell.get_or_add_tcPr().append(parse_xml(f"<w:tcBorders {w}>{lines}</w:tcBorders>"))
 
 
-def data_frame(sheet: Sheet) -> pd.DataFrame:
+def data_frame(sheet: TableLayout) -> pd.DataFrame:
     """Every digit, with a column for each MCSE and, if any are marked, for being best."""
     columns = [
         (title, [as_plain(row[k]) for row in sheet.stubs])
@@ -232,3 +236,66 @@ def _inert(value: Any) -> Any:
     if not isinstance(value, str) or re.fullmatch(r"[+-][0-9]*\.?[0-9]+", value):
         return value
     return f"'{value}" if re.match(r"[\t\r\n]|\s*[=+\-@]", value) else value
+
+
+# The table that `Results.table` returns.
+
+SUFFIXES = (".tex", ".docx", ".md", ".html", ".csv")
+
+
+class Table:
+    """It shows itself in a notebook, in Quarto and when printed."""
+
+    def __init__(self, sheet: TableLayout):
+        self.sheet = sheet
+
+    def save(self, to: str | Path, *, width: float | None = None) -> Path:
+        """The suffix sets the format. `width` is the inches across a LaTeX or Word page's text."""
+        path = Path(to)
+        if not (width is None or (isinstance(width, int | float) and width >= 1)):
+            raise ResultsError(f"width is in inches, such as 6.5, not {width!r}.")
+        if (suffix := path.suffix.lower()) not in SUFFIXES:
+            raise ResultsError(f"Cannot save {path}: the name must end in {', '.join(SUFFIXES)}.")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if suffix == ".docx":
+                word(self.sheet, path, width)
+            else:
+                path.write_text(self._text(suffix, path.stem, width), encoding="utf-8", newline="")
+        except OSError as error:
+            raise ResultsError(f"Cannot write {path}: {error.strerror}.") from None
+        return path
+
+    def to_frame(self) -> pd.DataFrame:
+        return data_frame(self.sheet)
+
+    def _text(self, suffix: str, stem: str, width: float | None) -> str:
+        if suffix == ".tex":
+            return latex(self.sheet, f"tab:{stem}", width)
+        if suffix == ".csv":
+            return csv(self.to_frame())
+        if suffix == ".md":
+            return f"{self._repr_markdown_()}\n"
+        head = f'<meta charset="utf-8">\n<title>{as_html(self.sheet.caption or stem)}</title>'
+        return f"<!doctype html>\n{head}\n{html(self.sheet)}"
+
+    def __repr__(self) -> str:
+        sheet = self.sheet
+        lines = [
+            [""] * len(sheet.stub_titles) + list(line) for line in zip(*sheet.headings, strict=True)
+        ]
+        lines[-1][: len(sheet.stub_titles)] = sheet.stub_titles
+        for stubs, entries in zip(sheet.sparse_stubs(), sheet.entries, strict=True):
+            lines.append([*stubs, *("*" * entry.is_best + str(entry) for entry in entries)])
+        body = pd.DataFrame(lines).map(as_plain).to_string(header=False, index=False)
+        notes = as_plain(sentences(*sheet.notes)).replace("Bold:", "*:")
+        return "\n".join(filter(None, [as_plain(sheet.caption), body, notes]))
+
+    def _repr_markdown_(self) -> str:
+        caption = f": {as_markdown(self.sheet.caption)}" if self.sheet.caption else ""
+        notes = as_markdown(sentences(*self.sheet.notes))
+        return markdown.join(pipes(self.sheet), caption, notes)
+
+    def _repr_html_(self) -> str | None:
+        """Quarto does better with Markdown, which serves every format."""
+        return None if "QUARTO_FIG_FORMAT" in os.environ else html(self.sheet)

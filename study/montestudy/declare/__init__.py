@@ -1,0 +1,1 @@
+"""What a user declares: a study, its scenarios and its methods."""

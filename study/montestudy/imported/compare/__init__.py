@@ -1,1 +1,0 @@
-"""Compare classifiers on a table of data."""

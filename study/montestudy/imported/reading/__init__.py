@@ -1,1 +1,0 @@
-"""Read a table as people save it: CSV, TSV, parquet or a workbook."""

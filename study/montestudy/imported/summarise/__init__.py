@@ -1,1 +1,0 @@
-"""Analyse estimates that another tool made."""
