@@ -120,7 +120,7 @@ def test_the_examples_give_their_tables_and_figures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("survival", "selection", "two_sample_tests"):
         example(name, tmp_path / "data", reps=10)
-    for block in (*blocks("examples")[:3], "\n".join(blocks("presenting"))):
+    for block in (*blocks("examples")[:3], "\n".join(blocks("tables-and-figures"))):
         exec(block, {"montestudy": montestudy})
     assert max(len(block.splitlines()) for block in blocks("examples")[:3]) == 3
     made = {"survival.tex", "survival.pdf", "lasso.docx", "lasso.pdf", "tests.tex", "tests.pdf"}
@@ -131,8 +131,10 @@ def test_the_examples_give_their_tables_and_figures(tmp_path, monkeypatch):
 def test_the_guides_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
-    assert run_blocks("comparing")["cell"].measure("share_best", "test_error").value > 0.25
-    assert run_blocks("testing")["results"].at(n=50, effect=0.5).measure("power").lower > 0.65
+    assert run_blocks("comparing-methods")["cell"].measure("share_best", "test_error").value > 0.25
+    assert (
+        run_blocks("hypothesis-tests")["results"].at(n=50, effect=0.5).measure("power").lower > 0.65
+    )
     bias = run_blocks("precision")["summary"].query("measure == 'bias'").iloc[0]
     assert bias.value == pytest.approx(digamma(15) - math.log(15), abs=4 * bias.mcse)
     assert bias.precision_gain > 15
