@@ -7,8 +7,10 @@ from typer.testing import CliRunner
 
 from analysis_helpers import cell_of
 from engine_helpers import run
+from montereport.errors import Missing
 from montereport.io.manifest import Manifest, Scenario
 from montereport.present.frames import worth_showing
+from montereport.stats import hypothesis_tests
 from montereport.stats.cells import Cell
 from montereport.stats.dataset import View
 from montereport.stats.measures import dataset
@@ -62,6 +64,26 @@ def test_each_scenario_is_shown_under_its_own_name(results):
     assert set(pairs.method + pairs.versus_method) == {"zliberal", "waldliberal", "zwald"}
     printed = CliRunner().invoke(app, ["summary", "tests", "--out", str(results.folder.parent)])
     assert printed.stdout.count("> 0.05") == 1
+
+
+@pytest.mark.parametrize(("suffix", "alpha"), [("", None), ("_0.01", 0.01)])
+def test_there_is_no_power_where_the_null_holds(results, suffix, alpha):
+    for table in (results.summary, results.contrasts):
+        assert set(table.effect[table.measure == f"power{suffix}"]) == {2}
+        assert set(table.effect[table.measure == f"type_i_error{suffix}"]) == {0}
+    null, alternative = results.cells(method="z")
+    with pytest.raises(Missing, match=f"'type_i_error{suffix}'"):
+        null.measure(f"power{suffix}")
+    for cell, measure in ((null, "type_i_error"), (alternative, "power")):
+        rate = hypothesis_tests.rejection_rate(alpha, cell, "estimate")
+        assert rate.value == cell.measure(measure + suffix).value
+
+
+def test_power_is_contrasted_with_the_type_i_error_of_a_null_baseline(out):
+    results = run(STUDY.replace(baseline={"effect": 0.0}), out, reps=200, methods=["z"])
+    (row,) = results.contrasts.query("measure == 'power' and outcome == 'estimate'").itertuples()
+    gain = results.at(effect=2).measure("power") - results.at(effect=0).measure("type_i_error")
+    assert row.value == gain.value
 
 
 def test_a_study_may_say_where_the_null_holds(out):

@@ -28,7 +28,7 @@ def for_run(manifest: Manifest) -> dict[str, Measure]:
             partial(power, alpha),
             label=f"power{at}",
             better="higher",
-            meaning="the share of tests that reject",
+            meaning="the share of tests that reject where the null hypothesis is false",
         )
         found[f"type_i_error{suffix}"] = Measure(
             partial(type_i_error, alpha),
@@ -57,15 +57,36 @@ def names(manifest: Manifest) -> dict[str, str]:
     return {f"power{suffix}": f"type_i_error{suffix}" for suffix in suffixes}
 
 
-def power(alpha: float | None, cell: Cell, outcome: str) -> Estimate:
-    """With no `alpha`, it is at the study's level, and an interval may stand in for a test."""
+def name_at(cell: Cell, measure: str, outcome: str) -> str:
+    """The name of a measure in this cell, where power may be the type I error."""
+    under_null = names(cell.manifest).get(measure)
+    return under_null if under_null and null_holds(cell, _test(cell, outcome)) else measure
+
+
+def rejection_rate(alpha: float | None, cell: Cell, outcome: str) -> Estimate:
+    """The share of tests that reject, whether or not the null hypothesis holds.
+
+    With no `alpha`, it is at the study's level, and an interval may stand in for a test.
+    """
     outcome = _test(cell, outcome)
     found = cell.adjusted(formulas.share(cell.with_stand_ins(partial(_rejects, alpha, outcome))))
     return formulas.amended(found, note=IMPOSSIBLE) if _is_impossible(cell, outcome) else found
 
 
+def power(alpha: float | None, cell: Cell, outcome: str) -> Estimate:
+    outcome = _test(cell, outcome)
+    _rejects(alpha, outcome, cell)  # raises Missing if the outcome is not a test
+    if null_holds(cell, outcome):
+        suffix = "" if alpha is None else f"_{alpha:g}"
+        raise Missing(
+            f"The null hypothesis holds at {cell}, so the test has no power there. "
+            f"Its rejection rate is the measure 'type_i_error{suffix}'."
+        )
+    return rejection_rate(alpha, cell, outcome)
+
+
 def type_i_error(alpha: float | None, cell: Cell, outcome: str) -> Estimate:
-    return power(alpha, cell, _under_null(cell, outcome))
+    return rejection_rate(alpha, cell, _under_null(cell, outcome))
 
 
 def size_adjusted_power(alpha: float, cell: Cell, outcome: str) -> Estimate:

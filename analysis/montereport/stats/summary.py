@@ -21,7 +21,7 @@ from montereport.io import tables as writing
 from montereport.io.manifest import PLAIN, Manifest, Place
 from montereport.io.outcomes import in_order
 from montereport.io.tables import Replicates
-from montereport.stats import columns, influence, wild
+from montereport.stats import columns, hypothesis_tests, influence, wild
 from montereport.stats.cells import Cell
 from montereport.stats.columns import Column, Origin, joined
 from montereport.stats.dataset import Dataset, View
@@ -123,16 +123,21 @@ def difference(
     """A measure in one cell minus another, over the replicates that both have. Also their number.
 
     A statistic with no formula does not say which replicates it uses, so it keeps all of its own.
+    Power is compared with the type I error of another scenario where the null hypothesis holds.
     """
     if cell.view.data.measures[measure].of_each_outcome:
         outcome = cell.counterpart(outcome, other)
-    ours, theirs = cell.measure(measure, outcome), other.measure(measure, outcome)
+    their_measure = measure
+    if other.place[0] != cell.place[0]:
+        their_measure = hypothesis_tests.name_at(other, measure, outcome)
+    ours, theirs = cell.measure(measure, outcome), other.measure(their_measure, outcome)
     reps, terms = min(cell.reps, other.reps), (*ours.terms, *theirs.terms)
     if not (ours.terms and theirs.terms and all(each.form == "each" for _, each in terms)):
         return ours - theirs, reps
     if not ours.n == theirs.n == cell.reps == other.reps:
         both = joined(np.logical_and, _used(ours), _used(theirs))
-        ours, theirs = (each.only(both).measure(measure, outcome) for each in (cell, other))
+        ours = cell.only(both).measure(measure, outcome)
+        theirs = other.only(both).measure(their_measure, outcome)
     return _joined_on_rep(ours - theirs), reps
 
 
