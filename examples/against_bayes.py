@@ -1,4 +1,7 @@
-"""A scikit-learn pipeline against the Bayes loss. docs/examples.md discusses the results."""
+"""How close do three classifiers come to the Bayes loss, the lowest risk that any rule can have?
+
+docs/examples.md discusses the results.
+"""
 
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -9,7 +12,8 @@ from montestudy.models import lda, qda, scored, two_classes
 
 
 def draw(rng, n, problem):
-    """The sample remembers its problem, so that a fitted rule can be given its true risk."""
+    """A training sample of n points from one of three problems with two classes."""
+    # The sample records its problem, from which `scored` computes a fitted rule's true risk.
     return two_classes(problem).draw(rng, n)
 
 

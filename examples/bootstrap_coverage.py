@@ -1,4 +1,7 @@
-"""Four 95% intervals for the mean of a skewed law. docs/examples.md discusses the results."""
+"""The coverage of four 95% confidence intervals for the mean of a skewed distribution.
+
+docs/examples.md discusses the results.
+"""
 
 import numpy as np
 from scipy import stats
@@ -30,23 +33,30 @@ def interval(x, lower, upper):
 
 
 def student(x):
-    half = stats.t.ppf(0.975, len(x) - 1) * standard_error(x)
-    return interval(x, x.mean() - half, x.mean() + half)
+    """Student's t interval, which assumes normal data."""
+    half_width = stats.t.ppf(0.975, len(x) - 1) * standard_error(x)
+    return interval(x, x.mean() - half_width, x.mean() + half_width)
 
 
+# A method that names `rng` gets a random generator of its own.
 def percentile(x, rng):
-    """A method that names `rng` gets a random stream of its own."""
-    return interval(x, *np.quantile(resample(x, rng).mean(axis=1), [0.025, 0.975]))
+    """The central 95% of the bootstrap means."""
+    low, high = np.quantile(resample(x, rng).mean(axis=1), [0.025, 0.975])
+    return interval(x, low, high)
 
 
 def basic(x, rng):
-    return interval(x, *2 * x.mean() - np.quantile(resample(x, rng).mean(axis=1), [0.975, 0.025]))
+    """The percentile interval, reflected about the sample mean."""
+    low, high = np.quantile(resample(x, rng).mean(axis=1), [0.025, 0.975])
+    return interval(x, 2 * x.mean() - high, 2 * x.mean() - low)
 
 
 def bootstrap_t(x, rng):
+    """Student's interval, with bootstrap quantiles of the t statistic."""
     samples = resample(x, rng)
     t = (samples.mean(axis=1) - x.mean()) / standard_error(samples)
-    return interval(x, *x.mean() - np.quantile(t, [0.975, 0.025]) * standard_error(x))
+    low, high = np.quantile(t, [0.025, 0.975])
+    return interval(x, x.mean() - high * standard_error(x), x.mean() - low * standard_error(x))
 
 
 study = Study(

@@ -16,15 +16,19 @@ def draw(rng, n):
 
 
 def newton_step(x, y):
-    """One step from the true coefficients. Given x it is linear in y − E y, so its mean is 0."""
+    """One Newton step from the true coefficients, which is close to the error of the MLE.
+
+    Given x, the step is linear in y − E y. So its mean is exactly 0, and it can serve as a control.
+    """
     p = expit(x @ BETA)
     return np.linalg.solve((x.T * p * (1 - p)) @ x, x.T @ (y - p))
 
 
 def mle(data):
-    """Maximum likelihood."""
+    """The maximum likelihood estimate of the slope."""
     x, y = data
-    return {"estimate": sm.Logit(y, x).fit(disp=False).params[1], "step": newton_step(x, y)[1]}
+    fit = sm.Logit(y, x).fit(disp=False)
+    return {"estimate": fit.params[1], "step": newton_step(x, y)[1]}
 
 
 study = Study(

@@ -1,4 +1,4 @@
-"""The outlier study with one more method, on a part of its design."""
+"""The built-in outlier study with a decision tree added, on twelve of its scenarios."""
 
 from sklearn.tree import DecisionTreeClassifier
 

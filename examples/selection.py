@@ -6,7 +6,8 @@ from sklearn.linear_model import Lasso, Ridge
 
 from montestudy import Study, grid, named, vary
 
-P, ACTIVE = 20, 4
+P = 20  # the number of features
+ACTIVE = 4  # how many of them have an effect
 COVARIANCES = named(
     independent=np.eye(P),
     autoregressive=toeplitz(0.7 ** np.arange(P)),
@@ -23,25 +24,28 @@ def draw(rng, n, cov):
 
 
 def lasso(data, penalty):
-    """Least squares with the penalty λ Σ|β|, on half the mean squared error."""
+    """The lasso, which minimises half the mean squared error plus λ Σ|β|."""
     return Lasso(penalty, fit_intercept=False).fit(data["x"], data["y"]).coef_
 
 
 def ridge(data, penalty):
-    """Least squares with the penalty λ Σβ²/2, on the same scale. It selects nothing."""
+    """Ridge regression, which minimises half the mean squared error plus λ Σβ²/2."""
     return Ridge(penalty * len(data["y"]), fit_intercept=False).fit(data["x"], data["y"]).coef_
 
 
 def forward(data):
     """Forward selection: add the feature that fits best, for as long as the BIC falls."""
-    x, y, chosen = data["x"], data["y"], []
+    x, y = data["x"], data["y"]
 
     def bic(columns):
         residual = y - x[:, columns] @ np.linalg.lstsq(x[:, columns], y)[0]
         return len(y) * np.log(np.mean(residual**2)) + len(columns) * np.log(len(y))
 
-    while rest := [[*chosen, j] for j in range(P) if j not in chosen]:
-        if bic(best := min(rest, key=bic)) >= bic(chosen):
+    chosen = []
+    while len(chosen) < P:
+        candidates = [[*chosen, j] for j in range(P) if j not in chosen]
+        best = min(candidates, key=bic)
+        if bic(best) >= bic(chosen):
             break
         chosen = best
     beta = np.zeros(P)
@@ -51,7 +55,9 @@ def forward(data):
 
 def evaluate(estimate, data, cov):
     """The test error is exact: the expected squared error at a new point."""
-    error, is_active, is_chosen = estimate - data["beta"], data["beta"] != 0, estimate != 0
+    error = estimate - data["beta"]
+    is_active = data["beta"] != 0
+    is_chosen = estimate != 0
     return {
         "test_error": 1 + error @ cov @ error,
         "exact_support": np.array_equal(is_chosen, is_active),
@@ -73,7 +79,13 @@ study = Study(
     },
     evaluate=evaluate,
     better={"test_error": "lower", "exact_support": "higher", "false_positives": "lower"},
-    labels={"n": "$n$", "penalty": r"$\lambda$", "cov": "Features", "test_error": "test error"}
-    | {"exact_support": "exact support", "false_positives": "false positives"},
+    labels={
+        "n": "$n$",
+        "penalty": r"$\lambda$",
+        "cov": "Features",
+        "test_error": "test error",
+        "exact_support": "exact support",
+        "false_positives": "false positives",
+    },
     reps=500,
 )

@@ -41,7 +41,7 @@ def weibull(data):
 
 
 def cox(data):
-    """Cox's model, which leaves the baseline hazard open."""
+    """Cox's model, which assumes nothing about the baseline hazard."""
     time, event, treated = data
     fit = sm.PHReg(time, treated[:, None], status=event).fit()
     return {"estimate": fit.params[0], "se": fit.bse[0]}

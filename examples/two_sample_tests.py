@@ -1,11 +1,11 @@
-"""The size and power of three tests that two groups have the same centre."""
+"""The type I error and power of three tests that two groups have the same centre."""
 
 import numpy as np
 from scipy import stats
 
 from montestudy import Study, grid, named
 
-# The first group's standard deviation, and the second group's size as a multiple of n
+# Each design is the first group's standard deviation, and the second group's size divided by n.
 DESIGNS = named({"equal": (1, 1), "small group varies more": (2, 2)})
 
 
@@ -22,7 +22,7 @@ def student(data):
 
 
 def welch(data):
-    """Welch's t test, which does not."""
+    """Welch's t test, which allows the variances to differ."""
     return {"p_value": stats.ttest_ind(*data, axis=1, equal_var=False).pvalue}
 
 
@@ -32,13 +32,14 @@ def rank(data):
 
 
 def theory(method, n, effect, design):
-    """With equal variances, Student's statistic has a noncentral t law."""
+    """With equal variances, Student's statistic has a noncentral t distribution."""
     if method != "student" or design != (1, 1):
         return {}
+    if effect == 0:
+        return {"type_i_error": 0.05}
     df, shift = 2 * n - 2, effect * np.sqrt(n / 2)
     critical = stats.t.ppf(0.975, df)
-    power = stats.nct.sf(critical, df, shift) + stats.nct.sf(critical, df, -shift)
-    return {"power": power, "type_i_error": 0.05}
+    return {"power": stats.nct.sf(critical, df, shift) + stats.nct.sf(critical, df, -shift)}
 
 
 study = Study(
