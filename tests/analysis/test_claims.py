@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import montestudy
-from montereport.stats import formulas, vectors
+from montereport.stats import formulas
 from montereport.stats.columns import Column, Origin
 from montereport.stats.rounding import with_mcse
 from montestudy import Claims, Study, above, below, equals, grid, slope
@@ -98,7 +98,7 @@ def test_a_skewed_variance_keeps_its_error_rate_through_arithmetic():
 
 def test_a_small_squared_bias_is_covered_although_its_mcse_shrinks_with_it():
     samples = np.random.default_rng(0).normal(0.1, size=(1000, 2, 400))
-    found = [vectors.decomposition([*map(Column.of, x)], np.zeros(2)) for x in samples]
+    found = [formulas.vector_decomposition([*map(Column.of, x)], np.zeros(2)) for x in samples]
     covered = np.mean([e["squared_bias"].lower <= 0.01 <= e["squared_bias"].upper for e in found])
     assert covered > 0.95 - 3 * math.sqrt(0.95 * 0.05 / 1000)
 

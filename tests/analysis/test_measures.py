@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from analysis_helpers import cell_of, measured
-from montereport.stats import columns, formulas, ranks
+from montereport.stats import columns, formulas
 from montereport.stats.columns import Column
 
 N, TRUTH, Z = 3000, 0.5, stats.norm.ppf(0.975)
@@ -20,8 +20,8 @@ REFERENCE = X + rng.normal(0, 0.2, N)
 @pytest.fixture(autouse=True, params=[2**16, 1100, 257], ids=["whole", "thirds", "small chunks"])
 def chunk(request, monkeypatch):
     monkeypatch.setattr(columns, "CHUNK", request.param)
-    monkeypatch.setattr(ranks, "MOST_KEPT", request.param // 4)
-    monkeypatch.setattr(ranks, "FEWEST_IN_PILOT", request.param // 8)
+    monkeypatch.setattr(columns, "MOST_KEPT", request.param // 4)
+    monkeypatch.setattr(columns, "FEWEST_IN_PILOT", request.param // 8)
 
 
 def method(truth=TRUTH, settings=(), reference=None, of="estimate", **outcomes):
@@ -134,7 +134,7 @@ def test_order_statistics_are_exact_with_ties_gaps_and_any_order(seed, distinct,
     x[rng.random(N) < 0.2] = rng.choice([np.nan, np.inf])
     finite = np.sort(x[np.isfinite(x)])
     wanted = [0, *rng.integers(len(finite), size=3).tolist(), len(finite) - 1]
-    assert ranks.order_statistics(Column.of(x), wanted) == {k: finite[k] for k in wanted}
+    assert columns.order_statistics(Column.of(x), wanted) == {k: finite[k] for k in wanted}
 
 
 def test_an_extreme_quantile_of_few_replicates_has_no_mcse():

@@ -13,7 +13,7 @@ from analysis_helpers import cell_of
 from engine_helpers import computed, picky, run, tables, toy
 from montereport import ResultsError
 from montereport.automatic import Report
-from montereport.stats import cells, columns, ranks
+from montereport.stats import cells, columns
 from montereport.stats.summary import difference
 from montestudy import Claims, InputError, Measure, above, grid
 
@@ -216,7 +216,7 @@ def test_a_function_of_all_replicates_at_once_is_not_given_chunks(monkeypatch):
 
 def test_memory_does_not_grow_with_the_replicates(monkeypatch):
     monkeypatch.setattr(columns, "CHUNK", 2048)
-    monkeypatch.setattr(ranks, "MOST_KEPT", 4096)
+    monkeypatch.setattr(columns, "MOST_KEPT", 4096)
     own = {"far": Measure(lambda cell: cell.quantile(0.9, lambda estimate: abs(estimate)))}
 
     def peak(reps):

@@ -1,6 +1,7 @@
 """exclusions.parquet: the replicates that an analysis leaves out, or takes from another method.
 
-replicates.parquet always holds what the methods returned. These fates are laid over it.
+replicates.parquet always holds what the methods returned. In memory, each replicate has an
+exclusion code that says what the analysis reads in its place.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,13 +13,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from montereport.io.manifest import Manifest, Place
+from montereport.io.tables import read_table
 
 FILE = "exclusions.parquet"
-KEPT, EXCLUDED, DROPPED = 0, -1, -2  # a fate above 0 is the number of a method, from 1
-FATE = "(fate)"  # reads as a column
 
-Read = Callable[[int, str, str, int, int], np.ndarray]  # a place, a column, start and stop
-Fates = dict[Place, np.ndarray]  # one for each replicate, in the cells that have any but KEPT
+# The exclusion codes. A code above 0 means that the replicate is taken from the method of that
+# number, counted from 1 in alphabetical order.
+KEPT = 0
+EXCLUDED = -1  # a rule picked it
+DROPPED = -2  # it is left out because another method lost this replicate
+CODE_COLUMN = "(exclusion code)"  # the name under which the codes can be read as a column
+
+Read = Callable[[int, str, str, int, int], np.ndarray]  # scenario, method, column, start and stop
+Codes = dict[Place, np.ndarray]  # for the cells in which not every replicate is KEPT
 
 _SCHEMA = pa.schema(
     {
@@ -31,74 +38,93 @@ _SCHEMA = pa.schema(
 )
 
 
-def fate_from(manifest: Manifest, method: str) -> int:
+def fallback_code(manifest: Manifest, method: str) -> int:
+    """The code of a replicate that is taken from this method."""
     return sorted(manifest.methods).index(method) + 1
 
 
-def kinds(manifest: Manifest, fates: np.ndarray) -> Iterator[tuple[str, str | None, np.ndarray]]:
-    """Each status that some replicates of a cell have, the method that stands in, and which."""
-    for fate in np.unique(fates[fates != KEPT]).tolist():
-        status = {EXCLUDED: "excluded", DROPPED: "dropped"}.get(fate, "replaced")
-        source = sorted(manifest.methods)[fate - 1] if fate > 0 else None
-        yield status, source, np.flatnonzero(fates == fate)
+def by_status(
+    manifest: Manifest, codes: np.ndarray
+) -> Iterator[tuple[str, str | None, np.ndarray]]:
+    """For each code but KEPT in a cell: its status, its fallback method if any, and its reps."""
+    for code in np.unique(codes[codes != KEPT]).tolist():
+        status = {EXCLUDED: "excluded", DROPPED: "dropped"}.get(code, "replaced")
+        source = sorted(manifest.methods)[code - 1] if code > 0 else None
+        yield status, source, np.flatnonzero(codes == code)
 
 
 def reason(status: str, source: str | None) -> str:
+    """The `message` of a replicate that was left out or replaced."""
     if source:
         return f"taken from {source}"
-    return "left out by the rule" if status == "excluded" else "left out with another method's"
+    if status == "excluded":
+        return "left out by the rule"
+    return "left out because another method lost this replicate"
 
 
-def applied(manifest: Manifest, raw: Read, fates: Fates) -> Read:
-    """Read the replicates as the analysis sees them."""
+def reader(manifest: Manifest, read_raw: Read, codes: Codes) -> Read:
+    """A function that reads the replicates with the exclusions applied."""
     columns = [
-        {each.name for each in found if each.is_column} | {"status", "message"}
-        for found in manifest.structures
+        {outcome.name for outcome in structure if outcome.is_column} | {"status", "message"}
+        for structure in manifest.structures
     ]
-    truths = {each.companions.get("truth") for found in manifest.structures for each in found}
+    truths = {
+        outcome.companions.get("truth")
+        for structure in manifest.structures
+        for outcome in structure
+    }
 
     def read(index: int, method: str, name: str, start: int, stop: int) -> np.ndarray:
-        own = fates[index, method][start:stop] if (index, method) in fates else None
-        if name == FATE:
-            return np.zeros(stop - start) if own is None else own.astype(float)
-        values = raw(index, method, name, start, stop)
-        if own is None:
-            return values
-        blank: Any = None if values.dtype == object else np.nan
-        found = np.where(own == KEPT, values, blank)
-        for _, source, rows in kinds(manifest, own):
+        row_codes = codes[index, method][start:stop] if (index, method) in codes else None
+        if name == CODE_COLUMN:
+            return np.zeros(stop - start) if row_codes is None else row_codes.astype(float)
+        raw = read_raw(index, method, name, start, stop)
+        if row_codes is None:
+            return raw
+        blank: Any = None if raw.dtype == object else np.nan
+        values = np.where(row_codes == KEPT, raw, blank)
+        for _, source, rows in by_status(manifest, row_codes):
             if source and name in columns[manifest.scenarios[index].structure[source]]:
-                found[rows] = raw(index, source, name, start, stop)[rows]
-        if name in truths:  # a method that stands in is judged against the other's estimand
-            return np.where((own > 0) & np.isfinite(values), values, found)
-        return found
+                values[rows] = read_raw(index, source, name, start, stop)[rows]
+        if name in truths:  # a fallback is judged against the truth of the method that it replaces
+            return np.where((row_codes > KEPT) & np.isfinite(raw), raw, values)
+        return values
 
     return read
 
 
-def write(folder: Path, manifest: Manifest, fates: Fates) -> None:
+def write(folder: Path, manifest: Manifest, codes: Codes) -> None:
     with pq.ParquetWriter(folder / FILE, _SCHEMA) as file:
-        for index, method in sorted(fates):
-            for status, source, reps in kinds(manifest, fates[index, method]):
-                same = {"scenario": index, "method": method, "status": status, "source": source}
+        for index, method in sorted(codes):
+            for status, source, reps in by_status(manifest, codes[index, method]):
+                constants = {
+                    "scenario": index,
+                    "method": method,
+                    "status": status,
+                    "source": source,
+                }
                 columns = {
                     name: pa.repeat(pa.scalar(value, _SCHEMA.field(name).type), len(reps))
-                    for name, value in same.items()
+                    for name, value in constants.items()
                 }
                 file.write_table(pa.table(columns | {"rep": reps}, _SCHEMA))
 
 
-def read(folder: Path, manifest: Manifest) -> Fates:
-    fates: Fates = {}
+def read(folder: Path, manifest: Manifest) -> Codes:
+    codes: Codes = {}
     if manifest.exclusions:
-        rows = pq.read_table(folder / FILE).to_pandas().fillna({"source": ""})
+        rows = read_table(folder, "exclusions").to_pandas().fillna({"source": ""})
         groups: Any = rows.groupby(["scenario", "method", "status", "source"])
-        for (index, method, status, source), some in groups:
-            own = fates.setdefault((int(index), method), kept(manifest.scenarios[index].reps))
+        for (index, method, status, source), group in groups:
+            cell_codes = codes.setdefault(
+                (int(index), method), all_kept(manifest.scenarios[index].reps)
+            )
             left_out = EXCLUDED if status == "excluded" else DROPPED
-            own[some.rep.to_numpy()] = fate_from(manifest, source) if source else left_out
-    return fates
+            cell_codes[group.rep.to_numpy()] = (
+                fallback_code(manifest, source) if source else left_out
+            )
+    return codes
 
 
-def kept(reps: int) -> np.ndarray:
+def all_kept(reps: int) -> np.ndarray:
     return np.full(reps, KEPT, np.int16)

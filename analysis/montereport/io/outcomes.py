@@ -26,6 +26,7 @@ class Outcome(Struct, omit_defaults=True):
     whole: str | None = None  # the vector or text of which this is a part
     label: str | None = None  # within that whole, unless it is known by position
     same_as: str | None = None  # the labelled element that this one repeats, by position
+    has_fixed_labels: bool = False  # a vector with the same labels, in order, in every replicate
     is_boolean: bool = False  # it was returned as True and False
     companions: dict[str, str] = {}  # by role
     accompanies: str | None = None  # the outcome of which this is a companion
@@ -68,54 +69,51 @@ def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
 
 
 def linked(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    """The outcomes of one cell in order, each told of its companions."""
-    found = {outcome.name: outcome for outcome in in_order(outcomes)}
-    elements: dict[str | None, dict[str, Outcome]] = {}  # of a vector, by `_2` or `[age]`
-    for outcome in found.values():
-        if outcome.whole and outcome.kind == "number" and not outcome.same_as:
+    """The outcomes of one cell in order, with `companions` and `accompanies` filled in."""
+    by_name = {outcome.name: outcome for outcome in in_order(outcomes)}
+    elements: dict[str, dict[str, Outcome]] = {}  # of each vector, by an ending: `_2` or `[age]`
+    for outcome in by_name.values():
+        if outcome.whole and outcome.kind == "number":
             ending = outcome.name.removeprefix(outcome.whole)
             elements.setdefault(outcome.whole, {})[ending] = outcome
-    for companion in found.values():
-        if companion.whole or companion.kind == "text" or not (meant := role_of(companion.name)):
+    for companion in by_name.values():
+        if companion.whole or companion.kind == "text" or not (named := role_of(companion.name)):
             continue
-        host, role = found.get(meant[0]), meant[1]
-        own = elements.get(companion.name, {})
+        host, role = by_name.get(named[0]), named[1]
+        companion_elements = elements.get(companion.name, {})
         if host is None or host.kind == "text":
-            for test in (own.values() or [companion]) if role == "p_value" else ():
-                test.companions[role] = test.name  # a test with no estimate
+            if role == "p_value":  # a test with no estimate is its own companion
+                for test in companion_elements.values() or [companion]:
+                    test.companions[role] = test.name
         elif companion.kind == "vector":
             companion.accompanies = host.name
             for ending, element in elements.get(host.name, {}).items():
-                if ending in own:
-                    _link(element, role, own[ending])
+                if ending in companion_elements:
+                    _link(element, role, companion_elements[ending])
         elif host.kind == "vector" and role != "p_value":  # one number serves every element
             for element in elements[host.name].values():
                 _link(element, role, companion)
         else:
             _link(host, role, companion)
-    for twin in found.values():
-        if twin.same_as:  # its companions may have their labels in another order
-            twin.companions |= found[twin.same_as].companions
-            twin.accompanies = found[twin.same_as].accompanies
-    return list(found.values())
+    return list(by_name.values())
 
 
 def from_names(columns: Collection[str], vectors: Iterable[str] = ()) -> list[Outcome]:
-    """The structure of a table that does not state it: of format 1, or from another tool."""
-    found = {name: Outcome(name) for name in columns}
+    """The structure of a table that does not state it, such as one from another tool."""
+    by_name = {name: Outcome(name) for name in columns}
     for vector in vectors:
         if parts := positions_of(vector, columns):
-            found.setdefault(vector, Outcome(vector, "vector", parts))
-            found |= {name: Outcome(name, whole=vector) for name in parts}
-    return linked(found.values())
+            by_name.setdefault(vector, Outcome(vector, "vector", parts))
+            by_name |= {name: Outcome(name, whole=vector) for name in parts}
+    return linked(by_name.values())
 
 
 def positions_of(vector: str, columns: Collection[str]) -> list[str]:
     """The columns `v_1`, `v_2` and so on, as far as they go."""
-    found: list[str] = []
-    while (name := by_position(vector, len(found))) in columns:
-        found.append(name)
-    return found
+    names: list[str] = []
+    while (name := by_position(vector, len(names))) in columns:
+        names.append(name)
+    return names
 
 
 def _link(host: Outcome, role: str, companion: Outcome) -> None:

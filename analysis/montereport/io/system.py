@@ -5,14 +5,9 @@ from pathlib import Path
 
 import joblib
 
-# Where this package lies, and the sources of its reports.
-
 PACKAGE = Path(__file__).parent.parent
-_INSTALLED = PACKAGE / "sources"  # a wheel's copy of the checkout's reports/
+_INSTALLED = PACKAGE / "sources"  # a wheel's copy of reports/, the sources of the reports
 SOURCES = _INSTALLED if _INSTALLED.exists() else PACKAGE.parent.parent / "reports"
-
-
-# How many processes or threads may work at once.
 
 
 def available_cores() -> int:

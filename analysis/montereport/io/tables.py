@@ -1,4 +1,8 @@
-"""Read and write the parquet tables of a results folder. data/README.md defines them."""
+"""Read and write the parquet tables of a results folder. data/README.md defines them.
+
+`read_table` reads any table whole. replicates.parquet and pairing.parquet can be larger than
+memory, so `Replicates` and `Pairing` keep them open and read one cell at a time.
+"""
 
 import itertools
 import threading
@@ -14,13 +18,13 @@ import pyarrow.parquet as pq
 from montereport.io import files
 from montereport.io.manifest import PLAIN, Manifest, Place
 
-# The columns of the tables that an analysis writes. data/README.md defines them.
-
 FAMILY = "method_family"
+PAIRING_FILE = "pairing.parquet"
+
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _WHAT: dict[str, type] = {"method": str, "outcome": str, "measure": str}
 _VALUE: dict[str, type] = {"value": float, "mcse": float, "n_reps": int, "n_failed": int}
-COLUMNS: dict[str, dict[str, type]] = {
+COLUMNS: dict[str, dict[str, type]] = {  # of each table, after those of the factors
     "summary": _WHAT | _VALUE | {"theory": float, "n_warned": int, "note": str},
     "contrasts": _WHAT | {"versus_method": str, "versus_scenario": str} | _VALUE,
     "failures": {"method": str, "status": str, "n_reps": int, "rep": int, "message": str},
@@ -44,6 +48,21 @@ COLUMNS: dict[str, dict[str, type]] = {
         "what": str,
     },
 }
+_PAIRING_SCHEMA = pa.schema(
+    {
+        "method": pa.string(),
+        "outcome": pa.string(),
+        "measure": pa.string(),
+        "stream": pa.string(),  # null for the deviations of resamples
+        "errors": pa.list_(pa.float64()),
+    }
+)
+
+
+def read_table(folder: Path, name: str) -> pa.Table:
+    """A table of a results folder, by a name such as `summary` or `exhibits/curves`."""
+    with pq.ParquetFile(folder / f"{name}.parquet") as file:
+        return file.read()
 
 
 def write_table(folder: Path, name: str, rows: list[dict[str, Any]], manifest: Manifest) -> None:
@@ -51,6 +70,7 @@ def write_table(folder: Path, name: str, rows: list[dict[str, Any]], manifest: M
 
 
 def table(name: str, rows: list[dict[str, Any]], manifest: Manifest) -> pa.Table:
+    """Rows as one of the tables in `COLUMNS`."""
     if name == "claims":  # they belong to no scenario
         return _typed(rows, COLUMNS[name])
     bounds = dict.fromkeys(manifest.bounds, float) if name in ("summary", "contrasts") else {}
@@ -59,7 +79,7 @@ def table(name: str, rows: list[dict[str, Any]], manifest: Manifest) -> pa.Table
 
 
 def labelled(rows: list[dict[str, Any]], columns: dict[str, type], manifest: Manifest) -> pa.Table:
-    """The factors, the method and, if methods have them, their family and parameters come first."""
+    """Rows as a table that starts with the factors, the method, and any family and parameters."""
     first = {factor: type(level) for factor, level in manifest.scenarios[0].levels.items()}
     first["method"] = str
     if manifest.variants:
@@ -67,13 +87,13 @@ def labelled(rows: list[dict[str, Any]], columns: dict[str, type], manifest: Man
         for name, levels in manifest.parameters.items():
             first[name] = next((type(level) for level in levels if level is not None), str)
         variants = {method: manifest.variant(method) for method in manifest.methods}
-        about = {method: {FAMILY: each.family} | each.levels for method, each in variants.items()}
-        rows = [row | about[row["method"]] for row in rows]
+        of_method = {name: {FAMILY: v.family} | v.levels for name, v in variants.items()}
+        rows = [row | of_method[row["method"]] for row in rows]
     return _typed(rows, first | columns)
 
 
 def _typed(rows: list[dict[str, Any]], columns: dict[str, type]) -> pa.Table:
-    """With fixed column types, and with null for NaN."""
+    """A table with fixed column types, and with null for NaN."""
     return pa.table(
         {
             column: pa.array([row.get(column) for row in rows], _TYPES[kind], from_pandas=True)
@@ -82,16 +102,16 @@ def _typed(rows: list[dict[str, Any]], columns: dict[str, type]) -> pa.Table:
     )
 
 
-# Read one method in one scenario out of replicates.parquet, by its place in the row order.
-
-
 class Replicates:
-    """Keeps the file open, so that a later run in the same folder does not change what is read."""
+    """Reads one method in one scenario out of replicates.parquet, by its place in the row order.
+
+    It keeps the file open, so that a later run in the same folder does not change what is read.
+    """
 
     def __init__(self, folder: Path, manifest: Manifest):
         self._source = files.held(folder / "replicates.parquet")
         file = pq.ParquetFile(self._source)
-        self._metadata, self._own = file.metadata, threading.local()
+        self._metadata, self._thread = file.metadata, threading.local()
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
         self._positions = {name: k for k, name in enumerate(file.schema_arrow.names)}
@@ -104,7 +124,7 @@ class Replicates:
         self._cell_starts = dict(zip(sizes, starts, strict=False))
 
     def whole(self, places: Sequence[Place] | None = None) -> pa.Table:
-        """Every column, of these cells or of all. No row group holds rows of two."""
+        """Every column, of these cells or of all. No row group holds rows of two cells."""
         file = pq.ParquetFile(self._source)
         if places is None:
             return file.read()
@@ -121,47 +141,35 @@ class Replicates:
 
     def read(self, index: int, method: str, name: str, start: int, stop: int) -> np.ndarray:
         """Numbers with NaN for none, or texts with None."""
-        found = self.arrow(index, method, name, start, stop)
-        return (found.cast(pa.string()) if name == "status" else found).to_numpy()
+        values = self.arrow(index, method, name, start, stop)
+        return (values.cast(pa.string()) if name == "status" else values).to_numpy()
 
     def arrow(self, index: int, method: str, name: str, start: int, stop: int) -> pa.ChunkedArray:
         offset = self._cell_starts[index, method]
         first, last = np.searchsorted(self._group_starts, [offset + start + 1, offset + stop]) - 1
-        if not hasattr(self._own, "file"):  # threads cannot share a reader
-            self._own.file = pq.ParquetFile(
+        if not hasattr(self._thread, "file"):  # threads cannot share a reader
+            self._thread.file = pq.ParquetFile(
                 self._source, metadata=self._metadata, read_dictionary=["status"]
             )
-        table = self._own.file.reader.read_row_groups(
+        table = self._thread.file.reader.read_row_groups(
             list(range(first, last + 1)), column_indices=[self._positions[name]], use_threads=False
         )
         return table.column(0).slice(offset + start - self._group_starts[first], stop - start)
 
 
-# pairing.parquet: what the replicates contribute to the error of each of a study's own measures.
-#
-# Results open without the study's code, so this is how such a measure stays paired in arithmetic.
-
-PAIRING_FILE = "pairing.parquet"
-_PAIRING_SCHEMA = pa.schema(
-    {
-        "method": pa.string(),
-        "outcome": pa.string(),
-        "measure": pa.string(),
-        "stream": pa.string(),  # null for the deviations of resamples
-        "errors": pa.list_(pa.float64()),
-    }
-)
-
-
 @contextmanager
 def pairing_writer(folder: Path) -> Iterator[Any]:
-    """Yield a function that takes the rows of each scenario in turn, and makes a row group."""
+    """Yield a function that writes the rows of one scenario to pairing.parquet, as a row group."""
     with pq.ParquetWriter(folder / PAIRING_FILE, _PAIRING_SCHEMA, use_dictionary=False) as file:
         yield lambda rows: file.write_table(pa.Table.from_pylist(rows, _PAIRING_SCHEMA), 2**26)
 
 
 class Pairing:
-    """Keeps the file open, as `Replicates` does."""
+    """Reads pairing.parquet: what the replicates contribute to the error of a study's own measures.
+
+    Results open without the study's code, so this is how such a measure stays paired in
+    arithmetic. It keeps the file open, as `Replicates` does.
+    """
 
     def __init__(self, folder: Path):
         self._source = files.held(folder / PAIRING_FILE)
@@ -172,12 +180,12 @@ class Pairing:
         self._source.download(str(folder / PAIRING_FILE))
 
     def read(self, index: int, method: str, outcome: str, measure: str) -> dict[str | None, Any]:
-        """An array for each stream."""
+        """The errors of one row of the summary, as an array for each stream."""
         if self._last[0] != index:
             table = self._file.read_row_group(index)
-            found: dict[tuple[str, ...], Any] = {}
+            errors: dict[tuple[str, ...], Any] = {}
             for k, row in enumerate(table.drop_columns("errors").to_pylist()):
-                streams = found.setdefault((row["method"], row["outcome"], row["measure"]), {})
+                streams = errors.setdefault((row["method"], row["outcome"], row["measure"]), {})
                 streams[row["stream"]] = table["errors"][k].values.to_numpy()
-            self._last = index, found
+            self._last = index, errors
         return self._last[1].get((method, outcome, measure), {})

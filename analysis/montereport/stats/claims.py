@@ -1,19 +1,56 @@
 """Claims that a simulation can contradict, and the rules that give each its verdict."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
+from montereport.errors import Missing, ResultsError
+from montereport.io.manifest import Manifest
 from montereport.stats.estimates import ROUNDING, Estimate
 
 SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
-FEWEST_REPS = 100  # fewer say too little about a law's tails for any but an exact interval
-NEGLIGIBLE = 1e-12  # in an outcome that should be 0, and holds the rounding of numbers near 1
+FEWEST_REPS = 100  # fewer say too little about a law's tails, unless the interval is exact
+NEGLIGIBLE = (
+    1e-12  # the rounding error of an outcome that should be 0 and comes from numbers near 1
+)
+FALSE_ALARM = 0.001  # for all checks of up to STUDIES studies together, by Bonferroni's bound
+STUDIES = 10
 
 
 @dataclass(frozen=True)
 class Check:
+    """One comparison of an estimate with theory. `equals`, `above` and `below` make checks.
+
+    A claim yields checks. Each is supported, contradicted or inconclusive, by the interval of the
+    values that the replicates leave possible.
+
+    Attributes
+    ----------
+    estimate : Estimate
+        What the simulation found.
+    relation : {"=", ">", "<"}
+        How the estimate should relate to `theory`.
+    theory : float
+        The predicted value, or the bound.
+    what : str
+        Words that describe the check in the table of verdicts.
+    allowance, margin : float
+        As in `equals`. An ordering has an allowance of 0, and NaN for its margin.
+
+    Examples
+    --------
+    >>> from montestudy import Study, run
+    >>> study = Study(name="z", draw=lambda rng: rng.normal(), methods={"x": float}, truth=0)
+    >>> cell = run(study, jobs=1, quiet=True).at()
+    >>> from montestudy import above
+    >>> check = above(cell.variance(), 0.5)
+    >>> check.relation, check.theory, check.verdict(z=4)
+    ('>', 0.5, 'supported')
+    """
+
     estimate: Estimate
     relation: str
     theory: float
@@ -28,11 +65,12 @@ class Check:
             return -math.inf, math.inf
         if self.relation == "=":
             slack += min(NEGLIGIBLE, self.margin / 1000)
-        is_identity = self.relation == "=" and self._holds_throughout(slack)
+        is_identity = self.relation == "=" and self._is_identity(slack)
         lower, upper = (estimate.value, estimate.value) if is_identity else estimate.interval(z)
         return lower - slack, upper + slack
 
     def verdict(self, z: float) -> str:
+        """Either "supported", "contradicted" or "inconclusive", at the critical value `z`."""
         lower, upper = (bound - self.theory for bound in self.interval(z))
         if self.relation == "=":
             if lower > self.allowance or upper < -self.allowance:
@@ -44,10 +82,10 @@ class Check:
             return INCONCLUSIVE
         return SUPPORTED if (lower > 0) == (self.relation == ">") else CONTRADICTED
 
-    def _holds_throughout(self, slack: float) -> bool:
+    def _is_identity(self, slack: float) -> bool:
         """An equality that every replicate meets is an identity, unless it is a count of events."""
         estimate = self.estimate
-        has_events = any(each.share == "of events" for _, each in estimate.terms)
+        has_events = any(term.share == "of events" for _, term in estimate.terms)
         is_met = abs(estimate.value - self.theory) <= slack and estimate.mcse <= slack
         return is_met and not has_events and estimate.n >= FEWEST_REPS
 
@@ -55,9 +93,40 @@ class Check:
 def equals(
     estimate: Estimate, theory: float, *, margin: float, allowance: float = 0.0, what: str = ""
 ) -> Check:
-    """Check that the estimate is `theory`, to within `allowance` if that is only a limit.
+    """A check that an estimate equals the value that theory predicts.
 
-    Support also needs the data to rule out the alternative: a value `margin` away from theory.
+    Parameters
+    ----------
+    estimate : Estimate
+        What the simulation found.
+    theory : float
+        The predicted value.
+    margin : float
+        The distance from `theory` of the alternative that the data must rule out. Choose nine
+        MCSEs or more.
+    allowance : float, default 0
+        How far the true value may be from `theory`, as when that is only a limit. It must be less
+        than the margin.
+    what : str, optional
+        Words that describe the check in the table of verdicts.
+
+    Returns
+    -------
+    Check
+        It is supported if the interval comes within `allowance` of `theory`, and holds nothing as
+        far as `margin` from it. It is contradicted if the interval stays further away than
+        `allowance`.
+
+    Examples
+    --------
+    >>> from montestudy import Study, run
+    >>> study = Study(name="z", draw=lambda rng: rng.normal(), methods={"x": float}, truth=0)
+    >>> cell = run(study, jobs=1, quiet=True).at()
+    >>> from montestudy import equals
+    >>> equals(cell.mean(), 0, margin=0.3).verdict(z=4)
+    'supported'
+    >>> equals(cell.mean(), 0, margin=0.01).verdict(z=4)
+    'inconclusive'
     """
     if not 0 <= allowance < margin:
         raise ValueError(f"The margin ({margin}) must exceed the allowance ({allowance}).")
@@ -65,11 +134,62 @@ def equals(
 
 
 def above(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
-    """Check an ordering. For two estimates, pass their difference."""
+    """A check that an estimate is above a bound.
+
+    Parameters
+    ----------
+    estimate : Estimate
+        What the simulation found. To compare two estimates, pass their difference.
+    bound : float, default 0
+        The value that it should be above.
+    what : str, optional
+        Words that describe the check in the table of verdicts.
+
+    Returns
+    -------
+    Check
+        It is supported if the whole interval is above the bound, and contradicted if the whole
+        interval is on the other side.
+
+    Examples
+    --------
+    >>> from montestudy import Study, run
+    >>> study = Study(name="z", draw=lambda rng: rng.normal(), methods={"x": float}, truth=0)
+    >>> cell = run(study, jobs=1, quiet=True).at()
+    >>> from montestudy import above
+    >>> above(cell.variance(), 0.5).verdict(z=4)
+    'supported'
+    """
     return Check(estimate, ">", float(bound), what)
 
 
 def below(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
+    """A check that an estimate is below a bound.
+
+    Parameters
+    ----------
+    estimate : Estimate
+        What the simulation found. To compare two estimates, pass their difference.
+    bound : float, default 0
+        The value that it should be below.
+    what : str, optional
+        Words that describe the check in the table of verdicts.
+
+    Returns
+    -------
+    Check
+        It is supported if the whole interval is below the bound, and contradicted if the whole
+        interval is on the other side.
+
+    Examples
+    --------
+    >>> from montestudy import Study, run
+    >>> study = Study(name="z", draw=lambda rng: rng.normal(), methods={"x": float}, truth=0)
+    >>> cell = run(study, jobs=1, quiet=True).at()
+    >>> from montestudy import below
+    >>> below(cell.variance(), 0.5).verdict(z=4)
+    'contradicted'
+    """
     return Check(estimate, "<", float(bound), what)
 
 
@@ -86,17 +206,102 @@ class Claim:
 
 
 class Claims(list[Claim]):
-    """A study's claims. Each is a function that takes the results and yields checks."""
+    """A study's claims. `Claims()` makes an empty list, to fill and to pass to `Study`.
+
+    A claim is a function that takes `Results` and yields checks. It is contradicted if any check
+    is, supported if all are, and otherwise inconclusive. A claim that needs a cell that the run
+    lacks is inconclusive too. The intervals of all checks share a two-sided error of 0.0001.
+
+    Examples
+    --------
+    >>> from montestudy import Claims, Study, equals, run
+    >>> claims = Claims()
+    >>> @claims.add("The mean is 0.")
+    ... def centred(results):
+    ...     yield equals(results.at().mean(), 0, margin=0.3)
+    >>> study = Study(name="t", draw=lambda rng: rng.normal(), methods={"x": float}, claims=claims)
+    >>> list(run(study, jobs=1, quiet=True).verdicts.verdict)
+    ['supported']
+    """
 
     def add(self, statement: str, *, figure: str | None = None) -> Callable[[Checks], Checks]:
+        """Add a claim that follows from theory.
+
+        Parameters
+        ----------
+        statement : str
+            The claim in words.
+        figure : str, optional
+            The label of a figure that shows it. It is kept in the table of claims, and a chapter
+            of the book links to it.
+
+        Returns
+        -------
+        callable
+            A decorator for a function that takes `Results` and yields checks.
+
+        Examples
+        --------
+        >>> from montestudy import Claims, equals
+        >>> claims = Claims()
+        >>> @claims.add("The mean is unbiased.")
+        ... def claim(results):
+        ...     yield equals(results.at(method="mean").measure("bias"), 0, margin=0.1)
+        """
         return self._decorator(statement, figure)
 
     def observe(self, statement: str, *, figure: str | None = None) -> Callable[[Checks], Checks]:
-        """Add a statement that was read off a run, and not derived. Confirm it on another seed."""
+        """Add a claim that was read off a run, and not derived.
+
+        It is judged like any claim, but counted apart from theory. Confirm it on another seed.
+
+        Parameters
+        ----------
+        statement : str
+            The claim in words.
+        figure : str, optional
+            The label of a figure that shows it. It is kept in the table of claims, and a chapter
+            of the book links to it.
+
+        Returns
+        -------
+        callable
+            A decorator for a function that takes `Results` and yields checks.
+
+        Examples
+        --------
+        >>> from montestudy import Claims, below
+        >>> claims = Claims()
+        >>> @claims.observe("The median's MSE is under 0.2.")
+        ... def claim(results):
+        ...     yield below(results.at(method="median").mse(), 0.2)
+        """
         return self._decorator(statement, figure, observation=True)
 
     def control(self, statement: str, *, figure: str | None = None) -> Callable[[Checks], Checks]:
-        """Add a statement known to be false. It shows that the checks can fail."""
+        """Add a claim that is known to be false, to show that the checks can fail.
+
+        Parameters
+        ----------
+        statement : str
+            The claim in words.
+        figure : str, optional
+            The label of a figure that shows it. It is kept in the table of claims, and a chapter
+            of the book links to it.
+
+        Returns
+        -------
+        callable
+            A decorator for a function that takes `Results` and yields checks.
+
+        Examples
+        --------
+        >>> from montestudy import Claims, above
+        >>> claims = Claims()
+        >>> @claims.control("The mean is biased upwards.")
+        ... def claim(results):
+        ...     yield above(results.at(method="mean").measure("bias"), 0.1)
+        """
         return self._decorator(statement, figure, control=True)
 
     def _decorator(
@@ -110,11 +315,106 @@ class Claims(list[Claim]):
 
 
 def kind(row: Any) -> str:
-    """Of a row of the claims or the verdicts."""
-    return "control" if row.control else "observation" if row.observation else "claim"
+    """Whether a row of the claims or the verdicts is of a claim, a control or an observation."""
+    if row.control:
+        return "control"
+    return "observation" if row.observation else "claim"
 
 
 def overall(verdicts: Iterable[str]) -> str:
-    """A claim stands only if every check of it does."""
-    found = set(verdicts)
-    return next(verdict for verdict in (CONTRADICTED, INCONCLUSIVE, SUPPORTED) if verdict in found)
+    """The verdict on a claim, which is the worst of those on its checks."""
+    present = set(verdicts)
+    return next(
+        verdict for verdict in (CONTRADICTED, INCONCLUSIVE, SUPPORTED) if verdict in present
+    )
+
+
+# Judging a study's claims. `results` is the `Results` that each claim receives.
+
+
+def judge(claims: Iterable[Claim], results: Any) -> tuple[list[dict[str, Any]], list[str]]:
+    """A row for each check, and a warning for each claim that asked for what the run lacks."""
+    checks: list[tuple[Claim, Check, str]] = []
+    warnings: list[str] = []
+    usual, unknown_levels = _usual_levels(results.record), results.data.unknown_levels
+    for claim in claims:
+        unknown_levels.clear()
+        located, why_missing = _run_claim(claim, results, usual)
+        checks += [(claim, check, location) for check, location in located]
+        if not (located or why_missing):
+            cause = "The run has no scenario to which this applies."
+            why_missing = " ".join([cause, *unknown_levels])
+        if why_missing:
+            warnings.append(f"The claim '{claim.statement}' is not checked. {why_missing}")
+            blank = Check(Estimate(math.nan, n=0), "=", math.nan, f"Not checked. {why_missing}")
+            checks.append((claim, blank, ""))
+        elif unknown := " ".join(unknown_levels):
+            warnings.append(f"The claim '{claim.statement}' is checked only in part. {unknown}")
+    z = critical_z(len(checks))
+    return [_row(claim, check, location, z) for claim, check, location in checks], warnings
+
+
+def critical_z(checks: int) -> float:
+    """The critical value for a study that makes this many checks."""
+    return -NormalDist().inv_cdf(FALSE_ALARM / STUDIES / max(checks, 1) / 2)
+
+
+def _run_claim(
+    claim: Claim, results: Any, usual: dict[str, Any]
+) -> tuple[list[tuple[Check, str]], str]:
+    """A claim's checks with their locations and, if it stopped early, what the run lacks."""
+    checks = []
+    try:
+        for check in claim.checks(results):
+            location = _location(check, results.factors, usual)
+            checks.append((replace(check, estimate=check.estimate.without_replicates()), location))
+    except Missing as error:
+        return checks, str(error)
+    except Exception as error:
+        raise ResultsError(
+            f"The claim '{claim.statement}' cannot be checked: {type(error).__name__}: {error}"
+        ) from error
+    return checks, ""
+
+
+def _row(claim: Claim, check: Check, location: str, z: float) -> dict[str, Any]:
+    lower, upper = check.interval(z)
+    return {
+        "lower": lower,
+        "upper": upper,
+        "claim": claim.checks.__name__,
+        "statement": claim.statement,
+        "control": claim.control,
+        "figure": claim.figure,
+        "observation": claim.observation,
+        "what": check.what,
+        "check": ": ".join(filter(None, [check.what, location])),
+        "relation": check.relation,
+        "theory": check.theory,
+        "allowance": check.allowance,
+        "margin": check.margin,
+        "estimate": check.estimate.value,
+        "mcse": check.estimate.mcse if check.estimate.n else math.nan,
+        "critical_z": z,
+        "verdict": check.verdict(z),
+    }
+
+
+def _usual_levels(manifest: Manifest) -> dict[str, Any]:
+    """The levels that most scenarios have, which the location of a check leaves out."""
+    scenarios = manifest.scenarios
+    counts = Counter(pair for scenario in scenarios for pair in scenario.levels.items())
+    return dict(pair for pair, count in counts.items() if count > 0.6 * len(scenarios))
+
+
+def _location(check: Check, factors: Iterable[str], usual: dict[str, Any]) -> str:
+    """The levels and methods that a check rests on."""
+    sources, parts = check.estimate.sources, []
+    for name in ("method", *factors) if sources else ():
+        levels = list(dict.fromkeys(source[name] for source in sources))
+        if levels == [usual.get(name)]:
+            continue
+        shown = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
+        text = " vs ".join(shown) if len(shown) < 3 else f"{shown[0]} … {shown[-1]}"
+        parts.append(text if name == "method" else f"{name}={text}")
+    return ", ".join(parts)

@@ -1,4 +1,7 @@
-"""Columns of replicates that are read in chunks, so that memory does not grow with their length."""
+"""Columns of replicates, with their moments and order statistics.
+
+Columns are read in chunks, so that memory does not grow with the number of replicates.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,27 +10,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-CHUNK = 2**16
+CHUNK = 2**16  # the replicates that are read at a time
 
 
 class Origin(NamedTuple):
-    """Where a column comes from. Those of one `stream` line up replicate by replicate."""
+    """Where a column comes from. Columns of one `stream` line up replicate by replicate."""
 
     stream: str = ""
-    levels: Mapping[str, Any] | None = None  # with the method
+    levels: Mapping[str, Any] | None = None  # the factors' levels and the method
 
 
 class Column:
-    """One value for each replicate, NaN where there is none. `read(start, stop)` fetches some.
+    """One value for each replicate, or NaN where there is none. `read(start, stop)` reads a range.
 
-    It remembers its last chunk, so columns that are read in step share their work.
+    A column caches its last chunk, so that statistics that read it in step read it only once.
     """
 
     def __init__(self, length: int, read: Callable[[int, int], np.ndarray], origin: Origin):
         self.length, self.origin = length, origin
         self._read = read
-        self._last = -1, np.empty(0)
-        self.remembers = True
+        self._cached_start, self._cached = -1, np.empty(0)
+        self.is_caching = True
 
     @classmethod
     def of(cls, values: np.ndarray, origin: Origin = Origin()) -> "Column":  # noqa: B008
@@ -42,14 +45,15 @@ class Column:
             yield self.read(start, min(start + CHUNK, stop))
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        if start % CHUNK or stop - start > CHUNK or not self.remembers:
+        if start % CHUNK or stop - start > CHUNK or not self.is_caching:
             return self._read(start, stop)
-        if self._last[0] != start:
-            self._last = start, self._read(start, min(start + CHUNK, self.length))
-        return self._last[1][: stop - start]
+        if self._cached_start != start:
+            self._cached = self._read(start, min(start + CHUNK, self.length))
+            self._cached_start = start
+        return self._cached[: stop - start]
 
     def head(self, stop: int) -> np.ndarray:
-        """The first values in one piece, even if that is less than a chunk."""
+        """The first `stop` values in one piece, read without the cache."""
         return self._read(0, stop)
 
     @cached_property
@@ -58,7 +62,7 @@ class Column:
 
     @cached_property
     def count(self) -> int:
-        """Of the finite values."""
+        """The number of finite values."""
         return sum(int(np.count_nonzero(np.isfinite(chunk))) for chunk in self.chunks())
 
     @cached_property
@@ -71,12 +75,12 @@ class Column:
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:
-    """Where numbers are NaN, or texts are None."""
+    """True where a number is NaN, or a text is None."""
     return np.equal(values, np.array(None)) if values.dtype == object else np.isnan(values)
 
 
 def joined(function: Callable[..., np.ndarray], *columns: Column) -> Column:
-    """A function of columns, joined on replicate."""
+    """A function of several columns, applied to them replicate by replicate."""
 
     def read(start: int, stop: int) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -86,7 +90,7 @@ def joined(function: Callable[..., np.ndarray], *columns: Column) -> Column:
 
 
 def summed(term: Callable[[int, np.ndarray], np.ndarray], columns: Sequence[Column]) -> Column:
-    """The sum of `term(k, column k)`. However many they are, it holds one chunk at a time."""
+    """The sum of `term(k, column k)`. It holds one chunk at a time, however many columns."""
 
     def read(start: int, stop: int) -> np.ndarray:
         total = np.zeros(stop - start)
@@ -99,7 +103,7 @@ def summed(term: Callable[[int, np.ndarray], np.ndarray], columns: Sequence[Colu
 
 
 def derive(function: Callable[..., np.ndarray], *columns: Column) -> Column:
-    """The same, as numbers that are NaN wherever one of the columns has no value."""
+    """Like `joined`, but the result is a number, and NaN wherever a column has no value."""
 
     def apply(*chunks: np.ndarray) -> np.ndarray:
         values = np.array(function(*chunks), dtype=float)
@@ -153,3 +157,66 @@ def moments(features: Callable[..., list[np.ndarray]], *columns: Column) -> Mome
             mean = total.mean + gap * n / (total.n + n)
         total.n, total.mean = total.n + n, mean
     return total
+
+
+# Exact order statistics of a column of any length, in bounded memory
+
+MOST_KEPT = 2**19  # the values that one pass over a column may hold
+FEWEST_IN_PILOT = 2048  # the values from which the first window is chosen
+Window = tuple[float, float]  # a range of values
+_ALL: Window = (-np.inf, np.inf)
+
+
+def order_statistics(x: Column, ranks: Sequence[int]) -> dict[int, float]:
+    """The finite values with these ranks, counted from 0.
+
+    A pilot sample gives a window that probably holds them, and only that window is sorted.
+    """
+    window = _ALL
+    if x.count > 8 * FEWEST_IN_PILOT:
+        pilot = next(x.chunks())[: max(x.count // 32, FEWEST_IN_PILOT)]
+        window = _window_around(np.sort(pilot[np.isfinite(pilot)]), np.array(ranks) / x.count)
+    return _search(x, np.unique(ranks), window, _ALL)
+
+
+def _search(x: Column, ranks: np.ndarray, window: Window, limits: Window) -> dict[int, float]:
+    """The values are known to lie within the `limits`, and are expected within the `window`."""
+    if not len(ranks):
+        return {}
+    low, high = window
+    counts, kept = _scan(x, low, high)
+    side = np.searchsorted(counts, ranks, side="right")
+    below, at_low, inside, at_high, above = (ranks[side == k] for k in range(5))
+    by_rank = dict.fromkeys(at_low.tolist(), low) | dict.fromkeys(at_high.tolist(), high)
+    by_rank |= _search(x, below, (limits[0], low), (limits[0], low))
+    by_rank |= _search(x, above, (high, limits[1]), (high, limits[1]))
+    positions, count = inside - counts[1], counts[2] - counts[1]
+    if len(kept) == count or not len(inside):
+        return by_rank | dict(zip(inside.tolist(), kept[positions].tolist(), strict=True))
+    return by_rank | _search(x, inside, _window_around(kept, positions / count), window)
+
+
+def _scan(x: Column, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """How many values are < low, ≤ low, < high and ≤ high, and the sorted values between.
+
+    If there are too many values between `low` and `high`, they are thinned evenly.
+    """
+    counts, kept, step = np.zeros(4, int), [np.empty(0)], 1
+    for chunk in x.chunks():
+        finite = chunk[np.isfinite(chunk)]
+        sides = finite < low, finite <= low, finite < high, finite <= high
+        counts += [np.count_nonzero(side) for side in sides]
+        kept.append(finite[sides[2] & ~sides[1]][::step].copy())
+        if sum(map(len, kept)) > MOST_KEPT:
+            kept, step = [np.concatenate(kept)[::2].copy()], 2 * step
+    return np.maximum.accumulate(counts), np.sort(np.concatenate(kept))
+
+
+def _window_around(sample: np.ndarray, shares: np.ndarray) -> Window:
+    """Values of a sorted sample that almost surely enclose these quantiles of its population."""
+    if not len(sample):
+        return _ALL
+    margin = 3 / np.sqrt(len(sample))  # six standard errors, or more
+    ends = np.clip([shares.min() - margin, shares.max() + margin], 0, 1)
+    low, high = sample[(ends * (len(sample) - 1)).astype(int)]
+    return float(low), float(high)

@@ -15,61 +15,59 @@ from montereport.stats.estimates import ROUNDING, Estimate, Z
 from montereport.stats.published import Published
 from montereport.stats.summary import difference
 
-FALSE_ALARM = (
-    0.05  # the chance of any false win, or of any false departure, among all that are made
-)
+FALSE_ALARM = 0.05  # the chance of any false win or false departure, over all comparisons
 
 
 def critical(comparisons: int) -> float:
-    """By Bonferroni's bound."""
+    """The critical value for this many comparisons, by Bonferroni's bound."""
     return -NormalDist().inv_cdf(FALSE_ALARM / 2 / max(comparisons, 1))
 
 
 def pairs_in(rows: pd.DataFrame) -> int:
+    """The number of pairs of methods that these rows of the summary compare."""
     sizes = rows.dropna(subset="value").groupby(["outcome", "measure", "scenario"]).size()
     return int((sizes * (sizes - 1) // 2).sum())
 
 
 def loss(value: Any, better: Better) -> Any:
-    """Less is better."""
+    """A value as a loss, of which less is better."""
     if better is None or isinstance(better, str):
         return -value if better == "higher" else value
     return abs(value - better)
 
 
 class Judge:
-    """Decides at the critical value `z`, on rows as `Published.numbered` gives them."""
+    """Decides which differences are clear at the critical value `z`.
+
+    It takes rows as `Published.numbered` gives them, and reads the replicates only where the
+    stored intervals leave the answer open.
+    """
 
     def __init__(self, results: Published, z: float):
         self.results, self.z = results, z
 
     def leaders(self, rows: list[Any], better: Better) -> Iterator[Any]:
-        """Of one quantity and scenario: the best row, and each that it does not clearly beat."""
+        """Among the rows of one quantity and scenario: the best, and those that tie with it."""
         best, *others = sorted(rows, key=lambda row: loss(row.value, better))
         yield best
         yield from (other for other in others if not self._beats(best, other, better))
 
     def departs(self, row: Any, target: float) -> bool:
-        if (
-            found := self._at_a_glance(row.value - target, row.lower - target, row.upper - target)
-        ) is None:
-            found = _side(self._estimate(row) - target, self.z)
-        return bool(found) and abs(row.value - target) > ROUNDING * (1 + abs(target))
+        """Whether a row's value clearly differs from a target."""
+        sign = self._sign_from_interval(row.value - target, row.lower - target, row.upper - target)
+        if sign is None:
+            sign = _clear_sign(self._estimate(row) - target, self.z)
+        return bool(sign) and abs(row.value - target) > ROUNDING * (1 + abs(target))
 
     def is_liberal(self, row: Any) -> bool:
         """Whether a row is of the power of a test that clearly rejects too often under the null."""
         results = self.results
         with suppress(Missing, KeyError):
             size = hypothesis_tests.names(results.record)[row.measure]
-            null = hypothesis_tests.null_scenario(
-                results.cell((row.scenario, row.method)), row.outcome
-            )
-            return (
-                _side(
-                    null.measure(size, row.outcome) - (results.measures[size].target or 0), self.z
-                )
-                > 0
-            )
+            cell = results.cell((row.scenario, row.method))
+            null = hypothesis_tests.null_scenario(cell, row.outcome)
+            excess = null.measure(size, row.outcome) - (results.measures[size].target or 0)
+            return _clear_sign(excess, self.z) > 0
         return False
 
     def differs(self, row: Any, other: Any) -> int:
@@ -81,15 +79,16 @@ class Judge:
         if abs(gap) > self.z * widths:
             return 1 if gap > 0 else -1
         for first, second, sign in ((row, other, 1), (other, row, -1)):
-            known = self._contrasts.get(
+            stored = self._contrasts.get(
                 (row.scenario, first.method, second.method, row.outcome, row.measure)
             )
-            if known and (found := self._at_a_glance(*known)) is not None:
-                return sign * found
-        return _side(self.gap(row, other), self.z)
+            if stored and (clear := self._sign_from_interval(*stored)) is not None:
+                return sign * clear
+        return _clear_sign(self.gap(row, other), self.z)
 
     def gap(self, row: Any, other: Any) -> Estimate:
-        ours, theirs = (self.results.cell((each.scenario, each.method)) for each in (row, other))
+        """The paired difference between two rows."""
+        ours, theirs = (self.results.cell((x.scenario, x.method)) for x in (row, other))
         return difference(ours, theirs, row.measure, row.outcome)[0]
 
     def _beats(self, best: Any, other: Any, better: Better) -> bool:
@@ -102,14 +101,18 @@ class Judge:
         total = best.value + other.value - 2 * better
         if abs(total) > self.z * (best.upper - best.lower + other.upper - other.lower):
             return sign * total > 0
-        return _side(self._estimate(best) + self._estimate(other) - 2 * better, self.z) == sign
+        return (
+            _clear_sign(self._estimate(best) + self._estimate(other) - 2 * better, self.z) == sign
+        )
 
-    def _at_a_glance(self, value: float, lower: float, upper: float) -> int | None:
+    def _sign_from_interval(self, value: float, lower: float, upper: float) -> int | None:
         """The sign by the 95% interval alone, or None if that does not settle it."""
         if not (lower > 0 or upper < 0):
             return 0
-        reach = value - lower if value > 0 else upper - value
-        return (1 if value > 0 else -1) if abs(value) > (self.z / Z) ** 2 * 1.5 * reach else None
+        half_width = value - lower if value > 0 else upper - value
+        return (
+            (1 if value > 0 else -1) if abs(value) > (self.z / Z) ** 2 * 1.5 * half_width else None
+        )
 
     def _estimate(self, row: Any) -> Estimate:
         return self.results.cell((row.scenario, row.method)).measure(row.measure, row.outcome)
@@ -123,6 +126,7 @@ class Judge:
         return dict(zip(map(tuple, keys.to_numpy().tolist()), values, strict=True))
 
 
-def _side(estimate: Estimate, z: float) -> int:
+def _clear_sign(estimate: Estimate, z: float) -> int:
+    """The sign of an estimate, or 0 if its interval holds 0."""
     lower, upper = estimate.interval(z)
     return int(lower > estimate.rounding) - int(upper < -estimate.rounding)

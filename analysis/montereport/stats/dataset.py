@@ -1,4 +1,4 @@
-"""The replicates of a run, wherever they are kept, and the ways of looking at them."""
+"""What cells are made from: the replicates of a run, its measures, and views of the replicates."""
 
 import copy
 import inspect
@@ -14,20 +14,52 @@ import numpy as np
 
 from montereport.errors import Missing, ResultsError, hint
 from montereport.io import exclusions
-from montereport.io.exclusions import Fates, Read
+from montereport.io.exclusions import Codes, Read
 from montereport.io.manifest import Better, Manifest, Place
-from montereport.stats import resampling
+from montereport.io.outcomes import Outcome
 from montereport.stats.columns import CHUNK, Column, Origin, joined
+from montereport.stats.influence import resampled_rows
 
-# What a performance measure is. Ours and a study's own are the same kind of object.
+MOST_CACHED = 2**20  # the values that the columns of one view may cache between them
+
+T = TypeVar("T")
+Theory = Callable[[int, str, str, str], float]  # of a scenario, a method, an outcome and a measure
+
+
+def no_theory(index: int, method: str, outcome: str, measure: str) -> float:
+    return math.nan
 
 
 @dataclass(frozen=True)
 class Measure:
-    """`function(cell)` gives an Estimate, or a plain number whose MCSE is then found by resampling.
+    """A performance measure, with the words and the direction by which reports present it.
 
-    If it names `outcome` too, it is applied to each outcome. `better` is "lower", "higher", or the
-    number that a perfect method would give.
+    Pass your own to `Study(measures={name: ...})`. They become rows of the summary and the
+    contrasts, and serve in `main`, `theory`, claims, figures and reports as the built-in ones do.
+    A bare function may stand in place of a `Measure`.
+
+    Parameters
+    ----------
+    function : callable
+        `function(cell)` takes a `Cell`. If it returns an `Estimate`, the MCSE follows by the delta
+        method. If it returns a plain number or calls `cell.values`, the MCSE is the standard
+        deviation over 200 bootstrap resamples. A function that also names `outcome` is applied to
+        each number that the methods return, except standard errors and other companions. A cell
+        that lacks what the function asks for gets no row.
+    label : str, optional
+        What reports call the measure. By default it is its name.
+    better : {"lower", "higher"} or float, optional
+        The direction that is better, or the number that a perfect method would give.
+    meaning : str, optional
+        A phrase for captions and for the report's glossary.
+
+    Examples
+    --------
+    >>> from montestudy import Measure, Study, run
+    >>> worst = Measure(lambda cell: cell.quantile(0.99), label="worst case", better="lower")
+    >>> study = Study(name="own", draw=lambda rng: rng.normal(), methods={"x": float})
+    >>> run(study.replace(measures={"worst": worst}), jobs=1, quiet=True).at().measure("worst")
+    2.30 ± 0.09
     """
 
     function: Callable[..., Any]
@@ -40,7 +72,8 @@ class Measure:
         if not callable(self.function):
             raise ResultsError(f"A measure is a function of a cell, not {self.function!r:.60}.")
         is_number = isinstance(self.better, Real) and not isinstance(self.better, bool)
-        if not (math.isfinite(self.target or 0) if is_number else self.better in _SENSES):
+        is_target = is_number and math.isfinite(self.target or 0)
+        if not (is_target or self.better in (None, "lower", "higher")):
             raise ResultsError(f'better is "lower", "higher" or a target, not {self.better!r}.')
 
     @cached_property
@@ -55,22 +88,8 @@ class Measure:
         return self.function(cell, outcome=outcome) if self.of_each_outcome else self.function(cell)
 
 
-_SENSES = (None, "lower", "higher")
-
-
-# The replicates of a run, wherever they are kept, and the ways of looking at them.
-
-MOST_HELD = 2**20  # values in the chunks that the columns of a view remember
-T = TypeVar("T")
-Theory = Callable[[int, str, str, str], float]  # a place, an outcome and a measure
-
-
-def no_theory(index: int, method: str, outcome: str, measure: str) -> float:
-    return math.nan
-
-
 class Dataset:
-    """What cells are made from: a published table, or the store of a run that is under way."""
+    """The replicates of a run. `read` takes them from its table or from its store."""
 
     def __init__(
         self,
@@ -80,29 +99,39 @@ class Dataset:
         theory: Theory = no_theory,
     ):
         self.manifest, self.read, self.measures, self.theory = manifest, read, measures, theory
-        self.structures = [{each.name: each for each in found} for found in manifest.structures]
-        self.strays: dict[str, None] = {}  # remarks on levels that were asked for in vain
-        self.fates: Fates = {}
-        self._raw = read
-        self.controls = sum(len(x) for each in manifest.scenarios for x in each.controls.values())
+        self.structures = [
+            {outcome.name: outcome for outcome in structure} for structure in manifest.structures
+        ]
+        self.unknown_levels: dict[str, None] = {}  # a message for each that `find` was asked for
+        self.exclusion_codes: Codes = {}
+        self._read_raw = read
+        self.n_controls = sum(
+            len(means) for scenario in manifest.scenarios for means in scenario.controls.values()
+        )
 
     def without_controls(self) -> "Dataset":
+        """The same replicates, with no average adjusted by control variates."""
         data = copy.copy(self)
-        data.controls = 0
+        data.n_controls = 0
         return data
 
-    def with_fates(self, fates: Fates) -> "Dataset":
-        """The same replicates, of which these are left out or replaced, and no others."""
+    def with_exclusions(self, codes: Codes) -> "Dataset":
+        """The same replicates, with these exclusions in place of any earlier ones."""
         data = copy.copy(self)
-        data.fates = fates
-        data.read = exclusions.applied(self.manifest, self._raw, fates) if fates else self._raw
+        data.exclusion_codes = codes
+        data.read = self._read_raw
+        if codes:
+            data.read = exclusions.reader(self.manifest, self._read_raw, codes)
         return data
+
+    def outcomes_at(self, place: Place) -> dict[str, Outcome]:
+        return self.structures[self.manifest.scenarios[place[0]].structure[place[1]]]
 
     def find(self, where: Mapping[str, Any]) -> list[Place]:
         """The cells with the given levels and method. A list or tuple allows any of its items."""
         manifest = self.manifest
         allowed = {k: v if isinstance(v, list | tuple) else [v] for k, v in where.items()}
-        self.strays |= dict.fromkeys(self._unknown(allowed))
+        self.unknown_levels |= dict.fromkeys(self._describe_unknown(allowed))
         methods = self._methods(allowed)
         allowed = {name: levels for name, levels in allowed.items() if name in manifest.factors}
         candidates: Any = range(len(manifest.scenarios))
@@ -118,46 +147,50 @@ class Dataset:
         ]
 
     def one(self, where: Mapping[str, Any], among: Collection[Place] | None = None) -> Place:
-        found = [place for place in self.find(where) if among is None or place in among]
-        if len(found) == 1:
-            return found[0]
+        """The only cell with the given levels and method."""
+        places = [place for place in self.find(where) if among is None or place in among]
+        if len(places) == 1:
+            return places[0]
         asked = ", ".join(f"{name}={level}" for name, level in where.items())
-        if found:
-            raise Missing(f"The run has {len(found)} cells, not one, at {asked}.")
-        causes = self._unknown({name: [level] for name, level in where.items()})
+        if places:
+            raise Missing(f"The run has {len(places)} cells, not one, at {asked}.")
+        causes = self._describe_unknown({name: [level] for name, level in where.items()})
         raise Missing(" ".join([f"The run has no results at {asked}.", *causes]))
 
     def neighbours(self, index: int, method: str) -> list[int]:
         """The scenarios that have the method, and differ from this one in a single factor."""
-        manifest, levels = self.manifest, self.manifest.scenarios[index].levels
-        others = (levels | {name: x} for name, every in manifest.factors.items() for x in every)
-        found = (
-            self._indices.get(tuple(each[name] for name in manifest.factors)) for each in others
-        )
-        nearby = (k for k in found if k is not None and k != index)
-        return [k for k in nearby if method not in manifest.scenarios[k].skips]
+        manifest, neighbours = self.manifest, []
+        for factor, levels in manifest.factors.items():
+            for level in levels:
+                changed = manifest.scenarios[index].levels | {factor: level}
+                k = self._indices.get(tuple(changed[name] for name in manifest.factors))
+                if k is not None and k != index and method not in manifest.scenarios[k].skips:
+                    neighbours.append(k)
+        return neighbours
 
     def origin(self, index: int, method: str) -> Origin:
+        """Cells have the same stream if they saw the same random numbers, and so are paired."""
         manifest, levels = self.manifest, self.manifest.scenarios[index].levels
-        own = [level for name, level in levels.items() if name not in manifest.shared]
-        stream = [manifest.name, manifest.seed, own, "" if manifest.is_paired else method]
+        unshared = [level for name, level in levels.items() if name not in manifest.shared]
+        stream = [manifest.name, manifest.seed, unshared, "" if manifest.is_paired else method]
         return Origin(json.dumps(stream), levels | {"method": method})
 
     def _methods(self, allowed: Mapping[str, Any]) -> list[str]:
-        """The name of a family stands for its members. A parameter picks only within families."""
-        found = []
+        """The allowed methods. A family stands for the members that the parameters pick."""
+        methods = []
         for method in self.manifest.methods:
             variant = self.manifest.variant(method)
             is_named = not {method, variant.family}.isdisjoint(allowed.get("method", [method]))
             if is_named and all(x in allowed.get(name, [x]) for name, x in variant.levels.items()):
-                found.append(method)
-        return found
+                methods.append(method)
+        return methods
 
-    def _unknown(self, allowed: Mapping[str, Any]) -> list[str]:
+    def _describe_unknown(self, allowed: Mapping[str, Any]) -> list[str]:
+        """A message for each level that the run lacks. An unknown factor is an error."""
         known = self._levels
         asked = allowed.get("method", ())
         if asked and known["method"].keys().isdisjoint(asked):
-            allowed = {"method": asked}  # its parameters are absent with it
+            allowed = {"method": asked}  # say nothing of an absent method's parameters
         for name in allowed.keys() - known.keys():
             raise ResultsError(
                 f"'{name}' is not a factor of {self.manifest.name}.{hint(name, known)}"
@@ -172,7 +205,7 @@ class Dataset:
     @cached_property
     def _levels(self) -> dict[str, dict[Any, None]]:
         manifest = self.manifest
-        families = dict.fromkeys(each.family for each in manifest.variants.values())
+        families = dict.fromkeys(variant.family for variant in manifest.variants.values())
         known = manifest.factors | manifest.parameters | {"method": [*manifest.methods, *families]}
         return {name: dict.fromkeys(levels) for name, levels in known.items()}
 
@@ -180,71 +213,68 @@ class Dataset:
     def varying_truths(self) -> list[dict[str, float]]:
         """For each structure, the outcomes whose truth varies, and is 0 in a `Centred` view."""
         return [
-            {name: 0.0 for name, each in found.items() if "truth" in each.companions}
-            for found in self.structures
+            {name: 0.0 for name, outcome in outcomes.items() if "truth" in outcome.companions}
+            for outcomes in self.structures
         ]
 
     @cached_property
     def _indices(self) -> dict[tuple[Any, ...], int]:
         scenarios, factors = self.manifest.scenarios, self.manifest.factors
-        return {tuple(each.levels[name] for name in factors): k for k, each in enumerate(scenarios)}
+        return {
+            tuple(scenario.levels[name] for name in factors): k
+            for k, scenario in enumerate(scenarios)
+        }
 
 
 class View:
-    """The replicates as a family of cells sees them: all, some, or a resample.
+    """The replicates as a group of related cells sees them.
 
-    It keeps the columns and estimates of those cells, and is meant for one thread.
+    This class shows all of them, and its subclasses a subset, the errors or a resample. A view
+    caches the columns and estimates of its cells, and is meant for one thread.
     """
 
     def __init__(self, data: Dataset):
         self.data = data
-        self.first_read = ""  # the outcome
-        self.gave_values = False  # so a measure may have done its own arithmetic
-        self._kept: dict[Hashable, Any] = {}
-        self._held = 0
+        self.first_outcome_read = ""  # it names the row of a measure of a whole cell
+        self.values_were_read = False  # if so, a measure may have done its own arithmetic
+        self._cache: dict[Hashable, Any] = {}
+        self._cached_values = 0
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+    @property
+    def original(self) -> "View":
+        """The view of all replicates from which this one is derived."""
+        return self
+
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
 
     def origin(self, place: Place) -> Origin:
-        return self.once(place, partial(self.data.origin, *place))
+        return self.cached(place, partial(self.data.origin, *place))
 
     def length(self, place: Place) -> int:
         return self.data.manifest.scenarios[place[0]].reps
 
     def column(self, place: Place, name: str) -> Column:
-        if (place, name) not in self._kept:
-            self._kept[place, name] = column = self._column(place, name)
-            self._held += min(column.length, CHUNK)
-            column.remembers = self._held <= MOST_HELD
-        return self._kept[place, name]
+        if (place, name) not in self._cache:
+            self._cache[place, name] = column = self._column(place, name)
+            self._cached_values += min(column.length, CHUNK)
+            column.is_caching = self._cached_values <= MOST_CACHED
+        return self._cache[place, name]
 
     def _column(self, place: Place, name: str) -> Column:
         return Column(self.length(place), partial(self.data.read, *place, name), self.origin(place))
 
 
-class Some(View):
-    """Only the replicates that `keep` marks have values."""
-
-    def __init__(self, parent: View, keep: Column):
-        super().__init__(parent.data)
-        self._parent, self._keep = parent, keep
-
-    def length(self, place: Place) -> int:
-        return min(self._parent.length(place), self._keep.length)
-
-    def _column(self, place: Place, name: str) -> Column:
-        return joined(_blank_others, self._parent.column(place, name), self._keep)
-
-
-class Centred(View):
-    """An outcome with a truth for each replicate is read as its error, whose truth is 0."""
-
+class _DerivedView(View):
     def __init__(self, parent: View):
         super().__init__(parent.data)
         self.parent = parent
+
+    @property
+    def original(self) -> View:
+        return self.parent.original
 
     def origin(self, place: Place) -> Origin:
         return self.parent.origin(place)
@@ -252,33 +282,48 @@ class Centred(View):
     def length(self, place: Place) -> int:
         return self.parent.length(place)
 
+
+class Subset(_DerivedView):
+    """Only the replicates that `keep` marks have values."""
+
+    def __init__(self, parent: View, keep: Column):
+        super().__init__(parent)
+        self._keep = keep
+
+    def length(self, place: Place) -> int:
+        return min(self.parent.length(place), self._keep.length)
+
     def _column(self, place: Place, name: str) -> Column:
-        outcomes = self.data.structures[self.data.manifest.scenarios[place[0]].structure[place[1]]]
-        values = self.parent.column(place, name)
-        if name not in outcomes or "truth" not in outcomes[name].companions:
+        return joined(_blank_others, self.parent.column(place, name), self._keep)
+
+
+class Centred(_DerivedView):
+    """An outcome with a truth for each replicate is read as its error, whose truth is 0."""
+
+    def _column(self, place: Place, name: str) -> Column:
+        outcome, values = self.data.outcomes_at(place).get(name), self.parent.column(place, name)
+        if outcome is None or "truth" not in outcome.companions:
             return values
-        truths = self.parent.column(place, outcomes[name].companions["truth"])
-        return joined(np.subtract, values, truths)
+        return joined(np.subtract, values, self.parent.column(place, outcome.companions["truth"]))
 
 
-class Resample(View):
+class Resample(_DerivedView):
+    """The bootstrap resample with this number."""
+
     def __init__(self, parent: View, number: int):
-        super().__init__(parent.data)
-        self._parent, self._number = parent, number
-
-    def origin(self, place: Place) -> Origin:
-        return self._parent.origin(place)
+        super().__init__(parent)
+        self._number = number
 
     def length(self, place: Place) -> int:
         return len(self._rows(place))
 
     def _column(self, place: Place, name: str) -> Column:
-        values = self._parent.column(place, name).whole
+        values = self.parent.column(place, name).whole
         return Column.of(values[self._rows(place)], self.origin(place))
 
     def _rows(self, place: Place) -> np.ndarray:
-        key = self.origin(place).stream, self._parent.length(place)
-        return self.once(key, partial(resampling.rows, *key, self._number))
+        key = self.origin(place).stream, self.parent.length(place)
+        return self.cached(key, partial(resampled_rows, *key, self._number))
 
 
 def _blank_others(values: np.ndarray, keep: np.ndarray) -> np.ndarray:

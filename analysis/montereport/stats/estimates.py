@@ -9,195 +9,245 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from montereport.stats import influence, intervals
+from montereport.stats import influence
 from montereport.stats.columns import Column
-from montereport.stats.influence import Influence, Shape
+from montereport.stats.influence import ErrorShape, Influence
 from montereport.stats.rounding import with_mcse
 
 Z = 1.959963984540054  # the critical value of a 95% interval
-ROUNDING = 64 * np.finfo(float).eps  # of a long sum, in proportion to its terms
-_PATH = np.linspace(0, 1, 5)[1:]
+ROUNDING = 64 * np.finfo(float).eps  # the relative rounding error of a long sum
+_PATH = np.linspace(0, 1, 5)[1:]  # the fractions of the way to a bound that are tried
 _FORMAT = re.compile(r"(?P<align>.?[<>^])?(?P<sign>[-+ ]?z?)(?P<width>\d*)(?P<digits>.*)")
 
-Shifts = Mapping[Influence, np.ndarray]
+Shifts = Mapping[Influence, np.ndarray]  # trial changes in the value of each statistic
 
 
-class Bend(NamedTuple):
+class NonlinearStep(NamedTuple):
     """A step of arithmetic that is not linear, such as a ratio."""
 
     function: Callable[..., Any]
     arguments: tuple[tuple[float, "Estimate"], ...]  # each with the derivative
 
     def beyond_tangent(self, shifts: Shifts) -> np.ndarray:
-        there = self.function(*(each.value + each.moved(shifts) for _, each in self.arguments))
-        here = self.function(*(np.float64(each.value) for _, each in self.arguments))
-        return there - here - sum(d * each.linear(shifts) for d, each in self.arguments)
+        """The part of the change in its result that its derivatives do not predict."""
+        shifted = self.function(*(x.value + x._change(shifts) for _, x in self.arguments))
+        current = self.function(*(np.float64(x.value) for _, x in self.arguments))
+        return shifted - current - sum(d * x._linear_change(shifts) for d, x in self.arguments)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
-    """A value, and its derivative with respect to each statistic behind it (the delta method).
+    """A Monte Carlo estimate, with its standard error (MCSE) and its 95% interval.
 
-    Estimates from the same data line up replicate by replicate, so their difference or ratio is
-    paired without further ado. The interval follows the arithmetic itself, and not its tangent.
+    The methods of a `Cell` return estimates. An estimate carries its error through `+`, `-`, `*`,
+    `/`, `**`, `abs`, `log()` and `exp()`, by the delta method. Estimates from the same data line up
+    replicate by replicate, so their difference or ratio is paired automatically. The interval
+    follows the arithmetic itself, so a ratio whose divisor may change sign is unbounded.
+
+    An estimate prints as `0.160 ± 0.004`, rounded to its MCSE. In a format such as
+    `f"{estimate:.1%}"`, the digits apply to both numbers, and a width to the two together.
+
+    Attributes
+    ----------
+    value : float
+        The estimate itself.
+    mcse : float
+        Its Monte Carlo standard error.
+    lower, upper : float
+        The bounds of its 95% Monte Carlo interval.
+
+    Examples
+    --------
+    >>> import montestudy, numpy as np
+    >>> study = montestudy.Study(
+    ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+    ...     draw=lambda rng, n: rng.normal(size=n),
+    ...     methods={"mean": np.mean, "median": np.median})
+    >>> results = montestudy.run(study, jobs=1, quiet=True)
+    >>> cell = results.at(n=10, method="mean")
+    >>> cell.variance()
+    0.101 ± 0.004
+    >>> ratio = cell.but(method="median").variance() / cell.variance()
+    >>> f"{ratio:.2f}"
+    '1.33 ± 0.04'
+    >>> bool(ratio.lower > 1)
+    True
     """
 
     value: float
-    terms: tuple[tuple[float, Influence], ...] = ()
+    terms: tuple[tuple[float, Influence], ...] = ()  # each statistic, with the derivative
     n: float = math.inf  # the fewest replicates behind any part of it
-    bends: tuple[tuple[float, Bend], ...] = ()
-    pole: float = math.inf  # the critical value at which a divisor may have either sign
+    nonlinear: tuple[tuple[float, NonlinearStep], ...] = ()
+    unbounded_z: float = math.inf  # the critical value from which a divisor may have either sign
 
     @cached_property
-    def shape(self) -> Shape:
-        """Of the error of the weighted sum or, if there is one statistic, of its own."""
-        return influence.shapes([self.terms])[0]
+    def shape(self) -> ErrorShape:
+        """The shape of its error or, if it rests on one statistic, of that statistic's error."""
+        return influence.error_shapes([self.terms])[0]
 
     @property
     def mcse(self) -> float:
+        """The Monte Carlo standard error."""
         if len(self.terms) == 1:  # known without another look at the replicates
             return abs(self.terms[0][0]) * self.terms[0][1].mcse
         return self.shape.mcse
 
     @property
     def lower(self) -> float:
+        """The lower bound of the 95% Monte Carlo interval."""
         return self.interval(Z)[0]
 
     @property
     def upper(self) -> float:
+        """The upper bound of the 95% Monte Carlo interval."""
         return self.interval(Z)[1]
 
     @property
     def rounding(self) -> float:
         """How far floating-point arithmetic alone may have moved the value."""
-        sizes = (abs(weight) * max(each.scale, abs(each.value)) for weight, each in self.terms)
+        sizes = (abs(weight) * max(term.scale, abs(term.value)) for weight, term in self.terms)
         return float(ROUNDING * (abs(self.value) + sum(sizes)))
 
     @property
     def sources(self) -> list[Mapping[str, Any]]:
         """The levels and method of each cell that it rests on."""
-        origins = (each.column.origin for _, each in self.terms)
+        origins = (term.column.origin for _, term in self.terms)
         return [origin.levels for origin in origins if origin.levels is not None]
 
     @property
     def note(self) -> str | None:
-        """Why the MCSE should not be trusted. A share's remark holds only for that share."""
+        """Why the MCSE should not be trusted. The note of a share applies to that share alone."""
         alone = len(self.terms) == 1
-        notes = (each.note for _, each in self.terms if alone or not each.share)
+        notes = (term.note for _, term in self.terms if alone or not term.share)
         return next(filter(None, notes), None)
 
     @np.errstate(all="ignore")
     def interval(self, z: float) -> tuple[float, float]:
-        """The arithmetic is redone with the statistics moved to the bounds of its tangent."""
+        """The interval at the normal critical value `z`.
+
+        The bounds are found for the linear approximation first. Then the arithmetic is redone with
+        the statistics shifted to those bounds.
+        """
         if not math.isfinite(self.value + self.mcse) and not self.is_exact:
             return math.nan, math.nan
-        if z >= self.pole:  # Fieller's condition
+        if z >= self.unbounded_z:  # Fieller's condition
             return -math.inf, math.inf
         if len(self.terms) == 1:
-            (_, each), *_ = self.terms
-            down, up = intervals.reach([(1.0, each)], self.shape, self.n, z, self._curve)
-            down = min(down, each.value - each.least)
-            moves = self.moved({each: np.concatenate([-down * _PATH, up * _PATH])})
+            term = self.terms[0][1]
+            down, up = influence.distances_to_bounds(
+                [(1.0, term)], self.shape, self.n, z, self._curvature
+            )
+            down = min(down, term.value - term.least)
+            changes = self._change({term: np.concatenate([-down * _PATH, up * _PATH])})
         else:
-            down, up = intervals.reach(self.terms, self.shape, self.n, z, self._curve)
-            moves = np.array([-down, up])
-            if self.bends and self.mcse and math.isfinite(down + up):
-                # A long tail takes one statistic away by itself, so only z MCSEs move them all.
+            down, up = influence.distances_to_bounds(
+                self.terms, self.shape, self.n, z, self._curvature
+            )
+            changes = np.array([-down, up])
+            if self.nonlinear and self.mcse and math.isfinite(down + up):
+                # A long tail shifts one statistic alone, so all are shifted by only z MCSEs, and
+                # the result is scaled up.
                 path = z * self.mcse * np.concatenate([-_PATH, _PATH])
-                follow = zip(self.terms, self.shape.follow, strict=True)
-                moves = self.moved({each: share * path for (_, each), share in follow})
-                moves *= np.repeat([down, up], len(_PATH)) / (z * self.mcse)
-        if np.isnan(moves).any():
+                slopes = zip(self.terms, self.shape.slopes, strict=True)
+                changes = self._change({term: slope * path for (_, term), slope in slopes})
+                changes *= np.repeat([down, up], len(_PATH)) / (z * self.mcse)
+        if np.isnan(changes).any():
             return -math.inf, math.inf
-        return self.value + min(moves.min(), 0.0), self.value + max(moves.max(), 0.0)
+        return self.value + min(changes.min(), 0.0), self.value + max(changes.max(), 0.0)
 
     @property
     def is_exact(self) -> bool:
+        """Whether its interval is exact under any law, as that of a share or a quantile is."""
         return len(self.terms) == 1 and self.n > 0 and self.terms[0][1].exact is not None
 
-    def _curve(self, statistic: Influence, near: float, far: float) -> float:
-        if not self.bends:
+    def _curvature(self, statistic: Influence, near: float, far: float) -> float:
+        """The change in the value between two shifts of a statistic, over the linear change."""
+        if not self.nonlinear:
             return 1.0
-        shifts = {each: np.zeros(2) for _, each in self.terms} | {statistic: np.array([near, far])}
-        ratio = np.diff(self.moved(shifts))[0] / np.diff(self.linear(shifts) + np.zeros(2))[0]
+        shifts = {term: np.zeros(2) for _, term in self.terms} | {statistic: np.array([near, far])}
+        ratio = (
+            np.diff(self._change(shifts))[0] / np.diff(self._linear_change(shifts) + np.zeros(2))[0]
+        )
         return float(abs(ratio)) if np.isfinite(ratio) else 1.0
 
-    def _crossing(self) -> float:
-        """How many MCSEs away a change of sign is. A sum of variances or shares has none."""
-        if all(weight >= 0 and (each.least >= 0 or each.share) for weight, each in self.terms):
-            at_zero = self.moved({each: np.array(-each.value) for _, each in self.terms})
+    def _z_of_sign_change(self) -> float:
+        """How many MCSEs away a change of sign is. A sum of variances or shares never has one."""
+        if all(weight >= 0 and (term.least >= 0 or term.share) for weight, term in self.terms):
+            at_zero = self._change({term: np.array(-term.value) for _, term in self.terms})
             if self.value + at_zero >= -self.rounding:
                 return math.inf
         return abs(self.value) / self.mcse if self.mcse > 0 else math.inf
 
-    def linear(self, shifts: Shifts) -> Any:
-        return sum(weight * shifts[each] for weight, each in self.terms if weight)
+    def _linear_change(self, shifts: Shifts) -> Any:
+        return sum(weight * shifts[term] for weight, term in self.terms if weight)
 
-    def moved(self, shifts: Shifts) -> Any:
+    def _change(self, shifts: Shifts) -> Any:
         """The change in the value when the statistics are shifted."""
-        curved = sum(weight * bend.beyond_tangent(shifts) for weight, bend in self.bends if weight)
-        return np.asarray(self.linear(shifts) + curved)
+        curved = sum(w * step.beyond_tangent(shifts) for w, step in self.nonlinear if w)
+        return np.asarray(self._linear_change(shifts) + curved)
 
     def with_influences(self, change: Callable[[Influence], Influence]) -> "Estimate":
         """The same arithmetic, on a changed copy of each statistic."""
-        return self._rebuilt({each: change(each) for _, each in self.terms})
+        return self._rebuilt({term: change(term) for _, term in self.terms})
 
-    def settled(self) -> "Estimate":
+    def without_replicates(self) -> "Estimate":
         """The same value, MCSE and intervals, without the replicates that pair it with others."""
-        found = self.with_influences(lambda each: replace(each, column=Column.of(np.empty(0))))
-        vars(found)["shape"] = self.shape
-        return found
+        copy = self.with_influences(lambda term: replace(term, column=Column.of(np.empty(0))))
+        vars(copy)["shape"] = self.shape
+        return copy
 
     def _rebuilt(self, new: Mapping[Influence, Influence]) -> "Estimate":
-        bends = []
-        for weight, (function, arguments) in self.bends:
-            rebuilt = tuple((derivative, each._rebuilt(new)) for derivative, each in arguments)
-            bends.append((weight, Bend(function, rebuilt)))
-        terms = tuple((weight, new[each]) for weight, each in self.terms)
-        return replace(self, terms=terms, bends=tuple(bends))
+        steps = []
+        for weight, (function, arguments) in self.nonlinear:
+            rebuilt = tuple((derivative, x._rebuilt(new)) for derivative, x in arguments)
+            steps.append((weight, NonlinearStep(function, rebuilt)))
+        terms = tuple((weight, new[term]) for weight, term in self.terms)
+        return replace(self, terms=terms, nonlinear=tuple(steps))
 
     def __add__(self, other: "Estimate | float") -> "Estimate":
-        other = _lift(other)
+        other = _as_estimate(other)
         return _linear(self.value + other.value, (1, self), (1, other))
 
     def __sub__(self, other: "Estimate | float") -> "Estimate":
-        other = _lift(other)
+        other = _as_estimate(other)
         return _linear(self.value - other.value, (1, self), (-1, other))
 
     def __rsub__(self, other: float) -> "Estimate":
-        return _lift(other) - self
+        return _as_estimate(other) - self
 
     def __mul__(self, other: "Estimate | float") -> "Estimate":
-        other = _lift(other)
+        other = _as_estimate(other)
         arguments = (other.value, self), (self.value, other)
         if self.terms and other.terms:
-            return _curved(np.multiply, *arguments)
+            return _nonlinear(np.multiply, *arguments)
         return _linear(self.value * other.value, *arguments)
 
     @np.errstate(all="ignore")
     def __truediv__(self, other: "Estimate | float") -> "Estimate":
-        other = _lift(other)
+        other = _as_estimate(other)
         divisor = np.float64(other.value)
         arguments = (1 / divisor, self), (-self.value / divisor / divisor, other)
         if other.terms:
-            ratio = _curved(partial(_divide, divisor), *arguments)
-            return replace(ratio, pole=min(ratio.pole, other._crossing()))
+            ratio = _nonlinear(partial(_divide, divisor), *arguments)
+            return replace(ratio, unbounded_z=min(ratio.unbounded_z, other._z_of_sign_change()))
         return _linear(self.value / divisor, *arguments)
 
     def __rtruediv__(self, other: float) -> "Estimate":
-        return _lift(other) / self
+        return _as_estimate(other) / self
 
     @np.errstate(all="ignore")
     def __pow__(self, power: float) -> "Estimate":
         base = np.float64(self.value)
-        found = _curved(partial(_power, base, power), (power * base ** (power - 1), self))
-        return replace(found, pole=min(found.pole, self._crossing())) if power < 0 else found
+        raised = _nonlinear(partial(_power, base, power), (power * base ** (power - 1), self))
+        if power < 0:
+            return replace(raised, unbounded_z=min(raised.unbounded_z, self._z_of_sign_change()))
+        return raised
 
     def __neg__(self) -> "Estimate":
         return -1 * self
 
     def __abs__(self) -> "Estimate":
-        return _curved(partial(_size, self.value), (-1 if self.value < 0 else 1, self))
+        return _nonlinear(partial(_absolute, self.value), (-1 if self.value < 0 else 1, self))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -205,11 +255,47 @@ class Estimate:
 
     @np.errstate(all="ignore")
     def log(self) -> "Estimate":
-        return _curved(partial(_log, self.value), (1 / np.float64(self.value), self))
+        """The natural logarithm.
+
+        Returns
+        -------
+        Estimate
+            The logarithm, with its error carried along.
+
+        Examples
+        --------
+        >>> import montestudy, numpy as np
+        >>> study = montestudy.Study(
+        ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+        ...     draw=lambda rng, n: rng.normal(size=n),
+        ...     methods={"mean": np.mean, "median": np.median})
+        >>> results = montestudy.run(study, jobs=1, quiet=True)
+        >>> results.at(n=10, method="mean").variance().log()
+        −2.29 ± 0.04
+        """
+        return _nonlinear(partial(_log, self.value), (1 / np.float64(self.value), self))
 
     @np.errstate(all="ignore")
     def exp(self) -> "Estimate":
-        return _curved(np.exp, (np.exp(self.value), self))
+        """The exponential.
+
+        Returns
+        -------
+        Estimate
+            e to the power of this estimate, with its error carried along.
+
+        Examples
+        --------
+        >>> import montestudy, numpy as np
+        >>> study = montestudy.Study(
+        ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+        ...     draw=lambda rng, n: rng.normal(size=n),
+        ...     methods={"mean": np.mean, "median": np.median})
+        >>> results = montestudy.run(study, jobs=1, quiet=True)
+        >>> results.at(n=10, method="mean").mean().exp()
+        0.999 ± 0.010
+        """
+        return _nonlinear(np.exp, (np.exp(self.value), self))
 
     def __repr__(self) -> str:
         return with_mcse(self.value, self.mcse)
@@ -227,45 +313,76 @@ class Estimate:
 
 
 def slope(x: Sequence[float], y: Sequence[Estimate]) -> Estimate:
-    """The least-squares slope of estimates `y` on known values `x`."""
+    """The least-squares slope of estimates `y` on known values `x`.
+
+    Parameters
+    ----------
+    x : sequence of float
+        Known numbers, such as the logarithms of sample sizes.
+    y : sequence of Estimate
+        One estimate for each value of `x`.
+
+    Returns
+    -------
+    Estimate
+        The slope. Its MCSE allows for any pairing between the estimates.
+
+    Examples
+    --------
+    The variance of a mean falls as 1/n, so its slope on logarithmic axes is −1.
+
+    >>> import math
+    >>> import montestudy, numpy as np
+    >>> study = montestudy.Study(
+    ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+    ...     draw=lambda rng, n: rng.normal(size=n),
+    ...     methods={"mean": np.mean, "median": np.median})
+    >>> results = montestudy.run(study, jobs=1, quiet=True)
+    >>> cells = results.cells(method="mean")
+    >>> montestudy.slope([math.log(c["n"]) for c in cells], [c.variance().log() for c in cells])
+    −1.01 ± 0.05
+    """
     centred = np.array(x, dtype=float) - np.mean(x)
     weights = centred / np.sum(centred**2)
     terms = list(zip(weights, y, strict=True))
     return _linear(sum(weight * term.value for weight, term in terms), *terms)
 
 
-def prepare(estimates: Sequence[Estimate]) -> None:
+def compute_errors(estimates: Sequence[Estimate]) -> None:
     """Work out the errors of many estimates in one pass over the replicates."""
-    for estimate, shape in zip(
-        estimates, influence.shapes([e.terms for e in estimates]), strict=True
-    ):
+    shapes = influence.error_shapes([estimate.terms for estimate in estimates])
+    for estimate, shape in zip(estimates, shapes, strict=True):
         vars(estimate)["shape"] = shape
 
 
-def _lift(value: Estimate | float) -> Estimate:
+def _as_estimate(value: Estimate | float) -> Estimate:
     return value if isinstance(value, Estimate) else Estimate(float(value))
 
 
 def _linear(value: float, *arguments: tuple[float, Estimate]) -> Estimate:
     """An estimate from its value, and its derivative with respect to each argument."""
     weights: dict[Influence, float] = {}
-    bends = []
+    steps = []
     for derivative, argument in arguments:
-        for weight, each in argument.terms:
-            weights[each] = weights.get(each, 0.0) + float(derivative) * weight
-        bends += [(float(derivative) * weight, bend) for weight, bend in argument.bends]
-    terms = tuple((weight, each) for each, weight in weights.items())
-    n, pole = min(each.n for _, each in arguments), min(each.pole for _, each in arguments)
-    return Estimate(float(value), terms, n, tuple(bends), pole)
+        for weight, term in argument.terms:
+            weights[term] = weights.get(term, 0.0) + float(derivative) * weight
+        steps += [(float(derivative) * weight, step) for weight, step in argument.nonlinear]
+    terms = tuple((weight, term) for term, weight in weights.items())
+    n = min(argument.n for _, argument in arguments)
+    unbounded_z = min(argument.unbounded_z for _, argument in arguments)
+    return Estimate(float(value), terms, n, tuple(steps), unbounded_z)
 
 
 @np.errstate(all="ignore")
-def _curved(function: Callable[..., Any], *arguments: tuple[float, Estimate]) -> Estimate:
-    value = function(*(np.float64(each.value) for _, each in arguments))
-    return replace(_linear(value, *arguments), bends=((1.0, Bend(function, arguments)),))
+def _nonlinear(function: Callable[..., Any], *arguments: tuple[float, Estimate]) -> Estimate:
+    value = function(*(np.float64(argument.value) for _, argument in arguments))
+    return replace(
+        _linear(value, *arguments), nonlinear=((1.0, NonlinearStep(function, arguments)),)
+    )
 
 
-# A moved argument stops at 0 rather than cross it, where each of these has its pole or its least.
+# Each function below has a pole or a minimum at 0. So a shifted argument stops at 0, and stays on
+# the `side` of it where the estimate lies.
 
 
 def _on_side(side: float, x: Any) -> Any:
@@ -280,7 +397,7 @@ def _power(side: float, power: float, x: Any) -> Any:
     return (x if power > 0 and power % 2 == 1 else _on_side(side, x)) ** power
 
 
-def _size(side: float, x: Any) -> Any:
+def _absolute(side: float, x: Any) -> Any:
     return np.abs(_on_side(side, x))
 
 

@@ -1,40 +1,67 @@
-"""Rules that leave replicates out of the analysis, and what they decide for each."""
+"""Rules that leave replicates out of the analysis, and the wild values that a rule may pick.
+
+The three ways of handling a replicate are those of Pawel, Bartoš, Siepe and Lohmann (2026, The
+American Statistician 80:31): leave it out for one method, leave it out for all, or fall back to
+another method.
+"""
 
 import ast
-import inspect
 import linecache
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from montereport.errors import ResultsError, hint
-from montereport.io import exclusions
-from montereport.io.exclusions import DROPPED, EXCLUDED, KEPT, Fates
-from montereport.io.manifest import Manifest
-from montereport.stats import wild
-from montereport.stats.cells import Cell
+from montereport.io.exclusions import DROPPED, EXCLUDED, KEPT, Codes, all_kept, fallback_code
+from montereport.io.manifest import Manifest, Wild
+from montereport.stats.cells import Cell, required_parameters
+from montereport.stats.columns import Column, joined
 from montereport.stats.dataset import Dataset, View
 
-# A rule that says which replicates to leave out, and what it makes of one cell.
-
 STATUSES = ("warning", "wild", "error")
-GIVEN = ("method_family", "rep", "status", "message")  # beside factors, parameters and the method
+# What a rule may name besides outcomes, factors, parameters and the method
+_OTHER_COLUMNS = ("method_family", "rep", "status", "message")
 _QUOTED = r"`([^`]*)`"
 _SCOPE = {name: getattr(np, name) for name in ("abs", "sqrt", "log", "exp", "isnan", "inf")}
 
 
 @dataclass(frozen=True)
 class Exclude:
-    """Leave out the replicates for which `rule` is true, and those with a `status`.
+    """A rule that leaves replicates out of the analysis. The stored replicates never change.
 
-    A rule is a function of outcomes, or text such as "se > 100". `across_methods` leaves such a
-    replicate out for every method, and `fallback` takes it from another method instead. Both also
-    apply to replicates that failed.
+    Pass it to `Study(exclude=...)` or to `results.exclude`. The `failures` table counts what it
+    did, under the statuses `excluded`, `dropped` (because of another method) and `replaced`.
+
+    Parameters
+    ----------
+    rule : callable or str, optional
+        True for a replicate to leave out. It is a function that names outcomes, factors, `method`,
+        `method_family`, `rep`, `status` or `message`, or the same as a Python expression in text,
+        such as `"se > 100 or not converged"`. Text may use `abs`, `sqrt`, `log`, `exp` and `isnan`,
+        and needs backticks around a name such as `beta[age]`. The rule applies to each method that
+        has one of the outcomes that it names. A missing number is NaN. Where a boolean is missing,
+        a replicate is picked only if it would be with either value.
+    status : str or list of str, optional
+        Also pick the replicates with these statuses: `"warning"`, `"error"`, or `"wild"` for an
+        estimate or a standard error that lies extremely far from the rest.
+    across_methods : bool, default False
+        Leave a picked replicate out for every method. This also applies to errors and to a main
+        outcome that is missing, so it needs no rule.
+    fallback : str or dict, optional
+        Take a picked replicate from this method instead. A dict from method or family to method is
+        followed until a method has a value. What is still lost is left out. Like `across_methods`,
+        this also applies to errors and to a main outcome that is missing.
+
+    Examples
+    --------
+    >>> from montestudy import Exclude
+    >>> print(Exclude("se > 100", fallback="ridge"))
+    If se > 100 or it failed, a replicate is taken from ridge, or else left out for that method.
     """
 
     rule: Callable[..., Any] | str | None = None
@@ -49,8 +76,11 @@ class Exclude:
             statuses.append(str(self.rule))
             object.__setattr__(self, "rule", None)
         object.__setattr__(self, "status", tuple(statuses))
-        for status in (status for status in statuses if status not in STATUSES):
-            raise ResultsError(f"exclude takes the status {' or '.join(STATUSES)}, not {status!r}.")
+        for status in statuses:
+            if status not in STATUSES:
+                raise ResultsError(
+                    f"exclude takes the status {' or '.join(STATUSES)}, not {status!r}."
+                )
         if not (self.rule is None or isinstance(self.rule, str) or callable(self.rule)):
             raise ResultsError(
                 f"exclude takes a rule such as `lambda se: se > 100`, not {self.rule!r:.60}."
@@ -59,27 +89,29 @@ class Exclude:
             raise ResultsError("fallback is a method's name, or a dict from method to method.")
         if not (self.rule or self.status or self.across_methods or self.fallback):
             raise ResultsError("exclude needs a rule, a status, across_methods or a fallback.")
-        self.names()
+        self.names()  # refuses text that is not an expression
 
     def __str__(self) -> str:
         """A sentence for the reader of the results."""
         causes = [_wording(self.rule)] if self.rule else []
-        causes += ["it has a warning"] * ("warning" in self.status)
-        causes += ["its estimate or SE is wild"] * ("wild" in self.status)
-        causes += ["it failed"] * bool(self.across_methods or self.fallback or not causes)
-        fate = "left out for all methods" if self.across_methods else "left out for that method"
+        if "warning" in self.status:
+            causes.append("it has a warning")
+        if "wild" in self.status:
+            causes.append("its estimate or SE is wild")
+        if self.across_methods or self.fallback or not causes:
+            causes.append("it failed")
+        action = "left out for all methods" if self.across_methods else "left out for that method"
         if isinstance(self.fallback, str):
-            fate = f"taken from {self.fallback}, or else {fate}"
+            action = f"taken from {self.fallback}, or else {action}"
         elif self.fallback:
             pairs = ", ".join(f"{other} for {method}" for method, other in self.fallback.items())
-            fate = f"taken from another method ({pairs}), or else {fate}"
-        return f"If {' or '.join(causes)}, a replicate is {fate}."
+            action = f"taken from another method ({pairs}), or else {action}"
+        return f"If {' or '.join(causes)}, a replicate is {action}."
 
     def names(self) -> list[str]:
         """The outcomes, factors and other columns that the rule asks for."""
         if callable(self.rule):
-            parameters = inspect.signature(self.rule).parameters.values()
-            return [each.name for each in parameters if each.default is each.empty]
+            return required_parameters(self.rule)
         try:
             tree = ast.parse(re.sub(_QUOTED, "0", self.rule or "0").strip(), mode="eval")
         except SyntaxError:
@@ -90,83 +122,89 @@ class Exclude:
         words += re.findall(_QUOTED, self.rule or "")
         return [word for word in dict.fromkeys(words) if word not in _SCOPE]
 
-    def stand_in(self, method: str, family: str) -> str | None:
+    def fallback_for(self, method: str, family: str) -> str | None:
         if isinstance(self.fallback, Mapping):
             return self.fallback.get(method, self.fallback.get(family))
         return self.fallback
 
     def check_methods(self, families: Mapping[str, str], are_all: bool = True) -> None:
-        """`families` has each method of the results, which may not be all that the study has."""
+        """Refuse a fallback that names an unknown method.
+
+        `families` gives the family of each method in the results. Unless those `are_all` of the
+        study's methods, a dict of fallbacks may have keys that are not among them.
+        """
         known = [*families, *families.values()]
-        keys = self.fallback if isinstance(self.fallback, Mapping) and are_all else ()
-        for name in (name for name in keys if name not in known):
-            raise ResultsError(
-                f"The fallback names '{name}', which is no method.{hint(name, known)}"
-            )
-        for other in {self.stand_in(*pair) for pair in families.items()} - {None, *families}:
+        for name in self.fallback if isinstance(self.fallback, Mapping) and are_all else ():
+            if name not in known:
+                raise ResultsError(
+                    f"The fallback names '{name}', which is not a method.{hint(name, known)}"
+                )
+        for other in {self.fallback_for(*pair) for pair in families.items()} - {None, *families}:
             raise ResultsError(
                 f"The fallback '{other}' is not among this run's methods.{hint(other, families)}"
             )
 
-    def hits(self, cell: Cell) -> np.ndarray:
+    def picks(self, cell: Cell) -> np.ndarray:
         """True for each replicate of the cell that the rule or a status picks."""
-        found = np.isin(column(cell, "status"), self.status)
+        is_picked = np.isin(_column(cell, "status"), self.status)
         if "wild" in self.status:
-            found |= wild.replicates(cell)
-        outcomes = [name for name in self.names() if not is_given(cell, name)]
+            is_picked |= _wild_replicates(cell)
+        outcomes = [name for name in self.names() if not _is_common(cell, name)]
         if self.rule and (not outcomes or any(name in cell.outcomes for name in outcomes)):
-            found |= self._judge(cell)
-        return found
+            is_picked |= self._picked_by_rule(cell)
+        return is_picked
 
-    def _judge(self, cell: Cell) -> np.ndarray:
-        """A number that is missing is NaN. A missing boolean must make no difference."""
-        given = {name: column(cell, name) for name in self.names()}
-        every = (each for found in cell.manifest.structures for each in found)
-        booleans = {each.name for each in every if each.is_boolean} & given.keys()
-        has_gaps = any(np.isnan(given[name]).any() for name in booleans)
-        found = np.ones(cell.reps, bool)
-        for gap in (0, 1) if has_gaps else (0,):
-            filled = {name: np.nan_to_num(given[name], nan=gap) == 1 for name in booleans}
-            found &= self._answers(cell, given | filled)
-        return found
+    def _picked_by_rule(self, cell: Cell) -> np.ndarray:
+        """Where a boolean is missing, the rule must be true with both False and True for it."""
+        arguments = {name: _column(cell, name) for name in self.names()}
+        outcomes = (outcome for structure in cell.manifest.structures for outcome in structure)
+        booleans = {outcome.name for outcome in outcomes if outcome.is_boolean} & arguments.keys()
+        has_gaps = any(np.isnan(arguments[name]).any() for name in booleans)
+        is_picked = np.ones(cell.reps, bool)
+        for filler in (0, 1) if has_gaps else (0,):
+            filled = {name: np.nan_to_num(arguments[name], nan=filler) == 1 for name in booleans}
+            is_picked &= self._evaluate(cell, arguments | filled)
+        return is_picked
 
-    def _answers(self, cell: Cell, given: dict[str, np.ndarray]) -> np.ndarray:
+    def _evaluate(self, cell: Cell, arguments: dict[str, np.ndarray]) -> np.ndarray:
         rule = _compiled(self.rule) if isinstance(self.rule, str) else self.rule
         try:
             with np.errstate(all="ignore"):
-                found = np.asarray(_apply(rule, given))
+                answers = np.asarray(_call(rule, arguments))
         except Exception as error:
             raise ResultsError(
                 f"The rule to exclude failed at {cell}: {type(error).__name__}: {error}"
             ) from error
-        if found.dtype != bool or found.shape[:1] != (cell.reps,):
+        if answers.dtype != bool or answers.shape[:1] != (cell.reps,):
             raise ResultsError("A rule to exclude must give True or False for each replicate.")
-        return found.reshape(cell.reps, -1).any(axis=1)
+        return answers.reshape(cell.reps, -1).any(axis=1)
 
 
 def as_rules(declared: Any) -> list[Exclude]:
-    """From a study's `exclude`: a rule, an `Exclude`, or a list of them."""
+    """The rules in a study's `exclude`, which is a rule, an `Exclude`, or a list of them."""
     items = declared if isinstance(declared, list | tuple) else [declared]
     return [x if isinstance(x, Exclude) else Exclude(x) for x in items if x is not None]
 
 
-def is_given(cell: Cell, name: str) -> bool:
-    """Whether a name stands for something that every method has, and so for no outcome."""
+def _is_common(cell: Cell, name: str) -> bool:
+    """Whether a name stands for something that every method has, such as a factor."""
     is_parameter = name in cell.manifest.parameters and name not in cell.outcomes
-    return is_parameter or name in (*cell.levels, *GIVEN)
+    return is_parameter or name in (*cell.levels, *_OTHER_COLUMNS)
 
 
-def column(cell: Cell, name: str) -> np.ndarray:
+def _column(cell: Cell, name: str) -> np.ndarray:
+    """What a rule receives under a name: a value for each replicate, with "" for missing text."""
     if name in ("status", "message") or name in cell.outcomes:
-        values = (
-            cell.values(name) if name in cell.outcomes else cell.view.column(cell.place, name).whole
-        )
+        if name in cell.outcomes:
+            values = cell.values(name)
+        else:
+            values = cell.view.column(cell.place, name).whole
         return np.where(pd.isna(values), "", values) if values.dtype == object else values
     if name == "rep":
         return np.arange(cell.reps)
     if name == "method_family":
         return np.full(cell.reps, cell.manifest.variant(cell["method"]).family)
-    level = cell[name] if is_given(cell, name) else None
+    level = cell[name] if _is_common(cell, name) else None
     return np.full(cell.reps, np.nan if level is None else level)
 
 
@@ -177,12 +215,13 @@ def _compiled(text: str) -> Callable[..., Any]:
     return lambda **given: eval(code, _SCOPE | given | {"_given": given})
 
 
-def _apply(rule: Any, given: dict[str, np.ndarray]) -> Any:
+def _call(rule: Any, arguments: dict[str, np.ndarray]) -> Any:
+    """Call a rule on whole columns or, if that fails, on one replicate at a time."""
     with suppress(ValueError, TypeError, AttributeError):  # `or`, `not` and `in` need single values
-        if np.ndim(found := rule(**given)):
-            return found
-    rows = zip(*(x.tolist() if x.ndim == 1 else x for x in given.values()), strict=True)
-    return [rule(**dict(zip(given, row, strict=True))) for row in rows]
+        if np.ndim(answers := rule(**arguments)):
+            return answers
+    rows = zip(*(x.tolist() if x.ndim == 1 else x for x in arguments.values()), strict=True)
+    return [rule(**dict(zip(arguments, row, strict=True))) for row in rows]
 
 
 def _wording(rule: Any) -> str:
@@ -195,98 +234,106 @@ def _wording(rule: Any) -> str:
     arguments, bodies = list(code.co_varnames[: code.co_argcount]), set()
     with suppress(SyntaxError):
         for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
-            is_there = isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
-            if is_there and [each.arg for each in node.args.args] == arguments:  # type: ignore[attr-defined]
-                bodies.add(ast.unparse(node.body))  # type: ignore[attr-defined]
+            if not (isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno):
+                continue
+            if [argument.arg for argument in node.args.args] == arguments:
+                bodies.add(ast.unparse(node.body))
     return bodies.pop() if len(bodies) == 1 else f"a rule on {', '.join(arguments)} is true"
 
 
-# Decide the fate of each replicate under a rule.
-#
-# The three ways are those of Pawel, Bartoš, Siepe and Lohmann (2026, The American Statistician
-# 80:31): leave it out for one method, leave it out for all, or fall back to another method.
+# Applying rules
 
 
-def apply(data: Dataset, every: Iterable[Exclude], among: Collection[str] = ()) -> Dataset:
-    """Each rule sees what the earlier ones left. Only methods `among` these take others along."""
-    for rule in every:
-        fates: Fates = {}
+def apply(data: Dataset, rules: Iterable[Exclude], among: Collection[str] = ()) -> Dataset:
+    """Apply rules in turn, each to what the earlier ones left.
+
+    With `across_methods`, only a loss by one of the methods `among` drops a replicate for all.
+    """
+    for rule in rules:
+        codes: Codes = {}
         for index in range(len(data.manifest.scenarios)):
-            decided = _in_scenario(data, index, rule, among or data.manifest.methods)
-            fates |= {(index, method): own for method, own in decided.items() if own.any()}
-        data = data.with_fates(fates)
+            by_method = _codes_in_scenario(data, index, rule, among or data.manifest.methods)
+            codes |= {(index, method): x for method, x in by_method.items() if x.any()}
+        data = data.with_exclusions(codes)
     return data
 
 
 def check(data: Dataset, rule: Exclude) -> None:
-    """Catch a misspelt name, which would leave out nothing."""
+    """Refuse a rule with a misspelt name, which would silently leave out nothing."""
     manifest = data.manifest
     rule.check_methods({name: manifest.variant(name).family for name in manifest.methods})
-    known = [name for found in data.structures for name in found]
-    known += [*manifest.factors, *manifest.parameters, "method", *GIVEN]
-    for name in (name for name in rule.names() if name not in known):
-        raise ResultsError(
-            f"The rule to exclude names '{name}', which is no outcome or factor.{hint(name, known)}"
-        )
+    known = [name for structure in data.structures for name in structure]
+    known += [*manifest.factors, *manifest.parameters, "method", *_OTHER_COLUMNS]
+    for name in rule.names():
+        if name not in known:
+            raise ResultsError(
+                f"The rule to exclude names '{name}', which is not an outcome or a factor."
+                f"{hint(name, known)}"
+            )
 
 
 def warnings_about(before: Dataset, after: Dataset) -> Iterator[str]:
-    """Signs that a rule does not say what was meant."""
-    empty = np.empty(0)
-    changed = [
-        at
-        for at, own in after.fates.items()
-        if not np.array_equal(own, before.fates.get(at, empty))
-    ]
+    """Warnings of a rule that picked nothing or a whole cell, which is seldom what was meant."""
+    changed = {
+        place: codes
+        for place, codes in after.exclusion_codes.items()
+        if not np.array_equal(codes, before.exclusion_codes.get(place, np.empty(0)))
+    }
     if not changed:
         yield "The rule picks no replicate."
-    for method in dict.fromkeys(at[1] for at in changed if np.all(after.fates[at] == EXCLUDED)):
+    emptied = (method for (_, method), codes in changed.items() if np.all(codes == EXCLUDED))
+    for method in dict.fromkeys(emptied):
         yield f"The rule leaves {method} no replicate in some scenario."
 
 
-def _in_scenario(
+def _codes_in_scenario(
     data: Dataset, index: int, rule: Exclude, among: Collection[str]
 ) -> dict[str, np.ndarray]:
+    """Each method's exclusion codes after one more rule."""
     manifest = data.manifest
     scenario = manifest.scenarios[index]
     if (rule.across_methods or rule.fallback) and not manifest.is_paired:
         raise ResultsError("across_methods and fallback need replicates that are matched by --rep.")
-    before, lost, fates = {}, {}, {}
+
+    # First, each method loses the replicates that the rule picks.
+    earlier, is_lost, codes = {}, {}, {}
     for method in manifest.methods_in(scenario):
         cell = Cell(View(data), (index, method))
-        before[method] = data.fates.get(cell.place, exclusions.kept(scenario.reps))
-        status = column(cell, "status")
-        is_out, has_failed, is_picked = status == "", status == "error", rule.hits(cell)
+        earlier[method] = data.exclusion_codes.get(cell.place, all_kept(scenario.reps))
+        status = _column(cell, "status")
+        was_out, has_failed, is_picked = status == "", status == "error", rule.picks(cell)
         if rule.across_methods or rule.fallback:
             is_picked |= has_failed | _has_no_value(cell)
-        elif "error" not in rule.status:  # such a replicate was never in
+        elif "error" not in rule.status:  # a failed replicate is not in the analysis anyway
             is_picked &= ~has_failed
-        lost[method] = is_out | is_picked
-        fates[method] = np.where(is_picked & ~is_out, EXCLUDED, before[method])
-    unmended = {}
-    for method in fates:
-        waiting = lost[method].copy()
-        for other in _stand_ins(rule, manifest, method, fates):
-            taken = waiting & ~lost[other]
-            source = np.where(before[other], before[other], exclusions.fate_from(manifest, other))
-            fates[method][taken], waiting[taken] = source[taken], False
-        unmended[method] = waiting
+        is_lost[method] = was_out | is_picked
+        codes[method] = np.where(is_picked & ~was_out, EXCLUDED, earlier[method])
+
+    # Then its fallbacks replace as many of those as they can.
+    is_still_lost = {method: lost.copy() for method, lost in is_lost.items()}
+    for method, still_lost in is_still_lost.items():
+        for other in _fallbacks(rule, manifest, method, codes):
+            is_taken = still_lost & ~is_lost[other]
+            source = np.where(earlier[other], earlier[other], fallback_code(manifest, other))
+            codes[method][is_taken], still_lost[is_taken] = source[is_taken], False
+
+    # Last, what one method still lacks may be dropped for all.
     if rule.across_methods:
-        for_all = np.any([unmended[method] for method in fates if method in among], axis=0)
-        for method, own in fates.items():
-            is_replaced = own > KEPT  # it failed itself, and stays counted as such
-            own[for_all & ~unmended[method]] = DROPPED
-            own[for_all & is_replaced] = EXCLUDED
-    return fates
+        lost_by_any = np.any([is_still_lost[method] for method in codes if method in among], axis=0)
+        for method, method_codes in codes.items():
+            is_replaced = method_codes > KEPT  # it failed itself, and stays counted as a failure
+            method_codes[lost_by_any & ~is_still_lost[method]] = DROPPED
+            method_codes[lost_by_any & is_replaced] = EXCLUDED
+    return codes
 
 
-def _stand_ins(
+def _fallbacks(
     rule: Exclude, manifest: Manifest, method: str, present: Collection[str]
 ) -> Iterator[str]:
     """A method's fallback, then that one's, and so on."""
     seen = {method}
     while True:
-        method = rule.stand_in(method, manifest.variant(method).family) or ""
+        method = rule.fallback_for(method, manifest.variant(method).family) or ""
         if method in seen or method not in present:
             return
         seen.add(method)
@@ -294,8 +341,91 @@ def _stand_ins(
 
 
 def _has_no_value(cell: Cell) -> np.ndarray:
-    """For the main outcome, as when a method returns NaN in place of raising an error."""
+    """True where the main outcome is missing, as when a method returns NaN and does not raise."""
     main = cell.outcomes.get(cell.manifest.main[0]) or cell.outcomes.get("p_value")
     if main is None:
         return np.zeros(cell.reps, bool)
-    return ~np.isfinite(cell.present(main.whole or main.name).whole)
+    return ~np.isfinite(cell.presence(main.whole or main.name).whole)
+
+
+# Wild values: estimates and standard errors so far from the rest that a fit has probably gone wrong
+
+WILD_NOTE = "some estimates or SEs are wild, and are kept"
+FEWEST_FOR_WILD = 20  # the values that it takes to tell what is usual
+# A value is far beyond these multiples of the median distance from the centre. For normal
+# estimates, 15 such distances are 10 standard deviations.
+FAR_ESTIMATE, FAR_SE = 15, 10
+SENSITIVE_TO_WILD = frozenset(  # the measures that one wild value can decide
+    {"mean", "variance", "bias", "relative_bias", "empirical_se", "mse", "rmse", "model_se"}
+    | {"relative_precision", "relative_se_error", "interval_width"}
+)
+
+
+class _WildColumn(NamedTuple):
+    outcome: str
+    name: str  # of the outcome, or of its standard error
+    is_wild: Column
+    distance: float  # of the wildest value, as a multiple of the median distance
+    rep: int  # of the wildest value
+
+
+def describe_wild(cell: Cell) -> Wild | None:
+    """The wild values of a cell as the manifest records them, or None if it has none."""
+    if not (wild := list(_wild_columns(cell))):
+        return None
+    worst = max(wild, key=lambda column: column.distance)
+    values = cell.numbers(worst.name)
+    return Wild(
+        outcomes=list(dict.fromkeys(column.outcome for column in wild)),
+        count=sum(int(chunk.sum()) for chunk in _wild_in_any(wild).chunks()),
+        column=worst.name,
+        rep=worst.rep,
+        value=float(values.read(worst.rep, worst.rep + 1)[0]),
+        usual=float(np.nanmedian(next(values.chunks()))),
+    )
+
+
+def _wild_replicates(cell: Cell) -> np.ndarray:
+    wild = list(_wild_columns(cell))
+    return _wild_in_any(wild).whole if wild else np.zeros(cell.reps, bool)
+
+
+def _wild_in_any(wild: list[_WildColumn]) -> Column:
+    return joined(lambda *marks: np.any(marks, axis=0), *(column.is_wild for column in wild))
+
+
+def _wild_columns(cell: Cell) -> Iterator[_WildColumn]:
+    """Only standard errors, and outcomes that have one or a truth, can be wild."""
+    centred = cell.centred()
+    for name, outcome in cell.outcomes.items():
+        se = outcome.companions.get("se")
+        if se or name in centred.truths:
+            yield from _if_wild(name, name, centred.numbers(name), FAR_ESTIMATE)
+        if se:
+            yield from _if_wild(name, se, cell.numbers(se), FAR_SE)
+
+
+def _if_wild(outcome: str, name: str, x: Column, limit: float) -> Iterator[_WildColumn]:
+    """Yield the column if its far values hold over half of its sum of squares.
+
+    Values at the very centre, such as the zeros of a lasso, say nothing of the usual distance.
+    """
+    first = next(x.chunks())
+    if len(first := first[np.isfinite(first)]) < FEWEST_FOR_WILD:
+        return
+    centre = np.median(first) if name == outcome else 0.0
+    if not len(gaps := np.abs(first[first != centre] - centre)):
+        return
+    usual = max(np.median(gaps), 1e-9 * abs(centre))
+    distances = joined(lambda x: np.where(np.isfinite(x), np.abs(x - centre) / usual, 0), x)
+    beyond = within = 0.0
+    greatest, rep, start = 0.0, 0, 0
+    for chunk in distances.chunks():
+        squares = np.minimum(chunk, 1e100) ** 2
+        beyond += squares[chunk > limit].sum()
+        within += squares[chunk <= limit].sum()
+        if chunk.max() > greatest:
+            greatest, rep = chunk.max(), start + int(chunk.argmax())
+        start += len(chunk)
+    if beyond > within:
+        yield _WildColumn(outcome, name, joined(lambda far: far > limit, distances), greatest, rep)

@@ -1,18 +1,20 @@
-"""The Monte Carlo error of a statistic, and of any weighted sum of statistics.
+"""The Monte Carlo error of a statistic, and the MCSE and interval of any weighted sum of them.
 
 To first order, a statistic's error is a sum of independent contributions, one from each replicate.
 Statistics from the same stream of data are paired by adding their contributions before squaring.
 """
 
+import hashlib
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from montereport.stats import resampling
 from montereport.stats.columns import Column
 
 Form = Literal["each", "folded", "resampled"]
@@ -20,157 +22,327 @@ Form = Literal["each", "folded", "resampled"]
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """One statistic's MCSE, and where it comes from.
+    """One statistic, its MCSE, and what the replicates contribute to its error.
 
-    The `column` holds, by `form`:
-    each: the contribution of each replicate, which is not finite for one that is left out.
-    folded: the same, with all chunks added up into one. Sums of powers stay unbiased.
-    resampled: the deviation of the statistic in each resample.
+    What the `column` holds depends on the `form`:
+
+    - "each": the contribution of each replicate, which is not finite for one that is left out.
+    - "folded": the same, with all chunks added up into one. Sums of powers stay unbiased.
+    - "resampled": the deviation of the statistic in each bootstrap resample.
     """
 
     column: Column
     value: float
     mcse: float
     form: Form = "each"
-    note: str | None = None
-    scale: float = 0.0  # of the numbers that went into it, which sets its rounding error
-    least: float = -math.inf  # that it can be
+    note: str | None = None  # why the MCSE should not be trusted
+    scale: float = 0.0  # the size of the numbers that went into it, which sets its rounding error
+    least: float = -math.inf  # the least value that it can have
     step: float | None = None  # the most that one replicate can contribute, if that is known
     exact: Callable[[float], tuple[float, float]] | None = None  # its interval for a critical z
     share: Literal[None, "of values", "of events"] = None  # of 0s and 1s, or of True and False
-    has_ties: bool = False  # a quantile among equal values, which moves by jumps
-    swell: float = 0.0  # how fast its squared MCSE grows with its true value, as a square's does
+    has_ties: bool = False  # it is a quantile among equal values, which moves by jumps
+    variance_slope: float = 0.0  # how fast its squared MCSE grows with its true value
 
 
-Terms = Sequence[tuple[float, Influence]]  # each with its weight
-Group = dict[int, np.ndarray]  # the contributions of some terms, by place, which line up
+Terms = Sequence[tuple[float, Influence]]  # a weighted sum: each statistic with its weight
+Contributions = dict[int, np.ndarray]  # by the position of each term in its sum
 
 
-class Shape(NamedTuple):
-    """Of the error of a weighted sum."""
+class ErrorShape(NamedTuple):
+    """The size and the skewness of the error of a weighted sum."""
 
     mcse: float
-    below: float = 0.0  # the cubes of its negative contributions, added up and over mcse³
-    above: float = 0.0  # the same of the positive ones
-    follow: Sequence[float] = ()  # how far each statistic is expected to move, if the sum does by 1
-    parts: Sequence[Any] = ()  # the Shape of each statistic by itself
+    skew_below: float = 0.0  # the sum of the cubes of its negative contributions, over mcse³
+    skew_above: float = 0.0  # the same of the positive ones
+    slopes: Sequence[float] = ()  # the regression of each statistic's error on that of the sum
+    parts: Sequence[Any] = ()  # the ErrorShape of each statistic by itself
 
 
-def shapes(sums: Sequence[Terms]) -> list[Shape]:
-    """They go through the replicates in step, to read them once. A lone weight is taken as 1."""
-    alone = {each: _Sums([(1.0, each)]) for terms in sums for _, each in terms}
-    together = {k: _Sums(terms) for k, terms in enumerate(sums) if len(terms) != 1}
+def error_shapes(sums: Sequence[Terms]) -> list[ErrorShape]:
+    """The shape of each sum, from one pass over the replicates.
+
+    A sum of a single term gets the shape of its statistic, whatever the weight.
+    """
+    statistics = dict.fromkeys(statistic for terms in sums for _, statistic in terms)
+    alone = {statistic: _PowerSums([(1.0, statistic)]) for statistic in statistics}
+    together = {k: _PowerSums(terms) for k, terms in enumerate(sums) if len(terms) != 1}
     with np.errstate(all="ignore"):
-        for _ in itertools.zip_longest(*(x.steps() for x in (*alone.values(), *together.values()))):
+        passes = [power_sums.add_chunks() for power_sums in (*alone.values(), *together.values())]
+        for _ in itertools.zip_longest(*passes):  # all take a chunk before any takes the next
             pass
-        own = {each: running.shape() for each, running in alone.items()}
-        return [
-            together[k].shape()._replace(parts=[own[each] for _, each in terms])
-            if k in together
-            else own[terms[0][1]]
-            for k, terms in enumerate(sums)
-        ]
+        shape_of = {statistic: power_sums.shape() for statistic, power_sums in alone.items()}
+        shapes = []
+        for k, terms in enumerate(sums):
+            parts = [shape_of[statistic] for _, statistic in terms]
+            shapes.append(together[k].shape()._replace(parts=parts) if k in together else parts[0])
+    return shapes
 
 
 def folded(terms: Terms) -> dict[str | None, np.ndarray]:
     """The contributions of each stream in one chunk, and under None the resampled deviations."""
-    found: dict[str | None, list[np.ndarray]] = {}
-    for weight, each in terms:
-        found.setdefault(_stream(each), []).append(weight * _folded(each))
-    return {stream: _added(arrays) for stream, arrays in found.items()}
+    by_stream: dict[str | None, list[np.ndarray]] = {}
+    for weight, statistic in terms:
+        by_stream.setdefault(_stream(statistic), []).append(weight * _folded(statistic))
+    return {stream: _added(arrays) for stream, arrays in by_stream.items()}
 
 
-class _Sums:
-    """Adds up the powers of a weighted sum's contributions, a chunk at each step."""
+class _PowerSums:
+    """Adds up the squares and cubes of the contributions to a weighted sum."""
 
     def __init__(self, terms: Terms):
         self._terms = terms
-        self._is_resampled = any(each.form == "resampled" for weight, each in terms if weight)
-        self._squares = self._below = self._above = 0.0
+        self._is_resampled = any(term.form == "resampled" for weight, term in terms if weight)
+        self._squares = self._cubes_below = self._cubes_above = 0.0
         self._products = np.zeros(len(terms))
 
-    def steps(self) -> Iterator[None]:
+    def add_chunks(self) -> Iterator[None]:
+        """Add one chunk of replicates at each step of the iterator."""
         terms = self._terms
-        is_known = len(terms) == 1 and terms[0][1].exact is not None
-        if is_known or not any(weight * each.mcse for weight, each in terms):
+        is_exact = len(terms) == 1 and terms[0][1].exact is not None
+        if is_exact or not any(weight * term.mcse for weight, term in terms):
             return
-        for groups in self._groups():
-            for group in groups:
-                total = _added(terms[k][0] * values for k, values in group.items())
+        for streams in self._chunks_by_stream():
+            for contributions in streams:
+                total = _added(terms[k][0] * values for k, values in contributions.items())
                 squares = total * total
                 cubes = squares * total
                 self._squares += squares.sum()
                 above = np.maximum(cubes, 0).sum()
-                self._above += above
-                self._below += above - cubes.sum()
-                for k, values in group.items():
+                self._cubes_above += above
+                self._cubes_below += above - cubes.sum()
+                for k, values in contributions.items():
                     self._products[k] += np.einsum("i,i", values, total[: len(values)])
             yield
 
-    def shape(self) -> Shape:
-        terms = [(weight, each) for weight, each in self._terms if weight]
-        if not all(math.isfinite(weight * each.mcse) for weight, each in self._terms):
-            return Shape(math.nan)
+    def shape(self) -> ErrorShape:
+        if not all(math.isfinite(weight * term.mcse) for weight, term in self._terms):
+            return ErrorShape(math.nan)
+        terms = [(weight, term) for weight, term in self._terms if weight]
         mcse = math.sqrt(self._squares)
-        is_independent = len({_stream(each) for _, each in terms}) == len(terms)
+        is_independent = len({_stream(term) for _, term in terms}) == len(terms)
         if len(terms) == 1 or (is_independent and not self._is_resampled):
-            mcse = math.sqrt(sum((weight * each.mcse) ** 2 for weight, each in terms))
+            mcse = math.sqrt(sum((weight * term.mcse) ** 2 for weight, term in terms))
         if not self._squares:
-            return Shape(mcse, follow=[0.0] * len(self._terms))
-        below, above = (cubes / self._squares**1.5 for cubes in (self._below, self._above))
-        if self._is_resampled:  # there the skewness of the resamples is the statistic's own
-            skewness = (above - below) * math.sqrt(resampling.RESAMPLES)
+            return ErrorShape(mcse, slopes=[0.0] * len(self._terms))
+        below = self._cubes_below / self._squares**1.5
+        above = self._cubes_above / self._squares**1.5
+        if self._is_resampled:  # the skewness of the resamples is that of the statistic itself
+            skewness = (above - below) * math.sqrt(RESAMPLES)
             below, above = below + max(-skewness, 0), above + max(skewness, 0)
-        return Shape(mcse, below, above, (self._products / self._squares).tolist())
+        return ErrorShape(mcse, below, above, (self._products / self._squares).tolist())
 
-    def _groups(self) -> Iterator[list[Group]]:
-        """For each chunk, a group for each stream."""
-        terms = {k: each for k, (weight, each) in enumerate(self._terms) if weight}
+    def _chunks_by_stream(self) -> Iterator[list[Contributions]]:
+        """For each chunk, the contributions in groups that line up replicate by replicate."""
+        terms = {k: term for k, (weight, term) in enumerate(self._terms) if weight}
         if self._is_resampled:
-            yield [{k: _deviations(each) for k, each in terms.items()}]
-        elif any(each.form == "folded" for each in terms.values()):
-            yield _by_stream(terms, {k: _folded(each) for k, each in terms.items()})
+            yield [{k: _scaled_deviations(term) for k, term in terms.items()}]
+        elif any(term.form == "folded" for term in terms.values()):
+            yield _by_stream(terms, {k: _folded(term) for k, term in terms.items()})
         else:
-            streams = (_chunks(each.column) for each in terms.values())
-            for chunks in itertools.zip_longest(*streams):
-                left = {k: x for k, x in zip(terms, chunks, strict=True) if x is not None}
-                yield _by_stream(terms, left)
+            for chunks in itertools.zip_longest(*(_chunks(term.column) for term in terms.values())):
+                remaining = {k: x for k, x in zip(terms, chunks, strict=True) if x is not None}
+                yield _by_stream(terms, remaining)
 
 
-def _stream(each: Influence) -> str | None:
-    return None if each.form == "resampled" else each.column.origin.stream
+def _stream(statistic: Influence) -> str | None:
+    return None if statistic.form == "resampled" else statistic.column.origin.stream
 
 
-def _by_stream(terms: dict[int, Influence], arrays: Group) -> list[Group]:
-    groups: dict[str | None, Group] = {}
-    for k, values in arrays.items():
+def _by_stream(terms: dict[int, Influence], contributions: Contributions) -> list[Contributions]:
+    groups: dict[str | None, Contributions] = {}
+    for k, values in contributions.items():
         groups.setdefault(_stream(terms[k]), {})[k] = values
     return list(groups.values())
 
 
 def _chunks(column: Column) -> Iterator[np.ndarray]:
-    """A replicate that is left out adds 0."""
+    """The chunks of contributions, with 0 for a replicate that is left out."""
     for chunk in column.chunks():
         finite = np.isfinite(chunk)
         yield chunk if finite.all() else np.where(finite, chunk, 0)
 
 
-def _folded(each: Influence) -> np.ndarray:
-    return _added(chunk.copy() for chunk in _chunks(each.column))
+def _folded(statistic: Influence) -> np.ndarray:
+    return _added(chunk.copy() for chunk in _chunks(statistic.column))
 
 
-def _deviations(each: Influence) -> np.ndarray:
-    """Over the resamples, scaled so that their squares add up to the variance."""
-    moved = _folded(each)
-    if each.form != "resampled":
-        moved = resampling.deviations(each.column.origin.stream, moved)
-    return (moved - moved.mean()) / math.sqrt(len(moved) - 1)
+def _scaled_deviations(statistic: Influence) -> np.ndarray:
+    """The deviation in each resample, scaled so that the squares add up to the variance."""
+    deviations = _folded(statistic)
+    if statistic.form != "resampled":
+        deviations = _resampled_deviations(statistic.column.origin.stream, deviations)
+    return (deviations - deviations.mean()) / math.sqrt(len(deviations) - 1)
 
 
 def _added(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    """The sum of new arrays that may differ in length. It overwrites them."""
+    """The sum of arrays that may differ in length. It overwrites them."""
     total = np.zeros(0)
     for array in arrays:
-        shorter, total = sorted((total, array), key=len)
+        shorter, total = (array, total) if len(array) < len(total) else (total, array)
         total[: len(shorter)] += shorter
     return total
+
+
+# The bootstrap, for a statistic whose MCSE has no formula.
+#
+# A resample depends only on the stream and its own number. So it is the same for every method and
+# every statistic, which pairs them, and the same in every run. Replicates are drawn in groups, by
+# their number modulo GROUPS, which keeps the table of resamples small at any length.
+
+RESAMPLES = 200
+GROUPS = 2048  # it must divide the length of a chunk
+
+
+def resampled_rows(stream: str, length: int, number: int) -> np.ndarray:
+    """The replicates that make up the resample with this number."""
+    groups = _drawn_groups(stream, min(length, GROUPS))[number]
+    rows = (groups + np.arange(0, length, GROUPS)[:, None]).ravel()
+    return rows[rows < length]
+
+
+def _resampled_deviations(stream: str, contributions: np.ndarray) -> np.ndarray:
+    """How far each resample moves a statistic that is the sum of these contributions."""
+    sums = np.bincount(np.arange(len(contributions)) % GROUPS, contributions)
+    return sums[_drawn_groups(stream, len(sums))].sum(axis=1) - sums.sum()
+
+
+@lru_cache(maxsize=8)
+def _drawn_groups(stream: str, count: int) -> np.ndarray:
+    """`count` draws for each resample, from the first `count` groups.
+
+    They are taken as far as possible from one list, so runs of unequal length stay paired too.
+    """
+    seed = np.frombuffer(hashlib.sha256(stream.encode()).digest(), "<u4")
+    rng = np.random.Generator(np.random.PCG64DXSM(seed))
+    common = rng.integers(GROUPS, size=(RESAMPLES, GROUPS))
+    spare = rng.integers(count, size=(RESAMPLES, count))
+    pairs = zip(common, spare, strict=True)
+    return np.array([np.append(first[first < count], rest)[:count] for first, rest in pairs])
+
+
+# Intervals: how far the true value of a weighted sum may lie below and above its estimate.
+#
+# z is the normal critical value for the error that is allowed on each side: 1.96 for 95%.
+# A `side` is 0 for below and 1 for above. docs/verdicts.md gives the rules, and
+# benchmarks/verdicts.py measures how often they err.
+
+# The change in a result when one statistic moves from one shift to another, as a multiple of the
+# change that the result's tangent predicts.
+Curvature = Callable[[Influence, float, float], float]
+
+MOST_SKEW = 0.35  # beyond this, one more large value says no more about the next
+
+
+def clopper_pearson(events: float, n: int, z: float) -> tuple[float, float]:
+    """The exact interval for a share."""
+    tail = special.ndtr(-z)
+    lower = special.betaincinv(events, n - events + 1, tail) if events > 0 else 0.0
+    upper = 1 - special.betaincinv(n - events, events + 1, tail) if events < n else 1.0
+    return float(lower), float(upper)
+
+
+def ranks_around(p: float, n: int, z: float) -> tuple[int, int]:
+    """The order statistics, from 0, that enclose a quantile under any law. −1 or n means none."""
+    tail = special.ndtr(-z)
+
+    def most_below(share: float) -> int:
+        """The greatest k with P(Binomial(n, share) ≤ k) ≤ tail."""
+        k = math.floor(special.bdtrik(tail, n, share)) + 1
+        while k >= 0 and special.bdtr(k, n, share) > tail:
+            k -= 1
+        return k
+
+    return most_below(p), n - 1 - most_below(1 - p)
+
+
+def distances_to_bounds(
+    terms: Terms, shape: ErrorShape, n: float, z: float, curvature: Curvature
+) -> tuple[float, float]:
+    """How far the interval of a weighted sum extends below and above its estimate."""
+    active = [(weight, term) for weight, term in terms if weight]
+    if len(active) == 1 and active[0][1].exact:
+        return _exact_distances(*active[0], z)
+    steps = [abs(weight) * term.step for weight, term in active if term.step is not None]
+    skews = shape.skew_below, shape.skew_above
+    distances = []
+    for side in (0, 1):
+        skew, opposite_skew = skews[side], skews[1 - side]
+        distance = 0.0
+        if steps:
+            distance = _bounded_distance(shape.mcse, skew - opposite_skew, max(steps), z)
+        if len(steps) < len(active):  # some statistic has unbounded contributions
+            distance = max(
+                distance,
+                _skewed_distance(shape.mcse, skew, n, z),
+                _longest_tail_distance(terms, shape, side, z, curvature),
+            )
+        slope = sum(abs(w) * term.variance_slope for w, term in active if (w > 0) == side)
+        if slope:  # a score interval
+            distance = z * z * slope / 2 + math.hypot(z * z * slope / 2, distance)
+        distances.append(_widened_for_quantiles(distance, active, side, z))
+    return distances[0], distances[1]
+
+
+def _skewed_distance(mcse: float, skew: float, n: float, z: float) -> float:
+    """The distance to a bound, on a side where the contributions may have a long tail.
+
+    A sample that has missed its rare large values has too small a mean and too small an MCSE.
+    `skew` is about 0.8/√n for a normal outcome, and 1 if one replicate is all. The term in skew is
+    the Edgeworth correction for a studentised mean. That in skew² was chosen by simulation, as the
+    least that keeps the error rate for the variance of 100 lognormal values.
+    """
+    skew = min(skew, MOST_SKEW)
+    student = -special.stdtrit(n - 1, special.ndtr(-z)) if 1 < n < 1000 else z
+    return mcse * max(student, z * math.exp(z * skew / 3 + 2 * z**1.5 * skew**2))
+
+
+def _longest_tail_distance(
+    terms: Terms, shape: ErrorShape, side: int, z: float, curvature: Curvature
+) -> float:
+    """The distance to a bound that allows for the longest tail of any one statistic in the sum.
+
+    Another statistic may hide that tail from the skewness of the sum. It counts as far as the sum
+    moves with that statistic, and so not where pairing cancels it.
+    """
+    tails: list[tuple[float, Influence | None, float, float]] = [(0.0, None, 0.0, 0.0)]
+    for (_, term), part, slope in zip(terms, shape.parts, shape.slopes, strict=False):
+        if part.mcse and slope and term.step is None:
+            direction = 1 if (slope > 0) == bool(side) else -1
+            skew = part.skew_above if direction > 0 else part.skew_below
+            near, far = z * part.mcse, _skewed_distance(part.mcse, skew, math.inf, z)
+            regression = abs(slope) * (shape.mcse / part.mcse) ** 2
+            tails.append((regression * (far - near), term, direction * near, direction * far))
+    extra, longest, near, far = max(tails, key=lambda tail: tail[0])
+    return z * shape.mcse + (extra * curvature(longest, near, far) if longest else 0.0)
+
+
+def _bounded_distance(mcse: float, skewness: float, step: float, z: float) -> float:
+    """The distance to a bound, as if one more replicate had made the largest possible contribution.
+
+    With no events this is close to the exact bound for a share.
+    """
+    squares, cubes = mcse**2 + step**2, skewness * mcse**3 + step**3
+    if not squares:
+        return 0.0
+    return step + z * math.sqrt(squares) + (z * z - 1) / 3 * max(cubes, 0) / squares
+
+
+def _widened_for_quantiles(distance: float, terms: Terms, side: int, z: float) -> float:
+    """Widen a distance by as much as a quantile's exact interval exceeds z of its rough MCSEs."""
+    growth, from_ties = 1.0, 0.0
+    for weight, term in terms:
+        if term.exact and not term.share:
+            exact = _exact_distances(weight, term, z)[side]
+            if term.mcse and not term.has_ties:
+                growth = max(growth, exact / (z * abs(weight) * term.mcse))
+            else:
+                from_ties += exact
+    return (distance * growth if distance else 0.0) + from_ties
+
+
+def _exact_distances(weight: float, term: Influence, z: float) -> tuple[float, float]:
+    assert term.exact is not None
+    lower, upper = term.exact(z)
+    down, up = abs(weight) * (term.value - lower), abs(weight) * (upper - term.value)
+    return (down, up) if weight > 0 else (up, down)

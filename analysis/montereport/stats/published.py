@@ -3,33 +3,35 @@
 import copy
 import itertools
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from montereport.errors import Missing, hint
 from montereport.io import exclusions
 from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest, Place
-from montereport.io.tables import COLUMNS, Pairing, Replicates, labelled
+from montereport.io.tables import COLUMNS, Pairing, Replicates, labelled, read_table
 from montereport.stats import measures
 from montereport.stats.cells import Cell
 from montereport.stats.claims import CONTRADICTED, SUPPORTED, overall
+from montereport.stats.columns import Column, Origin
 from montereport.stats.dataset import Dataset, Measure, View
-from montereport.stats.estimates import Z
-from montereport.stats.stored import Stored
+from montereport.stats.estimates import Estimate, Z
+from montereport.stats.influence import Form, Influence
 
 
 class Published:
-    """The tables in a study's folder, as DataFrames. data/README.md defines their columns.
+    """The tables in a study's folder, as DataFrames. `Results` adds views and presentation.
 
-    `record` is the manifest with its types, and `manifest` the plain contents of its file. A run
-    gives the functions of its `own` measures, which otherwise come from the files.
+    `record` is the manifest with its types, and `manifest` is the plain contents of its file. A run
+    passes the functions of the study's own measures. Without them, those are read from the tables.
 
-    In a view the record has only the scenarios and methods that are shown. `data` has all, so a
-    cell still reaches its reference method or its null scenario.
+    In a view, `record` has only the scenarios and methods that are shown. `data` has them all, so
+    that a cell still reaches its reference method or its null scenario.
     """
 
     def __init__(
@@ -37,26 +39,26 @@ class Published:
         folder: Path,
         record: Manifest,
         contents: dict[str, Any] | None = None,
-        own: Mapping[str, Measure] | None = None,
+        own_measures: Mapping[str, Measure] | None = None,
         replicates: Replicates | None = None,
     ):
         self.folder, self.name, self._contents = folder, record.name, contents
-        self._tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in COLUMNS}
-        if "observation" not in (claims := self._tables["claims"]):
+        self._tables = {name: read_table(folder, name).to_pandas() for name in COLUMNS}
+        if "observation" not in (claims := self._tables["claims"]):  # MIGRATE
             self._tables["claims"] = claims.assign(observation=False, what=claims.check)
         self.exhibits = {
-            name: pd.read_parquet(folder / "exhibits" / f"{name}.parquet")
-            for name in record.exhibits
+            name: read_table(folder, f"exhibits/{name}").to_pandas() for name in record.exhibits
         }
         self._replicates = replicates or Replicates(folder, record)
         self._pairing = Pairing(folder) if record.measures else None
-        stored = Stored(record, self._tables["summary"], self._pairing)
-        self.measures = measures.for_run(record) | stored.own_measures() | dict(own or {})
+        stored = _StoredValues(record, self._tables["summary"], self._pairing)
+        self.measures = measures.for_run(record) | stored.own_measures() | dict(own_measures or {})
         raw = Dataset(record, self._replicates.read, self.measures, stored.theory)
-        self.data = raw.with_fates(exclusions.read(folder, record))
+        self.data = raw.with_exclusions(exclusions.read(folder, record))
         self._show(record.shown)
 
     def _show(self, places: list[Place] | None) -> None:
+        """Limit the tables to these cells, or show all cells if there is no list."""
         whole = self.data.manifest
         self._places = dict.fromkeys(self.data.find({}) if places is None else places)
         self._indices = sorted({index for index, _ in self._places})
@@ -71,8 +73,8 @@ class Published:
 
     def _narrowed(self, places: list[Place]) -> Self:
         view = copy.copy(self)
-        for kept in ("manifest", "replicates", "claims", "verdicts", "timing"):
-            vars(view).pop(kept, None)
+        for cached in ("manifest", "replicates", "claims", "verdicts", "timing"):
+            vars(view).pop(cached, None)
         view._contents = None
         view._show(places)
         return view
@@ -95,12 +97,13 @@ class Published:
 
     @property
     def has_chapter(self) -> bool:
-        """A chapter of the book describes one design. Any other gets the automatic report."""
+        """Whether a chapter of the book describes this design. Others get the automatic report."""
         is_current = self.record.as_declared and self.record.edition == manifests.EDITION
         return self.record.built_in and is_current and not self.is_view
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
+        """The contents of `manifest.json`, which describes the run, as a dict."""
         return self._contents or manifests.contents(self.record)
 
     @cached_property
@@ -109,23 +112,61 @@ class Published:
 
     @cached_property
     def replicates(self) -> pd.DataFrame:
-        """As the analysis sees them. They are read on first use, since they can be many."""
+        """The table of single replicates, with any exclusions applied. It is read on first use.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each scenario, method and replicate, with `rep`, `status`, `message` and
+            the outcomes.
+
+        Examples
+        --------
+        >>> import montestudy, numpy as np
+        >>> study = montestudy.Study(
+        ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+        ...     draw=lambda rng, n: rng.normal(size=n),
+        ...     methods={"mean": np.mean, "median": np.median})
+        >>> results = montestudy.run(study, jobs=1, quiet=True)
+        >>> list(results.replicates.columns), len(results.replicates)
+        (['n', 'method', 'rep', 'status', 'message', 'estimate'], 4000)
+        """
         manifest, places = self.data.manifest, sorted(self._places)
         rows = self._replicates.whole(places if self.is_view else None).to_pandas()
         starts = itertools.accumulate((manifest.scenarios[k].reps for k, _ in places), initial=0)
         for place, start in zip(places, starts, strict=False):
-            if (fates := self.data.fates.get(place)) is not None:
-                cell = Cell(View(self.data), place)
-                for name in (name for name, each in cell.outcomes.items() if each.is_column):
+            if (codes := self.data.exclusion_codes.get(place)) is None:
+                continue
+            cell = Cell(View(self.data), place)
+            for name, outcome in cell.outcomes.items():
+                if outcome.is_column:
                     rows.loc[start : start + cell.reps - 1, name] = cell.values(name)
-                for status, source, reps in exclusions.kinds(manifest, fates):
-                    rows.loc[start + reps, "status"] = status
-                    rows.loc[start + reps, "message"] = exclusions.reason(status, source)
+            for status, source, reps in exclusions.by_status(manifest, codes):
+                rows.loc[start + reps, "status"] = status
+                rows.loc[start + reps, "message"] = exclusions.reason(status, source)
         return rows
 
     @cached_property
     def timing(self) -> pd.DataFrame:
-        """Each method's own seconds for a replicate. Unlike all else, they differ between runs."""
+        """Each method's own seconds for a replicate. Unlike the other tables, it varies by run.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each scenario and method, with `seconds`, their `mcse`, and `n_reps` for
+            the number of replicates that were timed.
+
+        Examples
+        --------
+        >>> import montestudy, numpy as np
+        >>> study = montestudy.Study(
+        ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+        ...     draw=lambda rng, n: rng.normal(size=n),
+        ...     methods={"mean": np.mean, "median": np.median})
+        >>> results = montestudy.run(study, jobs=1, quiet=True)
+        >>> list(results.timing.columns)
+        ['n', 'method', 'seconds', 'mcse', 'n_reps']
+        """
         manifest, rows = self.data.manifest, []
         known = manifest.timing.get("cells")
         for index, method in sorted(self._places):
@@ -137,7 +178,27 @@ class Published:
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """One row for each claim: its overall verdict, and the check that is closest to failing."""
+        """One row for each claim: its overall verdict, and the check that is closest to failing.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `claims`, with `n_checks` and `fails`. A claim fails if it is
+            contradicted, and a control if it is supported.
+
+        Examples
+        --------
+        >>> from montestudy import Claims, Study, above, run
+        >>> claims = Claims()
+        >>> @claims.add("The mean is positive.")
+        ... def positive(results):
+        ...     yield above(results.at().mean())
+        >>> study = Study(name="up", draw=lambda rng: rng.random(), methods={"x": float})
+        >>> results = run(study.replace(claims=claims), jobs=1, quiet=True)
+        >>> results.verdicts[["claim", "verdict", "fails"]]
+              claim    verdict  fails
+        0  positive  supported  False
+        """
         rows = []
         for _, checks in self.claims.groupby("statement", sort=False):
             verdict = overall(checks.verdict)
@@ -150,29 +211,77 @@ class Published:
         return pd.DataFrame(rows, columns=[*self.claims.columns, "n_checks", "fails"])
 
     def cells(self, **where: Any) -> list[Cell]:
-        """The cells with the given levels and method. A list or tuple allows any of its items."""
+        """The cells with the given levels. A cell is one method in one scenario.
+
+        Parameters
+        ----------
+        **where
+            Levels of factors, `method`, and the parameters of `vary`. A list or tuple allows any
+            of its items, and the name of a family stands for its members.
+
+        Returns
+        -------
+        list of Cell
+            The matching cells, scenario by scenario. With no arguments, they are all cells.
+
+        Examples
+        --------
+        >>> import montestudy, numpy as np
+        >>> study = montestudy.Study(
+        ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+        ...     draw=lambda rng, n: rng.normal(size=n),
+        ...     methods={"mean": np.mean, "median": np.median})
+        >>> results = montestudy.run(study, jobs=1, quiet=True)
+        >>> results.cells(n=10)
+        [n=10, method=mean, n=10, method=median]
+        """
         return [Cell(View(self.data), place) for place in self._find(where)]
 
     def at(self, **where: Any) -> Cell:
-        """The one cell with the given levels and method."""
+        """The one cell with the given levels.
+
+        Parameters
+        ----------
+        **where
+            Levels of factors, `method`, and the parameters of `vary`. They must single out one
+            cell.
+
+        Returns
+        -------
+        Cell
+            That cell. If none or several match, a `ResultsError` says so.
+
+        Examples
+        --------
+        >>> import montestudy, numpy as np
+        >>> study = montestudy.Study(
+        ...     name="centre", scenarios=montestudy.grid(n=[10, 40]), truth=0,
+        ...     draw=lambda rng, n: rng.normal(size=n),
+        ...     methods={"mean": np.mean, "median": np.median})
+        >>> results = montestudy.run(study, jobs=1, quiet=True)
+        >>> results.at(n=10, method="mean").measure("bias")
+        −0.001 ± 0.010
+        """
         return Cell(View(self.data), self.data.one(where, self._places))
 
     def cell(self, place: Place) -> Cell:
-        """By the index of its scenario in the `record`."""
+        """The cell of a method, in the scenario that has this index in `record`."""
         return Cell(View(self.data), (self._indices[place[0]], place[1]))
 
     def numbered(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a column `scenario`, for `cell`, in place of factors and parameters.
 
-        So no name of a user's is among its columns, and intervals are always `lower` and `upper`.
+        No column of the result has a name that a user chose, and its intervals are always `lower`
+        and `upper`.
         """
         factors, scenarios = list(self.factors), enumerate(self.record.scenarios)
-        index = {tuple(each.levels[name] for name in factors): k for k, each in scenarios}
+        index = {tuple(scenario.levels[name] for name in factors): k for k, scenario in scenarios}
         levels = zip(*(table[name].tolist() for name in factors), strict=True)
         table = table.drop(columns=[*factors, *self.data.manifest.parameters])
-        table = table.assign(scenario=[index[each] for each in levels] if factors else 0)
+        table = table.assign(scenario=[index[key] for key in levels] if factors else 0)
         table = table.rename(columns=dict(zip(self.record.bounds, ("lower", "upper"), strict=True)))
-        if "mcse" in table and "lower" not in table:  # times, and format 1, have no intervals
+        # MIGRATE: the summary and contrasts of format 1 also come here. Times always will.
+        if "mcse" in table and "lower" not in table:  # times have no stored interval
             return table.assign(
                 lower=table.value - Z * table.mcse, upper=table.value + Z * table.mcse
             )
@@ -180,3 +289,65 @@ class Published:
 
     def _find(self, where: Mapping[str, Any]) -> list[Place]:
         return [place for place in self.data.find(where) if place in self._places]
+
+
+class _StoredValues:
+    """What only the study's code could compute again, read from its tables: theory and measures."""
+
+    def __init__(self, record: Manifest, summary: pd.DataFrame, pairing: Pairing | None):
+        self._record, self._summary, self._pairing = record, summary, pairing
+
+    def own_measures(self) -> dict[str, Measure]:
+        by_name = {}
+        for name, declared in self._record.measures.items():
+            function = self._of_outcome if declared.of_each_outcome else self._of_cell
+            by_name[name] = Measure(
+                partial(function, name),
+                label=declared.label,
+                better=declared.better,
+                meaning=declared.meaning,
+            )
+        return by_name
+
+    def theory(self, index: int, method: str, outcome: str, measure: str) -> float:
+        return float(self._row((index, method), outcome, measure).theory)
+
+    def _of_cell(self, measure: str, cell: Cell) -> Estimate:
+        return self._of_outcome(measure, cell, "")
+
+    def _of_outcome(self, measure: str, cell: Cell, outcome: str) -> Estimate:
+        row = self._row(cell.place, outcome, measure)
+        assert self._pairing is not None
+        errors = self._pairing.read(*cell.place, row.outcome, measure)
+        note = row.note if isinstance(row.note, str) else None
+        terms = []
+        for stream, values in errors.items():
+            column = Column.of(values, Origin(stream or "", cell.levels))
+            mcse = np.std(values, ddof=1) if stream is None else np.sqrt(np.square(values).sum())
+            if len(errors) == 1 or np.isnan(row.mcse):
+                mcse = row.mcse
+            form: Form = "resampled" if stream is None else "folded"
+            terms.append((1.0, Influence(column, row.value, float(mcse), form, note)))
+        return Estimate(row.value, tuple(terms), row.n_reps)
+
+    def _row(self, place: Place, outcome: str, measure: str) -> Any:
+        declared = self._record.measures.get(measure)
+        rows = self._rows.get((*self._record.scenarios[place[0]].levels.values(), place[1]), {})
+        if measure not in rows:
+            raise Missing(f"The summary has no {measure} of '{outcome}'.{hint(measure, rows)}")
+        if declared and not declared.of_each_outcome:
+            return next(iter(rows[measure].values()))
+        if outcome not in rows[measure]:
+            nearest = hint(outcome, rows[measure])
+            raise Missing(f"The summary has no {measure} of '{outcome}'.{nearest}")
+        return rows[measure][outcome]
+
+    @cached_property
+    def _rows(self) -> dict[tuple[Any, ...], dict[str, dict[str, Any]]]:
+        """The rows of the summary by cell, measure and outcome."""
+        cells = self._summary[[*self._record.factors, "method"]].itertuples(index=False, name=None)
+        wanted = ["measure", "outcome", "value", "mcse", "n_reps", "theory", "note"]
+        rows: dict[tuple[Any, ...], dict[str, dict[str, Any]]] = {}
+        for cell, row in zip(cells, self._summary[wanted].itertuples(index=False), strict=True):
+            rows.setdefault(cell, {}).setdefault(row.measure, {})[row.outcome] = row
+        return rows

@@ -19,6 +19,7 @@ def with_mcse(value: float, mcse: float) -> str:
 
 
 def places_for(mcse: float) -> int:
+    """The decimal places that show one digit of an MCSE, or two if the first is 1 or 2."""
     return -math.floor(math.log10(mcse / 2.95))
 
 
@@ -26,8 +27,8 @@ def plain(value: float, digits: int = 4) -> str:
     """An exact number, to some significant digits."""
     if math.isnan(value):
         return "n/a"
-    whole = 10**digits <= abs(value) < 1e12
-    return _minus(f"{value:,.0f}" if whole else f"{value:z.{digits}g}".replace("e-0", "e-"))
+    is_large = 10**digits <= abs(value) < 1e12
+    return _minus(f"{value:,.0f}" if is_large else f"{value:z.{digits}g}".replace("e-0", "e-"))
 
 
 def beside(exact: float, mcse: float) -> str:
