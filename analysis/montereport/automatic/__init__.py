@@ -1,6 +1,11 @@
-"""The report that any study gets, with figures and tables chosen to suit its design."""
+"""The report that any study gets, with figures and tables chosen to suit its design.
 
-from montereport.automatic.gallery import figures
+`outline` decides which measures and comparisons the report covers. `findings`, `design`, `plots`
+and `tables` make its contents from that, and `report` joins them into the sections that
+reports/automatic.qmd shows.
+"""
+
+from montereport.automatic.plots import figures
 from montereport.automatic.report import Report
 
 __all__ = ["Report", "figures"]

@@ -1,46 +1,55 @@
-"""Sentences that are computed from the tables, so that a rerun cannot make them false.
+"""What a study found, in sentences: missed targets, winners, influential factors and failures.
 
-They are words, as `wording` defines them.
+Every sentence is computed from the tables, so a rerun cannot make it false. All are words, as
+`wording` defines them.
 """
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from montereport.automatic.outline import Outline
 from montereport.io.manifest import Better
+from montereport.present import remarks
 from montereport.present.naming import Quantity
-from montereport.present.wording import count, listed, sentences
+from montereport.present.wording import count, joined, sentences
 from montereport.stats import comparisons
 from montereport.stats.estimates import ROUNDING
 from montereport.stats.rounding import plain, with_mcse
 
-MOST_NAMED = 3  # winners, and sentences of a kind
-MOST_LISTED = 6  # methods in a sentence
-_FLAWS = {
-    "bias": "is biased",
-    "coverage": "covers too seldom",
-    "type_i_error": "rejects too often in some null scenarios",
-}
+MOST_WINNERS = 3  # that are named for one quantity
+MOST_METHODS = 6  # in a sentence about a target
+MOST_FAILING = 4  # methods in a sentence about failures
+MOST_FACTORS = 3  # in a sentence about variation
+LEAST_SHARE = 0.05  # of the variation, for a factor to be named
+
+
+class Win(NamedTuple):
+    """The rows of the clearly best method in one scenario, and of the next best."""
+
+    best: Any
+    second: Any
 
 
 class Findings:
+    """The range of each quantity, where it misses its target, and which method does best."""
+
     def __init__(self, outline: Outline):
         self._outline, self._names = outline, outline.names
-        self._wins: dict[tuple[Quantity, Better], str] = {}
+        self._winners: dict[tuple[Quantity, Better], str] = {}  # they are slow to find
 
     def about(self, quantity: Quantity) -> str:
-        """What a reader should notice in one quantity."""
-        target = self._names.target(quantity)
-        first = (
-            self.extent(quantity) if quantity not in self.departures else self.departure(quantity)
-        )
-        leader = self.wins(quantity) if target is None or self.departures.get(quantity) else ""
-        return sentences(first, leader, self._theory(quantity))
+        """What a reader should notice in the figure of one quantity."""
+        first = self.departure(quantity) if quantity in self.departures else self.extent(quantity)
+        can_rank = self._names.target(quantity) is None or self.departures.get(quantity)
+        return sentences(first, self.wins(quantity) if can_rank else "", self._theory(quantity))
 
     def extent(self, quantity: Quantity) -> str:
+        """The least and the greatest value."""
         rows, subject = self._rows(quantity), f"The {self._names.quantity(quantity)}"
         low, high = (rows.iloc[k] for k in (rows.value.argmin(), rows.value.argmax()))
         if len(rows) == 1:
@@ -53,198 +62,324 @@ class Findings:
     def departures(self) -> dict[Quantity, list[Any]]:
         """For each quantity with a target, the rows that clearly miss it, the clearest first."""
         outline = self._outline
-        targets = {each: self._names.target(each) for each in outline.featured}
-        rows = {
-            each: self._rows(each).dropna(subset="mcse")
-            for each in targets
-            if targets[each] is not None
+        rows_of = {
+            quantity: self._rows(quantity).dropna(subset="mcse")
+            for quantity in outline.featured
+            if self._names.target(quantity) is not None
         }
-        judge = comparisons.Judge(
-            outline.results, comparisons.critical(sum(map(len, rows.values())))
-        )
-        found = {}
-        for quantity, some in ((quantity, some) for quantity, some in rows.items() if len(some)):
-            target: Any = targets[quantity]
-            missing = [row for row in some.itertuples() if judge.departs(row, target)]
-            found[quantity] = sorted(missing, key=lambda row: -_clearness(row, target))
-        return found
+        z = comparisons.critical(sum(map(len, rows_of.values())))
+        judge, departures = comparisons.Judge(outline.results, z), {}
+        for quantity, rows in rows_of.items():
+            if len(rows):
+                target = self._target(quantity)
+                misses = [row for row in rows.itertuples() if judge.departs(row, target)]
+                departures[quantity] = sorted(misses, key=lambda row: -_clearness(row, target))
+        return departures
 
-    def by_clearness(self) -> list[Quantity]:
-        def clearness(quantity: Quantity) -> float:
-            return _clearness(self.departures[quantity][0], self._names.target(quantity))
-
-        return sorted(
-            (each for each in self.departures if self.departures[each]), key=clearness, reverse=True
-        )
+    def off_target(self) -> list[Quantity]:
+        """The quantities that clearly miss their target somewhere, the clearest first."""
+        missed = [quantity for quantity, misses in self.departures.items() if misses]
+        return sorted(missed, key=lambda x: -_clearness(self.departures[x][0], self._target(x)))
 
     def departure(self, quantity: Quantity) -> str:
-        rows, target = self._rows(quantity), self._names.target(quantity) or 0.0
-        subject, missing = f"The {self._names.quantity(quantity)}", self.departures[quantity]
-        if not missing:
+        """Which methods miss the target, where, and by how much at worst."""
+        rows, target, names = self._rows(quantity), self._target(quantity), self._names
+        subject, misses = f"The {names.quantity(quantity)}", self.departures[quantity]
+        if not misses:
             farthest = rows.iloc[(rows.value - target).abs().argmax()]
-            size = f"The farthest is {self._value(farthest)}."
-            return f"{subject} is nowhere clearly off {plain(target)}. {size}"
-        by_method = defaultdict(list)
-        for row in missing:
-            by_method[row.method].append(row.scenario)
-        named = []
-        for method, scenarios in by_method.items():
-            where = self._where(scenarios, rows.scenario[rows.method == method])
-            sides = {row.value > target for row in missing if row.method == method}
-            side = "either side of" if len(sides) > 1 else "above" if True in sides else "below"
-            named.append(
-                sentences(f"{side} {plain(target)} for", self._names.method(method), where)
+            size = "It is" if len(rows) == 1 else "The value farthest from the target is"
+            return (
+                f"{subject} does not clearly differ from its target of {plain(target)}. "
+                f"{size} {self._value(farthest)}."
             )
-        if len(named) > MOST_LISTED:
-            named[MOST_LISTED - 1 :] = [f"off it for {len(named) - MOST_LISTED + 1} other methods"]
-        sound = [
-            self._names.method(m)
-            for m in self._outline.methods
-            if m not in by_method and m in set(rows.method)
-        ]
-        keeps = (
-            f"It is nowhere clearly off for {_joined(sound, 'or')}."
-            if 0 < len(sound) <= MOST_LISTED
-            else ""
-        )
-        worst = max(missing, key=lambda row: abs(row.value - target))
-        size = (
-            f"It is {with_mcse(worst.value, worst.mcse)}."
-            if len(missing) == 1
-            else f"The worst is {self._value(worst)}."
-        )
-        return sentences(f"{subject} is clearly {_joined(named)}.", size, keeps)
+        by_method = defaultdict(list)
+        for row in misses:
+            by_method[row.method].append(row)
+        clauses = []
+        for method, its_misses in by_method.items():
+            sides = {"above" if row.value > target else "below" for row in its_misses}
+            side = sides.pop() if len(sides) == 1 else "above or below"
+            scenarios = {row.scenario for row in its_misses}
+            where = self._where(scenarios, set(rows.scenario[rows.method == method]))
+            clauses.append(sentences(f"{side} {plain(target)} for", names.method(method), where))
+        if len(clauses) > MOST_METHODS:
+            rest = len(clauses) - MOST_METHODS + 1
+            clauses[MOST_METHODS - 1 :] = [f"off target for {rest} other methods"]
+        if len(clauses) > 1:  # they hold commas of their own
+            clauses[-1] = f"and {clauses[-1]}"
+        parts = [f"{subject} is clearly {'; '.join(clauses)}."]
+        worst = max(misses, key=lambda row: abs(row.value - target))
+        if len(misses) == 1:
+            parts.append(f"That value is {with_mcse(worst.value, worst.mcse)}.")
+        else:
+            parts.append(f"The worst value is {self._value(worst)}.")
+        others = set(rows.method) - by_method.keys()
+        if 0 < len(others) <= MOST_METHODS:
+            named = [names.method(method) for method in self._outline.methods if method in others]
+            parts.append(f"It never clearly misses the target for {joined(named, 'or')}.")
+        return sentences(*parts)
 
     def wins(self, quantity: Quantity) -> str:
-        """Who leads, where and by how much. With no known direction, at either end."""
+        """Which methods do clearly best, where, and by how much.
+
+        If it is not known which way is better, a main quantity gets its lowest and its highest.
+        """
         rows, better = self._rows(quantity), self._names.better(quantity)
         if not rows.scenario.duplicated().any() or rows.value.nunique() == 1:
             return ""
-        if better is not None:
-            return self._leaders(quantity, better)
-        if quantity not in self._outline.headline:
-            return ""
-        return sentences(*(self._leaders(quantity, end) for end in ("lower", "higher")))  # type: ignore[arg-type]
+        directions: list[Better] = [better]
+        if better is None:
+            directions = ["lower", "higher"] if quantity in self._outline.main else []
+        for direction in directions:
+            if (quantity, direction) not in self._winners:
+                self._winners[quantity, direction] = self._describe_winners(quantity, direction)
+        return sentences(*(self._winners[quantity, direction] for direction in directions))
 
-    def _leaders(self, quantity: Quantity, better: Better) -> str:
-        if (quantity, better) not in self._wins:
-            self._wins[quantity, better] = self._contest(quantity, better)
-        return self._wins[quantity, better]
-
-    def _contest(self, quantity: Quantity, better: Better) -> str:
-        rivals, wins = defaultdict(list), defaultdict(list)
+    def _describe_winners(self, quantity: Quantity, better: Better) -> str:
+        by_scenario = defaultdict(list)
         for row in self._rows(quantity).itertuples():
-            rivals[row.scenario].append(row)
-        contested = {k: rows for k, rows in rivals.items() if len(rows) > 1}
-        for rows in contested.values():
-            best = next(leaders := self._outline.judge.leaders(rows, better))
+            by_scenario[row.scenario].append(row)
+        compared = {scenario: rows for scenario, rows in by_scenario.items() if len(rows) > 1}
+        wins: dict[str, list[Win]] = defaultdict(list)
+        for rows in compared.values():
+            leaders = self._outline.judge.leaders(rows, better)
+            best = next(leaders)
             if next(leaders, None) is None:
-                wins[best.method].append(
-                    sorted(rows, key=lambda row: comparisons.loss(row.value, better))[:2]
-                )
-        what = {"lower": "lowest", "higher": "highest"}.get(str(better), "closest")
-        what = f"the {what} {self._names.quantity(quantity)}"
+                ranked = sorted(rows, key=lambda row: comparisons.loss(row.value, better))
+                wins[best.method].append(Win(*ranked[:2]))
+        name = self._names.quantity(quantity)
+        if isinstance(better, str):
+            title = f"the {'lowest' if better == 'lower' else 'highest'} {name}"
+        else:
+            title = f"the {name} closest to the target"
         if not wins:
-            which = "every scenario" if len(contested) > 1 else "it"
-            return f"No method clearly has {what}: {which} is a tie for first place."
-        found: list[str] = []
-        for method, pairs in sorted(wins.items(), key=lambda item: -len(item[1]))[:MOST_NAMED]:
-            where = self._where([best.scenario for best, _ in pairs], pd.Series(list(contested)))
-            found.append(f"{self._names.method(method)} has {what} {where}".strip())
-            found[-1] += f", {self._lead(pairs, better)}.{self._flaws(quantity, pairs)}"
-        if len(wins) > MOST_NAMED:
-            found.append(f"{count(len(wins) - MOST_NAMED, 'other method')} lead somewhere.")
-        if ties := len(contested) - sum(map(len, wins.values())):
-            found.append(
-                f"First place is a tie in the other {count(ties, 'scenario').removeprefix('1 ')}."
+            return (
+                f"No method clearly has {title}{' in any scenario' if len(compared) > 1 else ''}."
             )
-        return sentences(*found)
+        parts = []
+        for method in sorted(wins, key=lambda method: -len(wins[method]))[:MOST_WINNERS]:
+            where = self._where({win.best.scenario for win in wins[method]}, compared)
+            parts.append(sentences(f"The method {self._names.method(method)} has {title}", where))
+            parts[-1] += "."
+            parts += [self._lead(wins[method], better), self._caveats(quantity, wins[method])]
+        if (unnamed := len(wins) - MOST_WINNERS) > 0:
+            subject = "One other method leads" if unnamed == 1 else f"{unnamed} other methods lead"
+            parts.append(f"{subject} in at least one scenario.")
+        if ties := len(compared) - sum(map(len, wins.values())):
+            rest = "scenario" if ties == 1 else count(ties, "scenario")
+            parts.append(f"In the other {rest}, no method is clearly ahead.")
+        return sentences(*parts)
 
-    def _lead(self, pairs: list[list[Any]], better: Better) -> str:
-        """The largest, over the next best."""
-        best, second = max(
-            pairs,
-            key=lambda pair: (
-                comparisons.loss(pair[1].value, better) - comparisons.loss(pair[0].value, better)
-            ),
-        )
-        other = self._names.method(second.method)
-        at = f" at {self._names.scenario(best.scenario)}" if len(pairs) > 1 else ""
+    def _lead(self, wins: list[Win], better: Better) -> str:
+        """A winner's largest lead over the next best method."""
+
+        def margin(win: Win) -> float:
+            best, second = (comparisons.loss(row.value, better) for row in win)
+            return second - best
+
+        best, second = max(wins, key=margin)
+        other, subject = self._names.method(second.method), "Its value"
+        if len(wins) > 1:
+            scenario = self._names.scenario(best.scenario)
+            subject = f"Its lead is largest at {scenario}, where its value"
         if not isinstance(better, str):
             ours, theirs = (with_mcse(row.value, row.mcse) for row in (best, second))
-            return f"with {ours} against {theirs} for {other}{at}"
+            return f"{subject} is {ours}, against {theirs} for the next method, {other}."
         gap = abs(self._outline.judge.gap(second, best))
-        is_ratio = best.value * second.value > 0 and not self._names.is_share(
-            (best.outcome, best.measure)
-        )
-        share = f" ({plain(100 * gap.value / abs(second.value), 2)}%)" if is_ratio else ""
-        return f"ahead of {other} by {'up to ' * (len(pairs) > 1)}{gap}{share}{at}"
+        size = f"{gap}"
+        if best.value * second.value > 0 and not self._names.is_share((best.outcome, best.measure)):
+            size += f" ({plain(100 * gap.value / abs(second.value), 2)}%)"
+        side = "below" if better == "lower" else "above"
+        return f"{subject} is {size} {side} that of the next method, {other}."
 
-    def _flaws(self, quantity: Quantity, pairs: list[list[Any]]) -> str:
-        """A method may win by being biased, or by rejecting too often."""
-        won = {(best.method, best.scenario) for best, _ in pairs}
-        method, flaws = pairs[0][0].method, []
-        for (outcome, measure), missing in self.departures.items():
-            if outcome != quantity[0] or measure == quantity[1] or measure not in _FLAWS:
+    def _caveats(self, quantity: Quantity, wins: list[Win]) -> str:
+        """A method may win by being biased, by covering too seldom or by rejecting too often."""
+        method, won = wins[0].best.method, {win.best.scenario for win in wins}
+        caveats = []
+        for (outcome, measure), misses in self.departures.items():
+            if outcome != quantity[0] or measure == quantity[1]:
                 continue
+            target = self._target((outcome, measure))
+            misses = [row for row in misses if row.method == method]
             if measure == "type_i_error":
-                level = self._outline.manifest.test_level
-                is_liberal = any(row.method == method and row.value > level for row in missing)
-                flaws += [_FLAWS[measure]] * (is_liberal and quantity[1] == "power")
-                continue
-            target = self._names.target((outcome, measure))
-            missing = [row for row in missing if measure == "bias" or row.value < target]
-            if hit := len(won & {(row.method, row.scenario) for row in missing}):
-                flaws.append(
-                    f"{_FLAWS[measure]} {'there' if hit == len(won) else f'in {hit:,} of those'}"
-                )
-        return f" But {self._names.method(method)} {_joined(flaws)}." if flaws else ""
+                if quantity[1] == "power" and any(row.value > target for row in misses):
+                    caveats.append("rejects too often in some scenarios where the null holds")
+            elif measure in ("bias", "coverage"):
+                flawed = {row.scenario for row in misses if measure == "bias" or row.value < target}
+                if affected := len(won & flawed):
+                    flaw = "is biased" if measure == "bias" else "has too low a coverage"
+                    some = f"in {affected:,} of those scenarios"
+                    caveats.append(f"{flaw} {'there' if affected == len(won) else some}")
+        return f"However, {self._names.method(method)} {joined(caveats)}." if caveats else ""
 
-    def _where(self, scenarios: list[int], among: pd.Series) -> str:
-        """By one scenario, or by the levels of a factor that pick exactly these, or by a count."""
-        record, chosen, every = self._outline.manifest, set(scenarios), set(among)
-        if len(record.scenarios) == 1:
+    def _where(self, chosen: set[int], among: Collection[int]) -> str:
+        """Name one scenario, or count several, with the levels of a factor that pick just those."""
+        scenarios = self._outline.manifest.scenarios
+        if len(scenarios) == 1:
             return ""
         if len(chosen) == 1:
-            return f"at {self._names.scenario(scenarios[0])}"
-        if chosen == every:
-            return "in both scenarios" if len(every) == 2 else f"in all {len(every):,} scenarios"
-        share = f"in {len(chosen):,} of {count(len(every), 'scenario')}"
-        for name, levels in record.factors.items():
-            used = {record.scenarios[k].levels[name] for k in chosen}
-            if len(used) <= 4 and chosen == {
-                k for k in every if record.scenarios[k].levels[name] in used
-            }:
+            return f"at {self._names.scenario(min(chosen))}"
+        if chosen == set(among):
+            return "in both scenarios" if len(among) == 2 else f"in all {len(among):,} scenarios"
+        share = f"in {len(chosen):,} of {count(len(among), 'scenario')}"
+        for name, levels in self._outline.manifest.factors.items():
+            used = {scenarios[k].levels[name] for k in chosen}
+            if len(used) <= 4 and chosen == {k for k in among if scenarios[k].levels[name] in used}:
                 texts = [self._names.level(level) for level in levels if level in used]
-                return f"{share} (wherever {self._names.of(name)} is {_joined(texts, 'or')})"
+                return f"{share} (those where {self._names.of(name)} is {joined(texts, 'or')})"
         return share
 
     def _value(self, row: Any) -> str:
-        method = self._names.method(row.method) if len(self._outline.methods) > 1 else ""
-        where = "; ".join(filter(None, [method, self._names.scenario(row.scenario)]))
+        """A value with its MCSE, its method and its scenario."""
+        method = f"for {self._names.method(row.method)}" if len(self._outline.methods) > 1 else ""
+        scenario = self._names.scenario(row.scenario)
+        where = sentences(method, scenario and f"at {scenario}")
         return with_mcse(row.value, row.mcse) + (f" ({where})" if where else "")
 
     def _theory(self, quantity: Quantity) -> str:
         rows = self._rows(quantity).dropna(subset=["theory", "mcse"])
+        if rows.empty:
+            return ""
         slack = ROUNDING * (1 + rows.theory.abs())
-        holds = int(
-            ((rows.lower - slack <= rows.theory) & (rows.theory <= rows.upper + slack)).sum()
-        )
+        inside = int(rows.theory.between(rows.lower - slack, rows.upper + slack).sum())
         return (
-            f"Its 95% interval holds the theory in {holds:,} of {count(len(rows), 'case')}."
-            if len(rows)
-            else ""
+            f"The 95% Monte Carlo intervals contain {inside:,} of the "
+            f"{count(len(rows), 'value')} that theory predicts."
         )
 
     def _rows(self, quantity: Quantity) -> pd.DataFrame:
         return self._outline.quantities[quantity].dropna(subset="value")
 
+    def _target(self, quantity: Quantity) -> float:
+        """That of a quantity which is known to have one."""
+        return self._names.target(quantity) or 0.0
 
-def _clearness(row: Any, target: Any) -> float:
+
+def _clearness(row: Any, target: float) -> float:
     """The distance from the target, in lengths of the interval's nearer arm."""
     arm = row.value - row.lower if row.value > target else row.upper - row.value
     return abs(row.value - target) / arm if arm > 0 else float("inf")
 
 
-def _joined(parts: list[str], word: str = "and") -> str:
-    return f"{listed(parts[:-1])} {word} {parts[-1]}" if len(parts) > 1 else parts[0]
+def describe_factors(outline: Outline, quantity: Quantity) -> str:
+    """Which factors account for a quantity's variation, as in an analysis of variance.
+
+    It uses the scenarios that have a value for every method, and says nothing if all is noise.
+    """
+    rows = outline.quantities[quantity].dropna(subset=["value", "mcse"])
+    values, errors = (
+        rows.pivot_table(name, "scenario", "method").dropna() for name in ("value", "mcse")
+    )
+    scenarios = outline.manifest.scenarios
+    levels = pd.DataFrame([scenarios[k].levels for k in values.index], index=values.index)
+    levels = levels.loc[:, levels.nunique() > 1]
+    if len(values) < 4 or levels.empty:
+        return ""
+    least, most = float(values.min(axis=None)), float(values.max(axis=None))
+    is_log = 0 < 10 * least < most and not outline.names.is_share(quantity)
+    if is_log:
+        values, errors = np.log(values), errors / values
+    noise, average = float((errors**2).mean(axis=None)), values.mean(axis=1)
+    name, scale = outline.names.quantity(quantity), " on a log scale" if is_log else ""
+    parts = []
+    if len(levels.columns) > 1 and (shares := _shares(outline, average.to_frame(), levels, noise)):
+        parts.append(f"The {name} varies between scenarios, and {shares} of that variation{scale}.")
+    if len(values.columns) > 1:
+        gaps = values.sub(average, axis=0)
+        if shares := _shares(
+            outline, gaps, levels, _paired_noise(outline, quantity, noise, is_log)
+        ):
+            parts.append(
+                f"The differences in {name} between the methods depend on the scenario, and "
+                f"{shares} of their variation{scale}."
+            )
+    return sentences(*parts)
+
+
+def _paired_noise(outline: Outline, quantity: Quantity, unpaired: float, is_log: bool) -> float:
+    """Half the Monte Carlo variance of a difference between two methods, or else `unpaired`."""
+    rows = outline.contrasts[outline.contrasts.versus_scenario.isna()]
+    rows = rows[(rows.outcome == quantity[0]) & (rows.measure == quantity[1])]
+    sizes = outline.quantities[quantity].groupby("scenario").value.min()
+    errors = (rows.mcse / rows.scenario.map(sizes) if is_log else rows.mcse).dropna()
+    return float((errors**2).mean() / 2) if len(errors) else unpaired
+
+
+def _shares(outline: Outline, values: pd.DataFrame, levels: pd.DataFrame, noise: float) -> str:
+    """A clause such as `n accounts for 60% and sd for 30%`, or nothing.
+
+    A factor counts if its sum of squares is far above what the variance `noise` would give.
+    """
+    centred = values - values.mean()
+    total, shares = float((centred**2).sum().sum()), {}
+    for name in levels:
+        squares = float((centred.groupby(levels[name]).transform("mean") ** 2).sum().sum())
+        df = (levels[name].nunique() - 1) * max(len(values.columns) - 1, 1)
+        if squares > max(noise * (df + 5 * np.sqrt(2 * df) + 5), LEAST_SHARE * total, 1e-20):
+            shares[name] = squares / total
+    clauses: list[str] = []
+    for name in sorted(shares, key=lambda name: -shares[name])[:MOST_FACTORS]:
+        verb = "for" if clauses else "accounts for"
+        clauses.append(f"{outline.names.of(name)} {verb} {shares[name]:.0%}")
+    return joined(clauses)
+
+
+def describe_failures(outline: Outline) -> Iterator[str]:
+    """The failures that could change a conclusion, and then a count of the others."""
+    results = outline.results
+    if exclusions := remarks.on_exclusions(results, outline.names.method):
+        yield exclusions
+    minor = []
+    for what_happened, rows in _failures_by_kind(outline).items():
+        rows = rows[rows.n_reps > 0.5]
+        reps = np.array([outline.manifest.scenarios[k].reps for k in rows.scenario], int)
+        rows = rows.assign(reps=reps, share=rows.n_reps / reps)
+        # Had they lain two standard deviations out, they would move a mean by more than its MCSE.
+        if len(serious := rows[rows.n_reps > np.sqrt(reps) / 2]):
+            yield f"Many replicates {what_happened}: {_worst_failures(outline, serious)}."
+        elif len(rows):
+            minor.append(f"Some replicates {what_happened}: {round(rows.n_reps.sum()):,} in all.")
+    advice = 'To see the results without them, use results.exclude("wild").'
+    if wild := remarks.on_wild_values(results, outline.names.method, advice):
+        yield wild
+    if minor:
+        total = sum(cell.reps for cell in results.cells())
+        yield sentences(
+            *minor,
+            f"Out of {total:,} replicates over all methods and scenarios, that is too few to move "
+            "a mean by as much as its MCSE, unless their values are extreme.",
+        )
+
+
+def _failures_by_kind(outline: Outline) -> dict[str, pd.DataFrame]:
+    """By what happened to some replicates, a row for each cell with their number in `n_reps`."""
+    summary, failures = outline.summary, outline.failures
+    converged = summary[(summary.outcome == "converged") & (summary.measure == "mean")]
+    unconverged = converged.assign(n_reps=(1 - converged.value) * converged.n_reps)
+    kinds = {"did not converge, and are kept": unconverged}
+    if outline.manifest.exclusions:  # the sentence about those says what became of the replicates
+        kinds["raised an error"] = failures[failures.status == "error"]
+        kinds["gave a warning"] = failures[failures.status == "warning"]
+    else:
+        main = outline.whole_of(outline.manifest.main[0])
+        rates = summary[(summary.measure == "failure_rate") & (summary.outcome == main)]
+        kinds["have no value, and are left out"] = rates.assign(n_reps=rates.value * rates.n_reps)
+        kinds["gave a warning, and are kept"] = failures[failures.status == "warning"]
+    return kinds
+
+
+def _worst_failures(outline: Outline, rows: pd.DataFrame) -> str:
+    """For each method, the scenario in which the largest share of replicates failed."""
+    worst = rows.sort_values("share", ascending=False, kind="stable").drop_duplicates("method")
+    clauses = []
+    for row in worst.head(MOST_FAILING).to_dict("records"):
+        clause = f"{round(row['n_reps']):,} of {row['reps']:,}"
+        if (rows.method == row["method"]).sum() > 1:
+            clause = f"up to {clause}"
+        clause += f" for {outline.names.method(row['method'])}"
+        if scenario := outline.names.scenario(row["scenario"]):
+            clause += f" ({scenario})"
+        clauses.append(clause)
+    if len(worst) > MOST_FAILING:
+        clauses.append("and some for other methods")
+    return ", ".join(clauses)

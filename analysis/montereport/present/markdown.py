@@ -1,4 +1,7 @@
-"""Markdown for Quarto. Text from a study or a table stays text: it is never markup or code."""
+"""Write Markdown for Quarto: escaped text, blocks of code and pipe tables.
+
+Text that comes from a study or a data file is always escaped, so it is never read as markup or run.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,10 +11,11 @@ from montereport.stats.estimates import Estimate
 from montereport.stats.rounding import shown
 
 WIDTH = 100  # characters of a table that fit across a page
-LONGEST_WORD = 30
+LONGEST_WORD = 30  # a longer word may be broken across lines
 _JOINER = "\N{WORD JOINER}"
 _BREAK = "`\\u{200b}`{=typst}"
-# Inside a cell or inline code, a shortcode, the fence of a div, and a code annotation.
+# What Quarto acts on even inside a block of code: the start of a cell or of inline code, a
+# shortcode, the fence of a div, and a code annotation.
 _SYNTAX = r"(?<=`)(?=\s*\{)", r"(?<=\{)(?=\{<)", r"(?<=^:)(?=::)", r"(?<=<)(?=\d+>)"
 
 
@@ -66,6 +70,7 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], align: str = "")
 
 
 def join(*blocks: str) -> Markdown:
+    """The blocks that are not empty, with blank lines between."""
     return Markdown("\n\n".join(filter(None, blocks)))
 
 

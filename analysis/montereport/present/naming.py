@@ -11,31 +11,36 @@ from montereport.present.wording import literal
 from montereport.stats import hypothesis_tests
 from montereport.stats.published import Published
 
-Quantity = tuple[str, str]  # an outcome and a measure
+Quantity = tuple[str, str]  # an outcome and a measure of it, such as ("slope", "bias")
 
-SECONDS = "seconds"  # a method's time, which tables and plots take as one more measure
-_RISKS = ("risk", "excess_risk")  # which `scored` returns
+SECONDS = "seconds"  # a method's time, which tables and plots treat as one more measure
+_RISKS = ("risk", "excess_risk")  # the outcomes of `montestudy.models.scored`
 _SHARES = {"coverage", "bias_eliminated_coverage", "share", "share_best", "failure_rate"}
 
 
 class Names:
-    """Each method gives words, as `wording` defines them."""
+    """The names to show for one set of results. Each is *words*, as `wording` defines them.
+
+    `labels` are added to those that the study declares.
+    """
 
     def __init__(self, results: Published, labels: Mapping[str, str] | None = None):
         self.results, self.record = results, results.record
         if not isinstance(labels, Mapping | None):
             raise ResultsError('labels must be a dict, such as {"n": "Sample size $n$"}.')
         self._labels = self.record.labels | dict(labels or {})
-        self._outcomes = {each.name: each for found in self.record.structures for each in found}
+        self._outcomes = {
+            outcome.name: outcome for structure in self.record.structures for outcome in structure
+        }
 
-    def of(self, name: Any, usual: str | None = None) -> str:
-        """A factor, parameter, level, family or outcome."""
+    def of(self, name: Any, default: str | None = None) -> str:
+        """The label of a factor, parameter, level, family of methods or outcome."""
         if isinstance(name, str) and name in self._labels:
             return wording.label(str(self._labels[name]))
-        return literal(name if usual is None else usual)
+        return literal(name if default is None else default)
 
     def method(self, method: str, without: Collection[str] = ()) -> str:
-        """Parameters that are shown elsewhere are left out of a member's name."""
+        """A method with its parameters, except for those in `without`, which stand elsewhere."""
         variant = self.record.variant(method)
         if not variant.levels or (method in self._labels and not without):
             return self.of(method)
@@ -43,63 +48,82 @@ class Names:
         return self.of(variant.family) + (f" ({self.settings(rest)})" if rest else "")
 
     def settings(self, levels: Mapping[str, Any]) -> str:
-        """`n = 10, nu = 5`."""
+        """Factors or parameters with their levels, as in `n = 10, nu = 5`."""
         return ", ".join(f"{self.of(name)} = {self.level(level)}" for name, level in levels.items())
 
     def level(self, level: Any) -> str:
-        return self.of(
-            float(f"{level:.6g}") if isinstance(level, float) and len(str(level)) > 12 else level
-        )
+        """A level, with a long decimal cut to six digits."""
+        if isinstance(level, float) and len(str(level)) > 12:
+            level = float(f"{level:.6g}")
+        return self.of(level)
 
     def scenario(self, index: int) -> str:
-        """By the factors that vary."""
-        levels, factors = self.record.scenarios[index].levels, self.record.factors
-        return self.settings({name: levels[name] for name in factors if len(factors[name]) > 1})
+        """A scenario, by the levels of the factors that vary."""
+        levels = self.record.scenarios[index].levels
+        return self.settings({name: levels[name] for name in self.varying_factors})
+
+    @property
+    def varying_factors(self) -> list[str]:
+        return [name for name, levels in self.record.factors.items() if len(levels) > 1]
 
     def measure(self, name: str) -> str:
-        known = self.results.measures.get(name)
-        return self.of(name, known.label or name if known else "seconds a replicate")
+        measure = self.results.measures.get(name)
+        return self.of(name, (measure.label or name) if measure else "seconds per replicate")
 
     def outcome(self, name: str) -> str:
-        found = self.structure(name)
-        if name not in self._labels and found.label and found.whole:
-            return f"{self.of(found.whole)}[{self.of(found.label)}]"
+        outcome = self.structure(name)
+        if name not in self._labels and outcome.label and outcome.whole:
+            return f"{self.of(outcome.whole)}[{self.of(outcome.label)}]"
         return self.of(name)
 
     def quantity(self, quantity: Quantity) -> str:
         """`bias of slope`, or just `bias` if the outcome goes without saying."""
         outcome, measure = quantity
         known = self.results.measures.get(measure)
-        is_plain = outcome == "estimate" or (outcome == "p_value" and self.is_of_test(measure))
-        if is_plain or not (known and known.of_each_outcome):
+        is_obvious = outcome == "estimate" or (outcome == "p_value" and self.is_of_test(measure))
+        if is_obvious or not (known and known.of_each_outcome):
             return self.measure(measure)
         if measure == "mean" and outcome in self._labels:
             return self.outcome(outcome)
         return f"{self.measure(measure)} of {self.outcome(outcome)}"
 
+    def definition(self, measure: str) -> str:
+        """A sentence that says what a measure is, or nothing if it has no stated meaning."""
+        meaning = literal(self.results.measures[measure].meaning).removesuffix(".")
+        return f"{wording.capital(self.measure(measure))}: {meaning}." if meaning else ""
+
     def structure(self, outcome: str) -> Outcome:
+        """What the manifest records of an outcome: its kind, its parts and its companions."""
         return self._outcomes.get(outcome) or Outcome(outcome)
 
     def is_of_test(self, measure: str) -> bool:
         return measure in hypothesis_tests.for_run(self.record)
 
-    def better(self, quantity: Quantity) -> Better:
-        """That of a mean or a quantile is that of its outcome, if the study declares one."""
+    def under_null(self, quantity: Quantity) -> Quantity:
+        """The type I error that goes with a power. Any other quantity is returned as it is."""
         outcome, measure = quantity
-        if measure not in self.results.measures:
+        return outcome, hypothesis_tests.names(self.record).get(measure, measure)
+
+    def better(self, quantity: Quantity) -> Better:
+        """Which values are better: "lower", "higher", those near a number, or None if unknown.
+
+        A mean, a share or a quantile takes the direction that the study declares for its outcome.
+        """
+        outcome, measure = quantity
+        if measure not in self.results.measures:  # it is a time
             return "lower"
         if measure in ("mean", "share", *(f"q{100 * p:g}" for p in self.record.quantiles)):
             return self.record.better.get(outcome, "lower" if outcome in _RISKS else None)
         return self.results.measures[measure].better
 
     def target(self, quantity: Quantity) -> float | None:
-        return None if isinstance(better := self.better(quantity), str) else better
+        """The ideal value, such as 0 for a bias, if there is one."""
+        better = self.better(quantity)
+        return None if isinstance(better, str) else better
 
     def is_share(self, quantity: Quantity) -> bool:
+        """Whether the values are proportions, from 0 to 1."""
         outcome, measure = quantity
         is_rate = self.is_of_test(measure) and measure != "non_uniformity"
-        return (
-            is_rate
-            or measure in _SHARES
-            or (measure == "mean" and self.structure(outcome).is_boolean)
-        )
+        is_mean_of_flag = measure == "mean" and self.structure(outcome).is_boolean
+        return is_rate or is_mean_of_flag or measure in _SHARES

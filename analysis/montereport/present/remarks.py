@@ -1,76 +1,96 @@
-"""Sentences about replicates that were left out or may deserve to be, and about adjustments."""
+"""Sentences about exclusions, wild values and control variates.
 
+The command line, the tables, the explorer and the automatic report all show them. Each function
+returns an empty string if there is nothing to say.
+"""
+
+from collections import Counter
 from collections.abc import Callable
 
-from montereport.present.wording import literal
+from montereport.present.wording import joined, literal, sentences
 from montereport.stats.published import Published
 from montereport.stats.rounding import plain
 
-_FATES = {
-    "excluded": "left out",
-    "dropped": "left out because of another method",
-    "replaced": "taken from another method",
+MOST_NAMED = 6  # methods or control variates in one sentence
+_STATUS_WORDS = {
+    "excluded": "Left out",
+    "dropped": "Left out because of another method",
+    "replaced": "Taken from another method",
 }
-MOST_METHODS = 6
 _ADVICE = 'To see the results without them, use --exclude wild, or results.exclude("wild").'
 
 
 def on_exclusions(results: Published, name: Callable[[str], str] = str) -> str:
-    """The rules, and their counts for each method, which is called by its `name`."""
+    """The rules that exclude replicates, and their counts. `name` gives a method's name."""
     if not results.record.exclusions:
         return ""
-    rows, counts = results.failures, []
-    for status, fate in _FATES.items():
-        by_method = rows[rows.status == status].groupby("method").n_reps.sum()
-        named = [
+    failures, totals = results.failures, []
+    for status, words in _STATUS_WORDS.items():
+        by_method = failures[failures.status == status].groupby("method").n_reps.sum()
+        counts = [
             f"{count:,} of {_reps(results, str(method)):,} for {name(str(method))}"
             for method, count in by_method.sort_values(ascending=False, kind="stable").items()
         ]
-        if len(named) > MOST_METHODS:
-            named[MOST_METHODS - 1 :] = [f"{by_method.sum():,} for all methods together"]
-        if named:
-            counts.append(f"{fate.capitalize()}: {', '.join(named)}.")
-    return " ".join([*map(literal, results.record.exclusions), *(counts or ["There were none."])])
+        if len(counts) > MOST_NAMED:
+            counts[MOST_NAMED - 1 :] = [f"{by_method.sum():,} for all methods together"]
+        if counts:
+            totals.append(f"{words}: {', '.join(counts)}.")
+    rules = map(literal, results.record.exclusions)
+    return sentences(*rules, *(totals or ["No replicate was affected."]))
 
 
 def on_wild_values(
     results: Published, name: Callable[[str], str] = str, advice: str = _ADVICE
 ) -> str:
-    cells = [(s, method, wild) for s in results.record.scenarios for method, wild in s.wild.items()]
+    """How many replicates have a wild value, with the most extreme one and what to do about it."""
+    cells = [
+        (scenario, method, wild)
+        for scenario in results.record.scenarios
+        for method, wild in scenario.wild.items()
+    ]
     if not cells:
         return ""
-    counts: dict[str, int] = {}
+    by_method: Counter[str] = Counter()
     for _, method, wild in cells:
-        counts[method] = counts.get(method, 0) + wild.count
-    named = [f"{count:,} of {_reps(results, m):,} for {name(m)}" for m, count in counts.items()]
-    more = f", and more for {len(named) - MOST_METHODS} others" if len(named) > MOST_METHODS else ""
+        by_method[method] += wild.count
+    counts = [
+        f"{count:,} of {_reps(results, method):,} for {name(method)}"
+        for method, count in by_method.items()
+    ]
+    if len(counts) > MOST_NAMED:
+        counts[MOST_NAMED:] = [f"and more for {len(counts) - MOST_NAMED} other methods"]
     scenario, method, wild = max(cells, key=lambda cell: abs(cell[2].value - cell[2].usual))
-    at = "".join(f", {factor}={literal(level)}" for factor, level in scenario.levels.items())
+    levels = "".join(f", {factor}={literal(level)}" for factor, level in scenario.levels.items())
     return (
-        f"Some replicates have a wild estimate or SE, which can decide a bias, an MSE or a model "
-        f"SE: {', '.join(named[:MOST_METHODS])}{more}. One has {literal(wild.column)} = "
-        f"{plain(wild.value, 3)} where the median is {plain(wild.usual, 3)} ({name(method)}{at}, "
-        f"rep {wild.rep}). They are kept. {advice}"
+        "Some replicates have a wild estimate or SE, that is, one so far from the rest that it can "
+        f"dominate a bias, an MSE or a model SE: {', '.join(counts)}. One has "
+        f"{literal(wild.column)} = {plain(wild.value, 3)} where the median is "
+        f"{plain(wild.usual, 3)} ({name(method)}{levels}, rep {wild.rep}). They are kept. {advice}"
     )
 
 
 def on_controls(results: Published) -> str:
-    """That averages are adjusted, and what that gains for the main measure."""
-    if not (names := results.record.controls):
+    """That control variates adjust the averages, and what that gains for the main measure."""
+    if not (controls := results.record.controls):
         return ""
-    rows, (outcome, measure) = results.summary, results.record.main
-    named = ", ".join(map(literal, names[:MOST_METHODS])) + ", …" * (len(names) > MOST_METHODS)
-    words = f"Averages are adjusted by the control variate{'s' * (len(names) > 1)} {named}"
-    gains = rows.precision_gain[(rows.outcome == outcome) & (rows.measure == measure)]
+    named = [literal(name) for name in controls[:MOST_NAMED]]
+    if len(controls) > MOST_NAMED:
+        named.append("others")
+    noun = "control variates" if len(controls) > 1 else "control variate"
+    adjusted = f"Averages are adjusted by the {noun} {joined(named)}"
+    summary, (outcome, measure) = results.summary, results.record.main
+    main = f"the {literal(measure)} of {literal(outcome)}"
+    gains = summary.precision_gain[(summary.outcome == outcome) & (summary.measure == measure)]
     if gains.isna().all():
-        return f"{words} where possible, but the {literal(measure)} of {literal(outcome)} is not."
+        return f"{adjusted} where possible, but {main} could not be adjusted."
     extent = " to ".join(dict.fromkeys(f"{gain:,.3g}" for gain in (gains.min(), gains.max())))
-    where = f", in {gains.count()} of {len(gains)} cases" * bool(gains.isna().any())
-    return (
-        f"{words}. For the {literal(measure)} of {literal(outcome)} that is worth {extent} times "
-        f"the replicates{where}."
-    )
+    gained = f"For {main}, this gives the precision of {extent} times as many replicates"
+    if gains.isna().any():
+        gained += f", in the {gains.count()} of its {len(gains)} values that could be adjusted"
+    return f"{adjusted}. {gained}."
 
 
 def _reps(results: Published, method: str) -> int:
-    return sum(each.reps for each in results.record.scenarios if method not in each.skips)
+    """The replicates of one method, over all scenarios."""
+    scenarios = results.record.scenarios
+    return sum(scenario.reps for scenario in scenarios if method not in scenario.skips)

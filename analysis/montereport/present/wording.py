@@ -1,6 +1,9 @@
-"""Words for a reader, in each medium. Only a study's `labels` may hold maths. All else stays text.
+"""Build text for a reader, and write it as plain text, HTML, Markdown or LaTeX.
 
-Words are a string in which maths stands between two marks. No text of a user's can hold a mark.
+Throughout `present` and `automatic`, *words* means a string that is in no format yet, and in which
+any TeX maths stands between two `MARK` characters. `literal` and `label` turn a user's text into
+words, and the functions `as_plain`, `as_html`, `as_markdown` and `as_latex` escape words for one
+format. Only a label can hold maths, so no other text of a user's is ever read as markup.
 """
 
 import html
@@ -39,29 +42,39 @@ def literal(value: Any) -> str:
 
 
 def label(text: str) -> str:
-    return _DOLLARS.sub(lambda found: MARK + found[1] + MARK, literal(text)).replace(r"\$", "$")
+    """A user's label as words, with maths wherever it stands between dollar signs."""
+    return _DOLLARS.sub(lambda match: MARK + match[1] + MARK, literal(text)).replace(r"\$", "$")
 
 
 def capital(words: str) -> str:
-    """Only a Latin letter is raised, since σ is not Σ."""
+    """With a capital first letter, unless that is not Latin, since σ and Σ mean other things."""
     return words[:1].upper() + words[1:] if words[:1].isascii() else words
 
 
 def count(number: int, noun: str) -> str:
+    """`1 method` or `1,200 methods`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(words: Sequence[str], most: int = 12) -> str:
-    """`1, 2, 3, …, 500`."""
+    """With commas between. A list of more than `most` is shortened to `1, 2, 3, …, 500`."""
     return ", ".join(words if len(words) <= most else [*words[:3], "…", words[-1]])
 
 
+def joined(words: Sequence[str], conjunction: str = "and", most: int = 12) -> str:
+    """`a, b and c`. It is shortened as by `listed`."""
+    if len(words) < 2:
+        return "".join(words)
+    return f"{listed(words[:-1], most)} {conjunction} {words[-1]}"
+
+
 def sentences(*parts: str) -> str:
-    """Those that are not empty, with spaces between."""
+    """The parts that are not empty, with spaces between."""
     return " ".join(filter(None, parts))
 
 
 def convert(words: str, of_text: Callable[[str], str], of_maths: Callable[[str], str]) -> str:
+    """Apply one function to each run of text, and the other to each formula."""
     pieces = enumerate(words.split(MARK))
     return "".join(of_maths(piece) if k % 2 else of_text(piece) for k, piece in pieces)
 
@@ -77,8 +90,10 @@ def as_html(words: str) -> str:
 
 def as_markdown(words: str) -> markdown.Markdown:
     def of_text(piece: str) -> str:
-        space = " " * (piece[:1] == " "), " " * (piece[-1:] == " " and bool(piece.strip()))
-        return space[0] + markdown.breakable(piece) + space[1]
+        """Escaping strips the spaces that stand next to a formula, so they are put back."""
+        before = " " if piece.startswith(" ") else ""
+        after = " " if piece.endswith(" ") and piece.strip() else ""
+        return before + markdown.breakable(piece) + after
 
     return markdown.Markdown(convert(words, of_text, lambda maths: f"${maths}$"))
 
@@ -88,6 +103,7 @@ def as_latex(words: str) -> str:
 
 
 def _latex(text: str) -> str:
+    """Escape text for LaTeX. A combining accent, as in θ̂, becomes an accent in maths."""
     signs = re.findall(f"(.)([{''.join(_ACCENTS)}]?)", unicodedata.normalize("NFC", text))
     escaped = (
         rf"\ensuremath{{\{_ACCENTS[accent]}{{{_sign(sign)}}}}}" if accent else _sign(sign)
@@ -111,10 +127,11 @@ def _sign(sign: str) -> str:
 
 @cache
 def _unicode(maths: str) -> str:
+    """A TeX formula in Unicode, with raised and lowered digits."""
     from pylatexenc.latex2text import LatexNodes2Text
 
-    def shifted(found: re.Match[str]) -> str:
-        return (found[2] or found[3]).translate(_RAISED if found[1] == "^" else _LOWERED)
+    def shifted(match: re.Match[str]) -> str:
+        return (match[2] or match[3]).translate(_RAISED if match[1] == "^" else _LOWERED)
 
-    maths = re.sub(r"([_^])(?:\{([\dn+-]+)\}|([\dn]))", lambda found: "{}" + shifted(found), maths)
+    maths = re.sub(r"([_^])(?:\{([\dn+-]+)\}|([\dn]))", lambda match: "{}" + shifted(match), maths)
     return str(LatexNodes2Text().latex_to_text(f"${maths}$"))

@@ -43,6 +43,10 @@ def shrunk(x, weight=1.0):
     return {"estimate": weight * x.mean(axis=1), "se": x.std(axis=1, ddof=1) / x.shape[1] ** 0.5}
 
 
+def shifted(x, effect, weight=1.0):
+    return shrunk(x + effect, weight)
+
+
 def broken(x, n):
     if n == 20:
         raise ValueError(f"it broke {HOSTILE[1]} {'/long' * 30}")
@@ -93,6 +97,13 @@ SHAPES = {
     "one-rep": {"reps": 1, "scenarios": grid(n=[5, 20])},
     "constant": {"methods": {"zero": lambda x: {"estimate": 0 * x[:, 0], "se": 0 * x[:, 0]}}},
     "p-values": {"methods": {"test": lambda x: {"p_value": np.abs(x[:, 0]) % 1}}, "truth": None},
+    "effects": {
+        "scenarios": grid(effect=[0.0, 0.4, 0.8]),
+        "methods": {"full": shifted, "half": functools.partial(shifted, weight=0.5)},
+        "truth": lambda effect: effect,
+        "shared": ["effect"],
+        "main": "power",
+    },
     "tuned": {
         "scenarios": grid(n=[5, 20], sd=[1.0, 3.0]),
         "methods": {"shrunk": vary(shrunk, weight=[0.25, 0.5, 0.9]), "plain": shrunk},

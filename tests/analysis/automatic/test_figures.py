@@ -4,7 +4,7 @@ import pytest
 from matplotlib.text import Text
 
 from montereport import figures
-from montereport.present.plots import lettering, palette
+from montereport.present.plots import canvas, palette
 
 EVERY = "distribution bias coverage zip mse empirical_se relative_se_error type_i_error"
 
@@ -28,8 +28,7 @@ def chart(results, measure="mse"):
     ],
 )
 def test_figures_follow_what_the_study_returns(shaped, shape, names):
-    alias = ["power"] * ("type_i_error" in names)
-    assert list(figures(shaped(shape))) == names.split() + alias
+    assert list(figures(shaped(shape))) == names.split()
 
 
 def test_a_vector_is_drawn_as_a_whole_and_if_it_is_short_by_its_elements(shaped, monkeypatch):
@@ -72,9 +71,9 @@ def test_the_zip_plot_changes_colour_at_the_coverage(shaped):
 
 @pytest.mark.parametrize("shape", ["twelve", "hostile"])
 def test_no_label_is_clipped(shaped, shape):
-    drawn = figures(shaped(shape))
+    by_name = figures(shaped(shape))
     for name in ("distribution", "mse", "zip"):
-        figure = drawn[name]
+        figure = by_name[name]
         figure.draw_without_rendering()
         box = figure.get_tightbbox()
         assert figure.bbox_inches.padded(0.02).count_contains(box.corners()) == 4, name
@@ -90,7 +89,7 @@ def test_dollars_start_no_maths(shaped):
 def test_methods_can_be_told_apart():
     methods = ["mean", "lda", "logistic", *(f"{'x' * 50}{k}{'x' * 50}" for k in range(9))]
     assert len({look["color"] for look in palette.looks(methods).values()}) == 12
-    assert len(set(lettering.distinct(methods, 20))) == 12
+    assert len(set(canvas.fit_distinct(methods, 20))) == 12
 
 
 def test_the_users_style_is_left_alone(shaped):

@@ -27,9 +27,9 @@ KINDS = [
 
 def labels(figure):
     """Every text that is drawn, but ticks beyond the ends of an axis."""
-    found = [*figure.texts, *(text for legend in figure.legends for text in legend.texts)]
+    texts = [*figure.texts, *(text for legend in figure.legends for text in legend.texts)]
     for ax in figure.axes:
-        found += [ax.title, *ax.texts]
+        texts += [ax.title, *ax.texts]
         for axis in (ax.xaxis, ax.yaxis) if ax.axison else ():
             low, high = sorted(axis.get_view_interval())
             ticks = (
@@ -37,11 +37,11 @@ def labels(figure):
                 for tick in axis.get_major_ticks(len(axis.get_majorticklocs()))
                 if low <= tick.get_loc() <= high
             )
-            found += [
+            texts += [
                 axis.label,
                 *(label for tick in ticks for label in (tick.label1, tick.label2)),
             ]
-    return [text for text in found if text.get_visible() and text.get_text().strip()]
+    return [text for text in texts if text.get_visible() and text.get_text().strip()]
 
 
 @pytest.mark.parametrize("asked", KINDS, ids=lambda asked: "-".join(map(str, asked.values())))
@@ -115,7 +115,7 @@ def test_the_zip_plot_shows_the_scenario_that_matters():
     ("asked", "message"),
     [
         ({"kind": "heatmap"}, "Did you mean 'heat'"),
-        ({"x": "m"}, "'m' is no factor"),
+        ({"x": "m"}, "'m' is not a factor"),
         ({"x": "n", "col": "n"}, "must all differ"),
         ({"what": "bias", "scale": "log"}, "cannot show values of 0 or less"),
         ({"what": "zip", "x": "n"}, "lays itself out"),

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import montestudy
-from montereport.automatic import Report, drivers, listings
-from montereport.automatic.findings import Findings
+from montereport.automatic import Report, tables
+from montereport.automatic.findings import Findings, describe_factors
 from montereport.automatic.outline import Outline
 from montereport.present.markdown import text
 from montereport.stats.rounding import with_mcse
@@ -52,22 +52,26 @@ def test_the_tables_hold_every_measure_with_its_mcse(shaped):
 
 
 def test_a_large_design_gets_ranges(shaped, monkeypatch):
-    monkeypatch.setattr(listings, "MOST_ROWS", 50)
+    monkeypatch.setattr(tables, "MOST_ROWS", 50)
     results = shaped("nested")
-    (ranges,) = listings.measures(Outline(results))
+    (ranges,) = tables.all_measures(Outline(results))
     row = next(line for line in ranges.body.splitlines() if line.startswith("| MSE | shrink 1 "))
-    found = [cell.measure("mse") for cell in results.cells(method="shrink 1")]
-    ordered = sorted(found, key=lambda estimate: estimate.value)
+    estimates = [cell.measure("mse") for cell in results.cells(method="shrink 1")]
+    ordered = sorted(estimates, key=lambda estimate: estimate.value)
     assert row.strip("| ").split(" | ")[2:] == [text(ordered[k]) for k in (0, 26, 53)]
 
 
 def test_findings_count_what_the_tables_say(shaped):
     results = shaped("curves")
-    assert "The bias is nowhere clearly off 0" in about(results, "bias")
+    assert "The bias does not clearly differ from its target of 0" in about(results, "bias")
     rows = results.contrasts.query("measure == 'mse' and versus_scenario.isna()")
     lead = rows.loc[rows.value.idxmin()]
-    expected = f"ahead of shrink 0 by up to {with_mcse(-lead.value, lead.mcse)} (9."
-    assert f"shrink 1 has the lowest MSE in all 6 scenarios, {expected}" in about(results, "mse")
+    assert re.search(
+        "shrink 1 has the lowest MSE in all 6 scenarios. "
+        f"Its lead is largest at n = {lead.n}, sd = {lead.sd:g}, where its value is "
+        rf"{with_mcse(-lead.value, lead.mcse)} \(9\.\d%\) below that of the next method, shrink 0",
+        about(results, "mse"),
+    )
 
 
 def test_findings_name_no_winner_of_a_tie():
@@ -75,11 +79,11 @@ def test_findings_name_no_winner_of_a_tie():
     for s in (1, 2):
         b = rng.normal(size=200)
         se = np.sort(abs(b))[197:199].mean() / 1.96  # covers in 198 of 200
-        for method, found in (("A", b), ("B", b + rng.normal(0, 1e-4, 200))):
-            columns = {"s": s, "method": method, "rep": range(200), "b": found, "se": se}
+        for method, values in (("A", b), ("B", b + rng.normal(0, 1e-4, 200))):
+            columns = {"s": s, "method": method, "rep": range(200), "b": values, "se": se}
             parts.append(pd.DataFrame(columns))
     results = montestudy.summarise(pd.concat(parts), estimate="b", se="se", truth=0, by=["s"])
-    assert "every scenario is a tie" in about(results, "mse")
+    assert "No method clearly has the lowest MSE in any scenario" in about(results, "mse")
 
 
 def test_a_factor_may_have_the_name_of_a_bound(tmp_path):
@@ -94,7 +98,7 @@ def test_a_factor_may_have_the_name_of_a_bound(tmp_path):
     results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
     rows = results.summary.query("measure == 'mean'")
     assert list(rows.lower) == [1, 2] and (rows.mc_lower < rows.value).all()
-    assert "nowhere clearly off 0" in about(results, "bias")
+    assert "does not clearly differ from its target of 0" in about(results, "bias")
     assert list(results.table("bias").to_frame()) == ["lower", "m", "m MCSE"]
 
 
@@ -140,7 +144,7 @@ def imported(estimates, **more):
 
 def names_a_winner(results):
     findings = Findings(outline := Outline(results))
-    return any(re.search(" has the .*, (ahead|with)", findings.wins(q)) for q in outline.featured)
+    return any(re.search("The method .* has the ", findings.wins(q)) for q in outline.featured)
 
 
 @pytest.mark.slow
@@ -160,9 +164,11 @@ def test_a_clear_gap_between_two_unclear_biases_is_no_win():
     x = np.random.default_rng(2).normal(size=(1, 1, 400))
     x += 0.05 - x.mean()  # one MCSE
     tied = imported(x + np.array([[0], [0.01]]))
-    assert "is a tie" in Findings(Outline(tied)).wins(("estimate", "bias"))
+    assert "No method clearly has" in Findings(Outline(tied)).wins(("estimate", "bias"))
     apart = imported(x + np.array([[0.5], [0.51]]))
-    assert "0 has the closest bias" in Findings(Outline(apart)).wins(("estimate", "bias"))
+    assert "0 has the bias closest to the target" in Findings(Outline(apart)).wins(
+        ("estimate", "bias")
+    )
 
 
 def test_the_opening_leads_with_failures_and_bias_and_qualifies_a_biased_winner(tmp_path):
@@ -189,7 +195,7 @@ def test_the_opening_leads_with_failures_and_bias_and_qualifies_a_biased_winner(
         "bias is clearly below 0 for shrunk at mu = 0.4",
         "lowest MSE in both",
     )
-    places = [opening.index(part) for part in (*parts, "But shrunk is biased in 1 of those")]
+    places = [opening.index(part) for part in (*parts, "However, shrunk is biased in 1 of those")]
     assert places == sorted(places)
     assert "Ten normal values" in report.design()
     assert not re.search("Not for the report|arithmetic mean", report.design())
@@ -205,10 +211,12 @@ def test_the_factor_that_drives_the_gaps_is_named_and_noise_is_not(tmp_path):
         reps=100,
     )
     results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
-    said = drivers.describe(Outline(results), ("estimate", "mean"))
-    assert re.search(r"scenarios, a accounts for (89|9\d)% and c for (9|1\d)%", said)
-    assert re.search(r"gaps between methods in it, c accounts for 9\d%\.$", said)
-    assert drivers.describe(Outline(results.where(a=0, c=0)), ("estimate", "mean")) == ""
+    words = describe_factors(Outline(results), ("estimate", "mean"))
+    assert re.search(r"scenarios, and a accounts for (89|9\d)% and c for (9|1\d)%", words)
+    assert re.search(
+        r"methods depend on the scenario, and c accounts for 9\d% of their variation\.$", words
+    )
+    assert describe_factors(Outline(results.where(a=0, c=0)), ("estimate", "mean")) == ""
 
 
 def test_constants_get_no_figure(shaped):

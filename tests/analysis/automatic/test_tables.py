@@ -18,7 +18,7 @@ from montestudy.cli import starter
 
 
 def texts(table):
-    return [[entry.text for entry in row] for row in table.sheet.entries]
+    return [[entry.text for entry in row] for row in table.layout.entries]
 
 
 @pytest.mark.parametrize(
@@ -33,10 +33,10 @@ def texts(table):
 )
 def test_every_value_appears_once_in_any_layout(shaped, layout):
     results = shaped("tuned")
-    entries = results.table(["bias", "mse"], **layout).sheet.entries
-    found = [(each.value, each.mcse) for row in entries for each in row if each.text]
+    entries = results.table(["bias", "mse"], **layout).layout.entries
+    shown = [(entry.value, entry.mcse) for row in entries for entry in row if entry.text]
     rows = results.summary.query("measure in ['bias', 'mse']")
-    assert sorted(found) == sorted(zip(rows.value, rows.mcse, strict=True))
+    assert sorted(shown) == sorted(zip(rows.value, rows.mcse, strict=True))
 
 
 def test_values_stand_under_their_headings(shaped):
@@ -48,7 +48,7 @@ def test_values_stand_under_their_headings(shaped):
     cell = results.at(n=20, method="shrunk", weight=0.5)
     assert frame.loc["shrunk", "0.5"]["Size n = 20, Bias"] == cell.measure("bias").value
     assert frame.iloc[1]["Size n = 20, Coverage (%) MCSE"] == 100 * cell.measure("coverage").mcse
-    assert "σ² = 3. From 400 replicates." in repr(table)
+    assert "All values are for σ² = 3. Each scenario has 400 replicates." in repr(table)
 
 
 def test_the_three_places_for_an_mcse(shaped):
@@ -97,15 +97,16 @@ def test_differences_are_the_paired_ones(shaped):
         ("shrink 0", "versus_scenario.isna()"),
         ({"sd": 1}, "versus_scenario.notna()"),
     ):
-        entries = results.table("mse", versus=versus).sheet.entries
+        entries = results.table("mse", versus=versus).layout.entries
         rows = results.contrasts.query(f"measure == 'mse' and {query}")
-        assert sorted(each.mcse for row in entries for each in row) == pytest.approx(
+        assert sorted(entry.mcse for row in entries for entry in row) == pytest.approx(
             sorted(rows.mcse)
         )
 
 
 def test_what_needs_saying_is_marked(shaped):
-    assert "so this is a type I error" in repr(shaped("single").table("power"))
+    assert "so this is a type I error" in repr(shaped("effects").table("power"))
+    assert "The table shows the type I error." in repr(shaped("single").table("power"))
     assert "have no value or were left out" in repr(shaped("part-failed").table("bias"))
     assert "estimate > 0.5, a replicate is left out" in repr(
         shaped("single").exclude("estimate > 0.5").table()
@@ -114,8 +115,8 @@ def test_what_needs_saying_is_marked(shaped):
 
 def test_a_vector_gives_its_elements_and_the_default_is_the_main_one(shaped):
     results = shaped("vector")
-    assert len(results.table("bias", outcome="beta").sheet.headings) == 3
-    assert results.table("mse").sheet.entries[0][0].value == results.at().mse("beta_1").value
+    assert len(results.table("bias", outcome="beta").layout.headings) == 3
+    assert results.table("mse").layout.entries[0][0].value == results.at().mse("beta_1").value
 
 
 def test_a_wild_method_is_not_bold_and_keeps_its_own_digits():
@@ -126,11 +127,11 @@ def test_a_wild_method_is_not_bold_and_keeps_its_own_digits():
         .reset_index(names="rep")
         .melt("rep", var_name="method", value_name="b")
     )
-    found = montestudy.summarise(table, estimate="b", truth=0).table("mse", best=True)
-    entries = dict(zip(found.sheet.headings, found.sheet.entries[0], strict=True))
+    marked = montestudy.summarise(table, estimate="b", truth=0).table("mse", best=True)
+    entries = dict(zip(marked.layout.headings, marked.layout.entries[0], strict=True))
     assert [name for (name,), entry in entries.items() if entry.is_best] == ["best"]
     assert re.fullmatch(r"27\d\d \(2700\)", entries["wild",].text)
-    assert "Too uncertain to be called worse" in repr(found)
+    assert "too uncertain to be called worse" in repr(marked)
 
 
 def test_a_test_that_rejects_too_often_is_not_the_most_powerful(tmp_path):
@@ -146,7 +147,7 @@ def test_a_test_that_rejects_too_often_is_not_the_most_powerful(tmp_path):
     )
     results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
     table = results.where(effect=2).table("power", best=True)
-    assert [entry.is_best for entry in table.sheet.entries[0]] == [True, False]
+    assert [entry.is_best for entry in table.layout.entries[0]] == [True, False]
     assert "rejects too often" in repr(table)
 
 
@@ -160,9 +161,9 @@ def test_a_wider_page_needs_no_split(shaped, tmp_path):
     ("arguments", "message"),
     [
         ({"measures": "bais"}, "Did you mean 'bias'"),
-        ({"rows": "m"}, "'m' is no factor"),
+        ({"rows": "m"}, "'m' is not a factor"),
         ({"rows": "n", "columns": "n"}, "named twice"),
-        ({"mcse": "brackets"}, "mcse is"),
+        ({"mcse": "brackets"}, "mcse must be"),
         ({"measures": "coverage", "outcome": "se"}, "'se' has no coverage"),
         ({"versus": "plane"}, "Did you mean 'plain'"),
     ],
@@ -174,11 +175,11 @@ def test_a_mistake_is_named(shaped, arguments, message):
 
 def test_word_has_the_same_cells(shaped, tmp_path):
     table = shaped("tuned").table("mse", rows=["n", "method"], columns=["measure", "sd"], best=True)
-    (found,) = docx.Document(table.save(tmp_path / "t.docx")).tables
-    assert [cell.text for cell in found.rows[1].cells] == ["Size n", "Method", "σ² = 1", "σ² = 3"]
-    assert [[cell.text for cell in row.cells[2:]] for row in found.rows[2:]] == texts(table)
-    bold = [[cell.paragraphs[0].runs[0].bold for cell in row.cells[2:]] for row in found.rows[2:]]
-    assert bold == [[entry.is_best for entry in row] for row in table.sheet.entries]
+    (word,) = docx.Document(table.save(tmp_path / "t.docx")).tables
+    assert [cell.text for cell in word.rows[1].cells] == ["Size n", "Method", "σ² = 1", "σ² = 3"]
+    assert [[cell.text for cell in row.cells[2:]] for row in word.rows[2:]] == texts(table)
+    bold = [[cell.paragraphs[0].runs[0].bold for cell in row.cells[2:]] for row in word.rows[2:]]
+    assert bold == [[entry.is_best for entry in row] for row in table.layout.entries]
 
 
 def test_text_stays_text(shaped, hostile, tmp_path):

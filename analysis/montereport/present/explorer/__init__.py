@@ -1,4 +1,8 @@
-"""One page on which a reader explores the summary. It works offline, and computes no statistics."""
+"""The explorer: one web page on which a reader can plot and filter the summary.
+
+This module puts the summary into `explorer.html` as JSON, and `explorer.js` draws it. The page
+works offline, and computes no statistics.
+"""
 
 import html
 import json
@@ -12,9 +16,15 @@ import pandas as pd
 
 from montereport.errors import ResultsError
 from montereport.present import remarks
-from montereport.present.frames import UNDER_NULL, Frame, is_type_i_error, worth_showing
+from montereport.present.frames import (
+    NULL_NOTE,
+    Dimension,
+    Frame,
+    with_null_points,
+    worth_showing,
+)
 from montereport.present.naming import Names, Quantity
-from montereport.present.wording import as_plain, capital, literal, sentences
+from montereport.present.wording import as_plain, capital, count, literal, sentences
 from montereport.stats.published import Published
 from montereport.stats.rounding import with_mcse
 
@@ -23,54 +33,31 @@ MOST_ROWS = 1_000_000  # of the summary
 
 
 def library() -> Path:
-    """plotly.js, from the installed package, which is slow to import."""
-    found: Any = find_spec("plotly")
-    return Path(found.origin).parent / "package_data" / "plotly.min.js"
+    """The path of plotly.js in the installed plotly, found without its slow import."""
+    spec: Any = find_spec("plotly")
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
 
 
 def write(results: Published, to: Path, script: str | None = None) -> Path:
-    """`script` is the relative address of a copy of the `library`, for pages that share one."""
-    names, rows = Names(results), worth_showing(results, keeps_null_power=True)
-    if len(rows) > MOST_ROWS:
-        raise ResultsError(
-            f"The summary has over {MOST_ROWS:,} rows to explore. Narrow it with where."
-        )
-    rows = results.numbered(
-        rows.assign(note=rows.note.mask(is_type_i_error(results, rows), UNDER_NULL))
+    """Write the page. It holds the `library`, unless `script` is the address of a shared copy."""
+    plotly = (
+        f'<script src="{script}"></script>' if script else f"<script>{_read(library())}</script>"
     )
-    cells = rows[["scenario", "method"]].drop_duplicates().reset_index(drop=True)
-    rows = rows.merge(cells.reset_index(names="cell"))
-    groups: Any = rows.groupby(["outcome", "measure"], sort=False)
-    having = {quantity: some for quantity, some in groups if some.value.notna().any()}
-    if not having:
-        raise ResultsError(f"The results of {results.name} have no value to explore.")
-    design = {
-        "name": results.name,
-        "underNull": UNDER_NULL,
-        "dimensions": _dimensions(names, cells),
-        "quantities": [_quantity(names, quantity) for quantity in having],
-        "main": list(having).index(names.record.main) if names.record.main in having else 0,
-    }
-    blocks = {"design": design} | {
-        f"values-{k}": _values(some) for k, some in enumerate(having.values())
-    }
-    said = [
+    notices = sentences(
         *results.record.warnings,
         remarks.on_exclusions(results),
         remarks.on_wild_values(results),
         remarks.on_controls(results),
-    ]
+    )
     parts = {
         "NAME": html.escape(results.name),
         "AIM": html.escape(literal(results.record.aim)),
-        "REMARKS": html.escape(literal(sentences(*said))),
-        "DATA": "\n".join(_block(name, content) for name, content in blocks.items()),
-        "LIBRARY": f'<script src="{script}"></script>'
-        if script
-        else f"<script>{_read(library())}</script>",
+        "REMARKS": html.escape(literal(notices)),
+        "DATA": "\n".join(_json_block(name, content) for name, content in _data(results).items()),
+        "LIBRARY": plotly,
         "SCRIPT": _read(HERE / "explorer.js"),
     }
-    page = re.sub(r"@@(\w+)@@", lambda found: parts[found[1]], _read(HERE / "explorer.html"))
+    page = re.sub(r"@@(\w+)@@", lambda match: parts[match[1]], _read(HERE / "explorer.html"))
     to.parent.mkdir(parents=True, exist_ok=True)
     to.write_text(page, encoding="utf-8")
     return to
@@ -80,35 +67,71 @@ def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8")
 
 
-def _block(name: str, content: Any) -> str:
+def _json_block(name: str, content: Any) -> str:
     """No text in it can end the script, since `<` is written as an escape."""
     text = json.dumps(content, separators=(",", ":"), ensure_ascii=False).replace("<", r"\u003c")
     return f'<script type="application/json" id="{name}">{text}</script>'
 
 
+def _data(results: Published) -> dict[str, Any]:
+    """The design, and the values of each quantity in a block that is parsed only when chosen."""
+    names, rows = Names(results), worth_showing(results)
+    if len(rows) > MOST_ROWS:
+        raise ResultsError(
+            f"The summary has over {MOST_ROWS:,} rows, which is too many to explore. "
+            "Choose fewer scenarios or methods with results.where(...)."
+        )
+    rows = with_null_points(results, results.numbered(rows))
+    cells = rows[["scenario", "method"]].drop_duplicates().reset_index(drop=True)
+    rows = rows.merge(cells.reset_index(names="cell"))
+    groups: Any = rows.groupby(["outcome", "measure"], sort=False)
+    rows_of = {key: group for key, group in groups if group.value[~group.is_null].notna().any()}
+    if not rows_of:
+        raise ResultsError(f"The results of {results.name} have no value to explore.")
+    quantities, main = list(rows_of), names.record.main
+    if main not in quantities:
+        main = names.under_null(main)
+    design = {
+        "name": results.name,
+        "nullNote": NULL_NOTE,
+        "dimensions": _dimensions(names, cells),
+        "quantities": [_quantity(names, quantity) for quantity in quantities],
+        "main": quantities.index(main) if main in quantities else 0,
+    }
+    values = {f"values-{k}": _values(group) for k, group in enumerate(rows_of.values())}
+    return {"design": design} | values
+
+
 def _dimensions(names: Names, cells: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each with its levels, and each cell's code. The last is the method."""
-    record = names.record
+    """The factors that vary, the parameters, and last the method."""
+    from montereport.present.plots import palette  # it imports matplotlib, which is slow
+
     frame = Frame(names, cells.assign(outcome="", measure="mean"))
-    every = frame.dimensions()
-    found = [(every[name], "factor") for name in record.factors if every[name].varies]
-    for name in record.parameters:
-        found.append((frame.dimensions([name])[name], "parameter"))
-    described = [
-        {
-            "name": each.name,
-            "role": role,
-            "title": as_plain(each.title),
-            "texts": [as_plain(text) for text in each.texts],
-            "numbers": each.levels if each.is_numeric and np.isfinite(each.levels).all() else None,
-            "codes": each.codes.tolist(),
-        }
-        for each, role in [*found, (every["method"], "method")]
+    dimensions = frame.dimensions()
+    factors, method = [dimensions[name] for name in names.record.factors], dimensions["method"]
+    described = [_dimension(factor, "factor") for factor in factors if factor.varies]
+    for name in names.record.parameters:
+        without_it = [as_plain(names.method(level, [name])) for level in method.levels]
+        parameter = frame.dimensions([name])[name]
+        described.append(_dimension(parameter, "parameter") | {"methods": without_it})
+    by_method = palette.looks(names.results.data.manifest.methods)
+    looks = [
+        {"colour": by_method[level]["color"], "marker": by_method[level]["marker"]}
+        for level in method.levels
     ]
-    for each in (each for each in described if each["role"] == "parameter"):
-        rest = (names.method(method, [each["name"]]) for method in every["method"].levels)
-        each["methods"] = [as_plain(text) for text in rest]
-    return described
+    return [*described, _dimension(method, "method") | {"looks": looks}]
+
+
+def _dimension(dimension: Dimension, role: str) -> dict[str, Any]:
+    has_numbers = dimension.is_numeric and np.isfinite(dimension.levels).all()
+    return {
+        "name": dimension.name,
+        "role": role,
+        "title": as_plain(dimension.title),
+        "texts": [as_plain(text) for text in dimension.texts],
+        "numbers": dimension.levels if has_numbers else None,
+        "codes": dimension.codes.tolist(),  # for each cell
+    }
 
 
 def _quantity(names: Names, quantity: Quantity) -> dict[str, Any]:
@@ -119,22 +142,28 @@ def _quantity(names: Names, quantity: Quantity) -> dict[str, Any]:
         "outcomeText": as_plain(names.outcome(outcome)),
         "measureText": as_plain(names.measure(measure)),
         "title": as_plain(capital(names.quantity(quantity))),
-        "meaning": literal(names.results.measures[measure].meaning),
+        "definition": as_plain(names.definition(measure)),
         "target": names.target(quantity),
     }
 
 
 def _values(rows: pd.DataFrame) -> dict[str, Any]:
+    """The rows of one quantity, as columns."""
     numbers = rows[["value", "mcse", "lower", "upper"]].astype(float)
-    found = numbers.astype(object).where(np.isfinite(numbers), None).to_dict("list")
-    notes = zip(rows.note, rows.n_failed, strict=True)
-    return {str(name): column for name, column in found.items()} | {
+    columns = numbers.astype(object).where(np.isfinite(numbers), None).to_dict("list")
+    notes = map(_note, rows.note, rows.n_failed, rows.is_null)
+    return {str(name): column for name, column in columns.items()} | {
         "cell": rows.cell.tolist(),
         "reps": rows.n_reps.tolist(),
         "text": [*map(with_mcse, numbers.value, numbers.mcse)],
-        "notes": {k: text for k, note in enumerate(notes) if (text := _note(*note))},
+        "notes": {k: note for k, note in enumerate(notes) if note},
     }
 
 
-def _note(note: Any, left_out: int) -> str:
-    return "; ".join([f"{left_out:,} left out"] * bool(left_out) + [note] * isinstance(note, str))
+def _note(note: Any, left_out: int, is_null: bool) -> str:
+    parts = [f"{count(left_out, 'replicate')} left out"] if left_out else []
+    if isinstance(note, str):
+        parts.append(note)
+    if is_null:
+        parts.append(NULL_NOTE)
+    return "; ".join(parts)

@@ -1,9 +1,12 @@
 // Picks and draws rows of the summary. Every number, and its rounding, comes from the page's data.
 "use strict";
 
-const COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288",
-  "#999933", "#882255", "#44AA99", "#8C510A", "#AA4499"];
-const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "x"];
+// Plotly's symbol for each of matplotlib's markers, in which the page's data gives a method's look.
+const SYMBOLS = {
+  o: "circle", s: "square", "^": "triangle-up", D: "diamond", P: "cross", v: "triangle-down", X: "x",
+  "<": "triangle-left", h: "hexagon", ">": "triangle-right", p: "pentagon", "*": "star", d: "diamond-tall",
+};
+const FILLS = ["", "-open", "-dot", "-open-dot"];  // one for each of the dashes
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 const MOST_PANELS = 24, MOST_BARS = 1500, MOST_LISTED = 200, ABSENT = -1;
 
@@ -24,9 +27,9 @@ const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").
 const code = (dimension, row) => dimension.codes[values.cell[row]];
 
 function element(tag, text = "", ...children) {
-  const made = document.createElement(tag);
-  made.append(text, ...children);
-  return made;
+  const node = document.createElement(tag);
+  node.append(text, ...children);
+  return node;
 }
 
 function fill(id, options, value) {
@@ -35,9 +38,9 @@ function fill(id, options, value) {
 }
 
 function offerMeasures(wanted) {
-  const own = [...design.quantities.entries()].filter(([, each]) => each.outcome === $("outcome").value);
-  const same = own.find(([, each]) => each.measure === wanted);
-  fill("measure", own.map(([k, each]) => [k, each.measureText]), same?.[0]);
+  const offered = [...design.quantities.entries()].filter(([, each]) => each.outcome === $("outcome").value);
+  const same = offered.find(([, each]) => each.measure === wanted);
+  fill("measure", offered.map(([k, each]) => [k, each.measureText]), same?.[0]);
 }
 
 // A factor with no place in the figure starts at one level, since its curves would look alike.
@@ -78,36 +81,36 @@ function panelsOf() {
     : [(by === method ? "" : `${by.title} = `) + by.texts[k], [...rows, ...common]]));
 }
 
-// One trace for each method. Gaps part the curves of the factors that have no place.
-function tracesOf(rows, places, axes, looks) {
+// One trace for each method. A factor with no place in the figure gives it a curve for each level.
+function tracesOf(rows, places, axes, legend) {
   const x = chosen("x");
   const tuned = [x, chosen("panels")].find((each) => each?.role === "parameter");
   const methodOf = (row) => (tuned?.methods ?? method.texts)[code(method, row)];
   const several = unplaced().filter((each) => ticked(each.boxes).length > 1);
   const settingOf = (row) => several.map((each) => `${each.title} = ${each.texts[code(each, row)]}`).join(", ");
-  const settings = [...new Set(shown.map(settingOf))], isKeyed = several.length && settings.length <= DASHES.length;
-  const nameOf = (row) => methodOf(row) + (isKeyed ? `, ${settingOf(row)}` : "");
+  const settings = [...new Set(shown.map(settingOf))], hasDashes = several.length && settings.length <= DASHES.length;
+  const nameOf = (row) => methodOf(row) + (hasDashes ? `, ${settingOf(row)}` : "");
   const others = dimensions.filter((each) => each !== x && (each.role === "factor" || x.role === "parameter") && each !== method);
-  return [...grouped(rows, nameOf)].map(([name, own]) => {
-    const isNew = !looks.has(name);
-    if (isNew) looks.set(name, code(method, shown.find((row) => methodOf(row) === methodOf(own[0]))));
-    const dash = isKeyed ? settings.indexOf(settingOf(own[0])) : 0;
-    const k = looks.get(name), colour = COLOURS[k % COLOURS.length], points = [];
-    for (const curve of grouped(own, (row) => others.map((each) => code(each, row)).join()).values()) {
+  return [...grouped(rows, nameOf)].map(([name, group]) => {
+    const isNew = !legend.has(name);
+    if (isNew) legend.set(name, code(method, shoffered.find((row) => methodOf(row) === methodOf(group[0]))));
+    const dash = hasDashes ? settings.indexOf(settingOf(group[0])) : 0;
+    const { colour, marker } = method.looks[legend.get(name)], points = [];
+    for (const curve of grouped(group, (row) => others.map((each) => code(each, row)).join()).values()) {
       const along = curve.flatMap((row) => (code(x, row) === ABSENT
         ? places.map((_, at) => [at, row]) : [[code(x, row), row]]));
       points.push(...along.sort(([a], [b]) => a - b), null);
     }
     const column = (of) => points.map((point) => point && of(point[1], point[0]));
     const reach = (from, to) => column((row) => (from[row] === null || to[row] === null ? 0 : to[row] - from[row]));
-    const isLevel = own.every((row) => code(x, row) === ABSENT);
+    const isHorizontal = group.every((row) => code(x, row) === ABSENT);
     return {
       ...axes, type: "scatter", name: escaped(cut(name, Math.floor($("figure").clientWidth / 7) - 18)), legendgroup: name, showlegend: isNew,
-      mode: isLevel ? "lines" : x.numbers ? "lines+markers" : "markers",
+      mode: isHorizontal ? "lines" : x.numbers ? "lines+markers" : "markers",
       x: column((_, at) => places[at]), y: column((row) => values.value[row]),
       hoverinfo: "text", hovertext: column((row) => describe(row)),
       line: { color: colour, width: 1.2, simplify: false, dash: DASHES[dash] },
-      marker: { color: colour, symbol: SYMBOLS[(k + 3 * dash) % SYMBOLS.length], size: shown.length > MOST_BARS ? 4 : 7 },
+      marker: { color: colour, symbol: SYMBOLS[marker] + FILLS[dash], size: shown.length > MOST_BARS ? 4 : 7 },
       error_y: {
         visible: shown.length <= MOST_BARS, color: colour, width: 0, thickness: 1.2, symmetric: false,
         array: reach(values.value, values.upper), arrayminus: reach(values.lower, values.value),
@@ -129,23 +132,23 @@ function wrapped(text, width) {
 function draw() {
   const x = chosen("x"), all = panelsOf(), panels = all.slice(0, MOST_PANELS), { title, target } = quantity();
   const width = $("figure").clientWidth, columns = Math.max(1, Math.min(panels.length, 4, Math.floor(width / 260)));
-  const rows = Math.ceil(panels.length / columns), each = rows > 1 ? 260 : 380;
-  const isTrue = x.numbers && $("xscale").value !== "even";
-  const places = isTrue ? x.numbers : x.texts.map((_, k) => k);
+  const rows = Math.ceil(panels.length / columns), rowHeight = rows > 1 ? 260 : 380;
+  const isToScale = x.numbers && $("xscale").value !== "even";
+  const places = isToScale ? x.numbers : x.texts.map((_, k) => k);
   const step = Math.ceil(places.length / Math.max(2, width / columns / (x.numbers ? 50 : 22)));
   const ticks = places.map((_, k) => k).filter((k) => k % step === 0);
-  const looks = new Map(), traces = [];
+  const legend = new Map(), traces = [];  // each name in the legend, with the code of its method
   const layout = {
-    width, height: 110 + rows * each, margin: { l: 60, r: 10, t: 60, b: 50 }, hovermode: "closest",
+    width, height: 110 + rows * rowHeight, margin: { l: 60, r: 10, t: 60, b: 50 }, hovermode: "closest",
     grid: { rows, columns, pattern: "independent", xgap: 0.12, ygap: 0.32 }, showlegend: true,
     legend: { orientation: "h", yref: "container", y: 1, yanchor: "top", itemclick: false, itemdoubleclick: false },
     font: { family: "system-ui, sans-serif", size: 12 }, annotations: [], shapes: [], dragmode: false,
   };
-  panels.forEach(([name, own], k) => {
+  panels.forEach(([name, panelRows], k) => {
     const n = k ? k + 1 : "", axes = { xaxis: `x${n}`, yaxis: `y${n}` };
-    traces.push(...tracesOf(own, places, axes, looks));
+    traces.push(...tracesOf(panelRows, places, axes, legend));
     layout[`xaxis${n}`] = {
-      type: isTrue ? $("xscale").value : "linear", zeroline: false, automargin: true, matches: k ? "x" : undefined,
+      type: isToScale ? $("xscale").value : "linear", zeroline: false, automargin: true, matches: k ? "x" : undefined,
       tickvals: ticks.map((at) => places[at]), ticktext: ticks.map((at) => wrapped(cut(x.texts[at], 30), 16)),
       title: { text: k + columns >= panels.length ? escaped(cut(x.title, 36)) : "", standoff: 6 },
     };
@@ -164,14 +167,14 @@ function draw() {
       });
     }
   });
-  const letters = [...looks.keys()].map((name) => name.length);
-  const lines = Math.ceil(looks.size / Math.max(1, Math.floor((width - 70) / (50 + 7 * Math.max(0, ...letters)))));
+  const letters = [...legend.keys()].map((name) => name.length);
+  const lines = Math.ceil(legend.size / Math.max(1, Math.floor((width - 70) / (50 + 7 * Math.max(0, ...letters)))));
   layout.margin.t += 29 * (lines - 1);
   layout.height += 29 * (lines - 1);
   const footer = wrapped([  // in the figure, so that a saved one has it
     ...unplaced().map(({ title: name, boxes, texts }) => (ticked(boxes).length === 1
-      ? `At ${name} = ${texts[boxes.findIndex((box) => box.checked)]}.` : `Each level of ${name} has its own curve.`)),
-    shown.some((row) => values.notes[row]?.includes(design.underNull)) ? "Where the null hypothesis holds, power is the type I error." : "",
+      ? `All values are for ${name} = ${texts[boxes.findIndex((box) => box.checked)]}.` : `Each level of ${name} has its own curve.`)),
+    shown.some((row) => values.notes[row]?.includes(design.nullNote)) ? "Where the null hypothesis holds, the value shown is the type I error." : "",
   ].join(" "), Math.floor(width / 7));
   const below = footer ? 16 * footer.split("<br>").length + 8 : 0;
   layout.title = { text: footer, font: { size: 12 }, x: 0.01, y: 0, yanchor: "bottom", pad: { b: below - 14 }, automargin: false };
@@ -180,9 +183,10 @@ function draw() {
   Plotly.newPlot($("figure"), traces, layout, { displayModeBar: false });
   const isCut = $("scale").value === "log" && shown.some((row) => values.value[row] <= 0);
   $("caption").textContent = [
-    `${title}${quantity().meaning ? `: ${quantity().meaning}` : ""}.`,
-    shown.length <= MOST_BARS ? "Bars are 95% Monte Carlo intervals." : "Filter to fewer values to see their intervals.",
-    layout.shapes.length ? `The dashed line is the ideal, ${target}.` : "",
+    quantity().definition,
+    shown.length <= MOST_BARS ? "The bars are 95% Monte Carlo intervals, which show the error of the simulation."
+      : "Tick fewer levels or methods to see the interval of each value.",
+    layout.shapes.length ? `The dashed line marks the target of ${target}.` : "",
     all.length > MOST_PANELS ? `Only the first ${MOST_PANELS} of ${all.length} panels are drawn.` : "",
     isCut ? "The log scale hides values of 0 or less." : "",
   ].join(" ");
@@ -198,8 +202,8 @@ function list() {
     cells[levels.length].className = "value";
     return element("tr", ...cells);
   }));
-  $("status").textContent = `${shown.length.toLocaleString("en")} of ${values.cell.length.toLocaleString("en")} values are chosen.`
-    + (shown.length > MOST_LISTED ? ` The first ${MOST_LISTED} are listed, and the CSV has all.` : "");
+  $("status").textContent = `${shown.length.toLocaleString("en")} of ${values.cell.length.toLocaleString("en")} values are shown.`
+    + (shown.length > MOST_LISTED ? ` The first ${MOST_LISTED} are listed here, and the CSV file has them all.` : "");
 }
 
 function update() {

@@ -1,36 +1,47 @@
-"""Four ways to draw measures over a design."""
+"""Plots of measures over a design: line, lollipop, nested-loop and heat plots."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from montereport.present import frames
 from montereport.present.frames import ABSENT, Dimension, Frame
-from montereport.present.plots import axes as rulers
-from montereport.present.plots import lettering, palette
-from montereport.present.plots.canvas import LETTER, MARGIN, Canvas, Drawn, Panel, chars, em
+from montereport.present.plots import axes, palette
+from montereport.present.plots.canvas import (
+    CHAR_WIDTH,
+    Canvas,
+    Panel,
+    Plot,
+    chars,
+    em,
+    fit,
+    fit_distinct,
+    text_length,
+)
 from montereport.present.plots.palette import Look
 from montereport.present.tables.layout import Rounding
 from montereport.present.wording import capital, listed
-from montereport.stats import hypothesis_tests
 
 MOST_OVERLAID = 3  # curves in one nested-loop panel
+MOST_TALL_TILES = 20  # rows of a heat plot whose tiles have room for the MCSE under the value
 _POINT: Look = {"linestyle": "none", "markersize": 3.5, "elinewidth": 1, "zorder": 3}
 _THEORY: Look = {"color": palette.THEORY, "linewidth": 0.7, "zorder": 2.5}
-_GREY_THEORY: Look = {"color": "#C8C8C8", "linewidth": 3, "zorder": 1.8}  # unlike any method
-_BARS = "Bars or bands are 95% Monte Carlo intervals."
+_GREY_THEORY: Look = {"color": palette.PALE, "linewidth": 3, "zorder": 1.8}  # unlike any method
 
 
 @dataclass
 class Chart:
-    """`rest` are the dimensions that vary and were given no role. Each kind finds them a place."""
+    """One frame, with a method that draws each kind of plot.
+
+    `x` runs along the axis, `hue` sets the colour, and `down` and `across` make the panels.
+    `unplaced` are the other dimensions that vary, and each kind of plot finds them a place.
+    """
 
     frame: Frame
     canvas: Canvas
@@ -38,7 +49,7 @@ class Chart:
     hue: Dimension | None
     down: list[Dimension]
     across: list[Dimension]
-    rest: list[Dimension]
+    unplaced: list[Dimension]
     scale: str | None = None
     xscale: str | None = None
 
@@ -48,184 +59,187 @@ class Chart:
         self.rows = rows.assign(down=down, up=up, hue=self.hue.codes if self.hue else 0)
         self.looks = dict(enumerate(self.canvas.looks(self.frame, self.hue)))
         if (self.rows.hue == ABSENT).any():
-            self.looks[ABSENT] = self.looks[0] | {
-                "color": palette.FAINT,
-                "markerfacecolor": palette.FAINT,
-            }
-        self._is_mixed = len({measure for _, measure in self.frame.quantities}) > 1
-        self._linear_to: float | None = None  # on a scale that is logarithmic beyond
+            faint = {"color": palette.FAINT, "markerfacecolor": palette.FAINT}
+            self.looks[ABSENT] = self.looks[0] | faint
+        self._has_several_measures = rows.measure.nunique() > 1
+        self._symlog_threshold: float | None = None  # known once the scale is set
         self._theory = _GREY_THEORY if self.canvas.is_grey else _THEORY
 
-    def line(self) -> Drawn:
-        """A method that lacks the parameter on the x axis is a level line."""
+    def line(self) -> Plot:
+        """Values against `x`. A method that lacks the parameter on `x` is a horizontal line."""
         assert self.x is not None
-        canvas, ruler = self.canvas, rulers.Ruler(self.x, self.xscale)
-        panels, columns = canvas.panels(self.frame, [*self.rest, *self.down], self.across)
-        height = min(
-            2.2, 1.1 * (canvas.width - MARGIN * em()) / columns, 1.5 if len(panels) > 3 else 3
-        )
-        sharey = not self._is_mixed
-        axes = canvas.open(panels, columns, height, sharex=True, sharey=sharey)
-        every = self.rows.assign(code=self.x.codes).sort_values("code")
-        moving = sorted(set(every.hue[every.code != ABSENT]))
-        shifts = dict(zip(moving, ruler.shifts(len(moving)), strict=True))
-        for ax, panel in zip(axes, panels, strict=True):
-            shown = every[panel.has[every.index]]
+        canvas, x_axis = self.canvas, axes.LevelAxis(self.x, self.xscale)
+        panels, columns = canvas.panels(self.frame, [*self.unplaced, *self.down], self.across)
+        height = min(1.5 if len(panels) > 3 else 2.2, 1.1 * canvas.inner_width / columns)
+        canvas.open(panels, columns, height, sharex=True, sharey=not self._has_several_measures)
+        rows = self.rows.assign(code=self.x.codes).sort_values("code")
+        curves = sorted(set(rows.hue[rows.code != ABSENT]))
+        shifts = dict(zip(curves, x_axis.shifts(len(curves)), strict=True))
+        for ax, panel in zip(canvas.axes, panels, strict=True):
+            shown = rows[panel.mask[rows.index]]
             groups: Any = shown.groupby(["hue", shown.code == ABSENT])
-            for (hue, is_level), rows in groups:
-                if is_level:
-                    self._level_line(ax, rows.iloc[0], self.looks[hue])
+            for (hue, lacks_x), group in groups:
+                if lacks_x:
+                    self._horizontal_line(ax, group.iloc[0], self.looks[hue])
                 else:
-                    self._curve(
-                        ax, ruler.at(rows.code.to_numpy(), shifts[hue]), rows, self.looks[hue]
-                    )
-            self._rule(ax.axhline, shown)
-        for ax, panel in zip(axes, panels, strict=True):
-            ruler.mark(ax, canvas.panel_width - 3 * em() * self._is_mixed)
-            self._scale(ax, self.rows[panel.has] if self._is_mixed else self.rows)
-        canvas.label(self.x.title + ruler.note, self._title())
-        level = set(every.hue[every.code == ABSENT]) - set(moving)
-        self._legend({hue: {"marker": ""} for hue in level}, {"marker": "_", "linestyle": "-"})
-        return canvas.close(_BARS)
+                    x = x_axis.at(group.code.to_numpy(), shifts[hue])
+                    self._curve(ax, x, group, self.looks[hue])
+            self._draw_target(ax.axhline, shown)
+        y_ticks_width = 3 * em() if self._has_several_measures else 0  # each panel has its own
+        for ax, panel in zip(canvas.axes, panels, strict=True):
+            x_axis.set_ticks(ax, canvas.panel_width - y_ticks_width)
+            self._set_scale(ax, panel)
+        canvas.label(self.x.title + x_axis.note, self._value_label())
+        horizontal = set(rows.hue) - set(curves)
+        self._legend({hue: {"marker": ""} for hue in horizontal}, {"marker": "_", "linestyle": "-"})
+        if self._has_bands():
+            return canvas.close("The bands are 95% Monte Carlo intervals.")
+        marks = "bars and bands" if (rows.code == ABSENT).any() else "bars"
+        return canvas.close(f"The {marks} are 95% Monte Carlo intervals.")
 
-    def lollipop(self) -> Drawn:
+    def lollipop(self) -> Plot:
         """A row for each scenario, with each method's value on a stick from the target."""
-        canvas, sides = self.canvas, [*self.rest, *filter(None, [self.x])]
-        is_alone = not sides and self.hue is not None  # then each method has a row
+        canvas, sides = self.canvas, [*self.unplaced, *filter(None, [self.x])]
+        has_row_per_hue = not sides and self.hue is not None
+        if has_row_per_hue and self.hue:
+            sides = [self.hue]
         room = chars(0.4 * canvas.width, "ytick.labelsize")
-        sides = [self.hue] if is_alone and self.hue else sides
-        keys, texts, side_title = _combinations(sides, len(self.rows), 1.5 * room)
+        side = _combine(sides, len(self.rows), 1.5 * room)
+        labels = fit_distinct(side.texts, room, 3)
+        sticks = 1 if has_row_per_hue else len(self.looks)  # in each row
+        row_height = max(_row_height(_most_lines(labels)), 0.11 * sticks)
         panels, columns = canvas.panels(self.frame, self.down, self.across)
         columns = min(columns, max(int(canvas.width / 2.2), 1))
-        names, count = lettering.distinct(texts, room, 3), 1 if is_alone else len(self.looks)
-        lines = max(len(name.splitlines()) for name in [*names, "x"])
-        each = max((0.6 + 1.2 * lines) * em("ytick.labelsize"), 0.11 * count)
-        axes = canvas.open(
-            panels, columns, max(each * len(names), 0.6), sharey=True, sharex=not self._is_mixed
-        )
-        every = self.rows.assign(y=keys)
-        for ax, panel in zip(axes, panels, strict=True):
-            groups: Any = every[panel.has].groupby("hue")
-            for hue, rows in groups:
-                look, place = self.looks[hue], list(self.looks).index(hue)
-                y = rows.y + (0 if is_alone else 0.75 * ((place + 0.5) / count - 0.5))
-                if (target := self._target(rows)) is not None:
-                    ax.hlines(y, target, rows.value, color=look["color"], lw=2.5, alpha=0.25)
-                ax.errorbar(rows.value, y, xerr=[rows.down, rows.up], **look | _POINT)
-                ax.plot(rows.theory, y, "|", **self._theory, markersize=8)
-            for k in range(1, len(names), 2):
-                ax.axhspan(k - 0.5, k + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
-            ax.set_yticks(range(len(names)), names)
-            ax.set_ylim(len(names) - 0.5, -0.5)
+        height = max(row_height * len(labels), 0.6)
+        canvas.open(panels, columns, height, sharey=True, sharex=not self._has_several_measures)
+        rows = self.rows.assign(y=side.codes)
+        for ax, panel in zip(canvas.axes, panels, strict=True):
+            groups: Any = rows[panel.mask].groupby("hue")
+            for hue, group in groups:
+                look, position = self.looks[hue], list(self.looks).index(hue)
+                y = group.y + (0 if has_row_per_hue else 0.75 * ((position + 0.5) / sticks - 0.5))
+                if (target := self._target(group)) is not None:
+                    ax.hlines(y, target, group.value, color=look["color"], lw=2.5, alpha=0.25)
+                ax.errorbar(group.value, y, xerr=[group.down, group.up], **look | _POINT)
+                ax.plot(group.theory, y, "|", **self._theory, markersize=8)
+            for k in range(1, len(labels), 2):
+                ax.axhspan(k - 0.5, k + 0.5, color=palette.STRIPE, zorder=0, linewidth=0)
+            ax.set_yticks(range(len(labels)), labels)
+            ax.set_ylim(len(labels) - 0.5, -0.5)
             ax.grid(False, axis="y")
-            self._rule(ax.axvline, every[panel.has])
-        for ax, panel in zip(axes, panels, strict=True):
-            ticks = rulers.ticks_across(0.55 * canvas.width / columns)
-            self._scale(ax, self.rows[panel.has] if self._is_mixed else self.rows, "x", ticks)
-        canvas.label(self._title(), side_title)
-        tick = {"marker": "|", "linestyle": ""}
-        self._legend({hue: {"linestyle": ""} for hue in self.looks}, tick, has_hues=not is_alone)
-        return canvas.close("Bars are 95% Monte Carlo intervals.", thins_ticks=True)
+            self._draw_target(ax.axvline, rows[panel.mask])
+        for ax, panel in zip(canvas.axes, panels, strict=True):
+            self._set_scale(ax, panel, "x", axes.ticks_across(0.55 * canvas.width / columns))
+        canvas.label(self._value_label(), side.title)
+        points, tick = {hue: {"linestyle": ""} for hue in self.looks}, {"marker": "|"}
+        self._legend(points, tick | {"linestyle": ""}, has_hues=not has_row_per_hue)
+        return canvas.close("The thin bars are 95% Monte Carlo intervals.", thins_ticks=True)
 
-    def nested_loop(self) -> Drawn:
+    def nested_loop(self) -> Plot:
         """All scenarios side by side, above steps that show the level of each factor."""
-        canvas, loops = self.canvas, [*self.down, *self.across, *self.rest, *filter(None, [self.x])]
-        keys, texts, _ = _combinations(loops, len(self.rows))
-        is_apart = len(self.looks) > MOST_OVERLAID
-        strips = [[hue] for hue in self.looks] if is_apart else [list(self.looks)]
-        heights = [max(min(1.1, 5.2 / len(strips)), 3 * em()) if is_apart else 2.4] * len(strips)
+        canvas = self.canvas
+        loops = [*self.down, *self.across, *self.unplaced, *filter(None, [self.x])]
+        scenarios = _combine(loops, len(self.rows))
+        is_apart = len(self.looks) > MOST_OVERLAID  # then each hue has a panel
+        if is_apart:
+            hues = [[hue] for hue in self.looks]
+            panels = [Panel(self._hue_name(hue)) for hue in self.looks]
+            heights = [max(min(1.1, 5.2 / len(hues)), 3 * em())] * len(hues)
+        else:
+            hues, panels, heights = [list(self.looks)], [Panel("")], [2.4]
         heights.append(2.6 * em() * max(len(loops), 1))
-        titles = [Panel(self._name(strip[0]) * is_apart) for strip in strips]
-        options = {"sharex": True, "height_ratios": heights}
-        *axes, below = canvas.open([*titles, Panel("")], 1, float(np.mean(heights)), **options)
-        x = np.repeat(np.arange(len(texts) + 1), 2)[1:-1]
-        every = self.rows.set_index(np.array(keys))
-        for ax, strip in zip(axes, strips, strict=True):
-            if ax is not axes[0]:
-                ax.sharey(axes[0])
-            for hue in strip:
-                rows = every[every.hue == hue].reindex(np.repeat(range(len(texts)), 2))
-                self._band(ax, x, rows, self.looks[hue])
-                ax.plot(x, rows.theory, **self._theory)
-            self._rule(ax.axhline, self.rows)
+        *above, below = canvas.open(
+            [*panels, Panel("")], 1, float(np.mean(heights)), sharex=True, height_ratios=heights
+        )
+        count = len(scenarios.texts)
+        x = np.repeat(np.arange(count + 1), 2)[1:-1]  # both ends of each step
+        rows = self.rows.set_index(scenarios.codes)
+        for ax, panel_hues in zip(above, hues, strict=True):
+            if ax is not above[0]:
+                ax.sharey(above[0])
+            for hue in panel_hues:
+                steps = rows[rows.hue == hue].reindex(np.repeat(range(count), 2))
+                self._band(ax, x, steps, self.looks[hue])
+                ax.plot(x, steps.theory, **self._theory)
+            self._draw_target(ax.axhline, self.rows)
             ax.tick_params(bottom=False)
-        first = np.unique(keys, return_index=True)[1]
+        first_rows = np.unique(scenarios.codes, return_index=True)[1]
+        room = chars(canvas.panel_width, "xtick.labelsize")
         for depth, loop in enumerate(loops):
-            y = np.repeat(loop.codes[first], 2) * 0.35 / max(len(loop.levels) - 1, 1) - depth
-            below.plot(x, y, color="#666666", linewidth=0.6)
-            room = chars(canvas.panel_width, "xtick.labelsize")
-            words = lettering.fit(f"{loop.title}: {listed(loop.texts, 8)}", room)
-            below.text(0, 0.48 - depth, words, fontsize=72 * em("xtick.labelsize"))
+            y = np.repeat(loop.codes[first_rows], 2) * 0.35 / max(len(loop.levels) - 1, 1) - depth
+            below.plot(x, y, color=palette.GREY, linewidth=0.6)
+            text = fit(f"{loop.title}: {listed(loop.texts, 8)}", room)
+            below.text(0, 0.48 - depth, text, fontsize=72 * em("xtick.labelsize"))
         below.set(xlim=(0, x[-1]), ylim=(0.9 - max(len(loops), 1), 0.9), xticks=[])
         below.set_axis_off()
-        self._scale(axes[0], self.rows, ticks=3 if is_apart else 7)
-        canvas.label("", self._title())
+        self._set_scale(above[0], panels[0], ticks=3 if is_apart else axes.USUAL_TICKS)
+        canvas.label("", self._value_label())
         self._legend({hue: {"marker": ""} for hue in self.looks}, {}, has_hues=not is_apart)
         return canvas.close(
             "In this nested-loop plot the scenarios run from left to right, and the grey steps "
-            "below show the level of each factor. Bands are 95% Monte Carlo intervals."
+            "below show the level of each factor. The bands are 95% Monte Carlo intervals."
         )
 
-    def heat(self) -> Drawn:
-        """A tile for each value, with x across and whatever has no other place down."""
-        canvas, rows = self.canvas, self.rows
-        every = [*filter(None, [self.x, self.hue]), *self.rest]
+    def heat(self) -> Plot:
+        """A tile for each value, with `x` across, and down whatever has no other place."""
+        canvas, count = self.canvas, len(self.rows)
+        dimensions = [*filter(None, [self.x, self.hue]), *self.unplaced]
         room = chars(0.36 * canvas.width, "ytick.labelsize")
-        xs, x_texts, x_title = _combinations(every[:1], len(rows), 0)
-        ys, y_texts, y_title = _combinations(every[1:], len(rows), room)
+        x, y = _combine(dimensions[:1], count, 0), _combine(dimensions[1:], count, room)
+        labels = fit_distinct(y.texts, room, 3)
+        lines = max(_most_lines(labels), 2 if len(labels) <= MOST_TALL_TILES else 1)
         panels, columns = canvas.panels(self.frame, self.down, self.across)
-        names = lettering.distinct(y_texts, room, 3)
-        lines = max(
-            len(name.splitlines()) for name in [*names, "value\nMCSE" if len(names) <= 20 else "x"]
-        )
-        height = len(names) * (0.6 + 1.2 * lines) * em("ytick.labelsize")
-        axes = canvas.open(panels, columns, height, sharey=True)
-        left = min(room, max(map(lettering.length, y_texts))) * LETTER * em("ytick.labelsize")
-        inches = (canvas.width - left - 3 * em()) / columns
-        shades, colours, what = self._shades()
-        texts, errors = self._tile_texts(
-            lines > 1, chars(inches, "ytick.labelsize") // len(x_texts)
-        )
-        for ax, panel in zip(axes, panels, strict=True):
-            values = np.full((len(names), len(x_texts)), np.nan)
-            words, at = (
-                np.full(values.shape, "", object),
-                (np.array(ys)[panel.has], np.array(xs)[panel.has]),
+        canvas.open(panels, columns, len(labels) * _row_height(lines), sharey=True)
+        labels_width = min(room, max(map(text_length, y.texts))) * CHAR_WIDTH
+        inches = (canvas.width - labels_width * em("ytick.labelsize") - 3 * em()) / columns
+        shades, colours, shading_note = self._shades()
+        tile_room = chars(inches, "ytick.labelsize") // len(x.texts)
+        texts, mcse_note = self._tile_texts(lines > 1, tile_room)
+        for ax, panel in zip(canvas.axes, panels, strict=True):
+            tiles = np.full((len(labels), len(x.texts)), np.nan)
+            tile_texts = np.full(tiles.shape, "", object)
+            at = y.codes[panel.mask], x.codes[panel.mask]
+            tiles[at], tile_texts[at] = shades[panel.mask], texts[panel.mask]
+            sns.heatmap(
+                tiles,
+                ax=ax,
+                cbar=False,
+                xticklabels=False,
+                yticklabels=False,
+                linewidths=0.5,
+                annot=tile_texts,
+                fmt="",
+                annot_kws={"size": 72 * em("ytick.labelsize")},
+                **colours,
             )
-            values[at], words[at] = shades[panel.has], texts[panel.has]
-            lettered = {
-                "annot": words,
-                "fmt": "",
-                "annot_kws": {"size": 72 * em("ytick.labelsize")},
-            }
-            bare = {"cbar": False, "xticklabels": False, "yticklabels": False, "linewidths": 0.5}
-            sns.heatmap(values, ax=ax, **bare, **colours, **lettered)
-            rulers.name_ticks(ax, np.arange(len(x_texts)) + 0.5, x_texts, inches)
-            ax.set_yticks(np.arange(len(names)) + 0.5, names, rotation=0)
+            axes.set_name_ticks(ax, np.arange(len(x.texts)) + 0.5, x.texts, inches)
+            ax.set_yticks(np.arange(len(labels)) + 0.5, labels, rotation=0)
             ax.tick_params(length=0)
             ax.grid(False)
-        canvas.label(x_title, y_title)
+        canvas.label(x.title, y.title)
         bar = canvas.figure.colorbar(
-            axes[0].collections[0], ax=axes, location="top", aspect=40, fraction=0.06
+            canvas.axes[0].collections[0], ax=canvas.axes, location="top", aspect=40, fraction=0.06
         )
-        bar.locator = MaxNLocator(rulers.ticks_across(inches), steps=[1, 2, 5, 10])
-        bar.set_label(
-            lettering.fit(f"{self._title()} ({errors}){what}", chars(inches * columns), 4)
-        )
+        bar.locator = axes.round_ticks(axes.ticks_across(inches))
+        label = f"{self._value_label()} ({mcse_note}){shading_note}"
+        bar.set_label(fit(label, chars(inches * columns), 4))
         return canvas.close("")
 
     def _shades(self) -> tuple[pd.Series, dict[str, Any], str]:
-        """Colours part at a target. Grey cannot, so it shows the distance from that."""
-        shades, target, what = self.rows.value, self._target(self.rows), ""
+        """The number that shades each tile, seaborn's colour options, and words for the label.
+
+        Colours diverge from a target. Grey cannot, so it shows the distance from the target.
+        """
+        shades, target, note = self.rows.value, self._target(self.rows), ""
         colours: dict[str, Any] = {"cmap": "Greys" if self.canvas.is_grey else "rocket_r"}
         if target is not None and self.canvas.is_grey:
-            shades, what = (shades - target).abs(), f", shaded by its distance from {target:g}"
+            shades, note = (shades - target).abs(), f", shaded by its distance from {target:g}"
         elif target is not None:
             colours = {"cmap": "vlag", "center": target}
-        return shades, colours | {"vmin": shades.min(), "vmax": shades.max()}, what
+        return shades, colours | {"vmin": shades.min(), "vmax": shades.max()}, note
 
     def _tile_texts(self, has_two_lines: bool, room: int) -> tuple[np.ndarray, str]:
-        """As much of each value and its MCSE as fits, and what to say of the MCSEs."""
+        """As much of each value and its MCSE as fits, and what the label says of the MCSEs."""
         rounding = Rounding.following(self.rows.value, self.rows.mcse)
         pairs = list(zip(self.rows.value, self.rows.mcse, strict=True))
         values = [rounding.for_one(mcse).value(value) for value, mcse in pairs]
@@ -235,9 +249,13 @@ class Chart:
         texts = np.array(values if max(map(len, values)) < room else [""] * len(values), object)
         return texts, f"MCSE at most {rounding.bound(self.rows.mcse.max())}"
 
+    def _has_bands(self) -> bool:
+        """Whether a curve has too many points for an error bar on each."""
+        return self.x is not None and self.x.is_numeric and len(self.x.levels) > axes.MOST_POINTS
+
     def _curve(self, ax: Axes, x: np.ndarray, rows: pd.DataFrame, look: Look) -> None:
         assert self.x is not None
-        if len(self.x.levels) > rulers.MOST_POINTS and self.x.is_numeric:
+        if self._has_bands():
             self._band(ax, x, rows, look)
         else:
             if self.x.is_numeric:
@@ -245,20 +263,13 @@ class Chart:
                 sns.lineplot(x=x, y=rows.value.to_numpy(), ax=ax, estimator=None, sort=False, **pen)
             ax.errorbar(x, rows.value, [rows.down, rows.up], **look | _POINT)
         if rows.theory.notna().any():
-            ax.plot(
-                x,
-                rows.theory,
-                **self._theory,
-                marker="_",
-                markersize=7,
-                ls="-" if self.x.is_numeric else "",
-            )
+            line = "-" if self.x.is_numeric else ""
+            ax.plot(x, rows.theory, **self._theory, marker="_", markersize=7, linestyle=line)
 
-    def _level_line(self, ax: Axes, row: Any, look: Look) -> None:
+    def _horizontal_line(self, ax: Axes, row: Any, look: Look) -> None:
         if math.isfinite(row.value):
-            ax.axhspan(
-                row.value - row.down, row.value + row.up, color=look["color"], alpha=0.2, lw=0
-            )
+            low, high = row.value - row.down, row.value + row.up
+            ax.axhspan(low, high, color=look["color"], alpha=0.2, linewidth=0)
             ax.axhline(row.value, color=look["color"], linestyle=look["linestyle"], linewidth=0.9)
 
     def _band(self, ax: Axes, x: np.ndarray, rows: pd.DataFrame, look: Look) -> None:
@@ -266,66 +277,88 @@ class Chart:
         ax.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
         ax.plot(x, rows.value, color=look["color"], linestyle=look["linestyle"], linewidth=0.9)
 
-    def _title(self) -> str:
-        frame, (first, *others) = self.frame, self.frame.quantities
-        title = (
-            ""
-            if self._is_mixed
-            else frame.names.measure(first[1])
-            if others
-            else frame.title(first)
-        )
-        return capital(title) + (f" (log beyond ±{self._linear_to:g})" if self._linear_to else "")
+    def _value_label(self) -> str:
+        """The label of the axis that has the values. Several measures are named by their panels."""
+        frame, has_null = self.frame, self.rows.is_null.any()
+        if self._has_several_measures:
+            return "Power is type I error under the null" if has_null else ""
+        first, *others = frame.quantities
+        label = capital(frame.names.measure(first[1]) if others else frame.title(first))
+        if has_null:
+            label += " (type I error under the null)"
+        if self._symlog_threshold:
+            label += f" (log beyond ±{self._symlog_threshold:g})"
+        return label
 
     def _target(self, rows: pd.DataFrame) -> float | None:
-        """For power, the level that it has where the null hypothesis holds."""
-        quantity, names = (rows.outcome.iloc[0], rows.measure.iloc[0]), self.frame.names
-        if self.rows.is_null.any() and not self.frame.versus:
-            quantity = (
-                quantity[0],
-                hypothesis_tests.names(names.record).get(quantity[1], quantity[1]),
-            )
+        """The ideal value. For a power curve that starts at the null, it is the test's level."""
+        quantity = rows.outcome.iloc[0], rows.measure.iloc[0]
+        if self.rows.is_null.any():
+            quantity = self.frame.names.under_null(quantity)
         return self.frame.target(quantity)
 
-    def _rule(self, draw: Any, rows: pd.DataFrame) -> None:
+    def _draw_target(self, draw_line: Callable[..., Any], rows: pd.DataFrame) -> None:
         if len(rows) and (target := self._target(rows)) is not None:
-            draw(target, color=palette.FAINT, linewidth=0.7, linestyle=(0, (2, 2)), zorder=1.5)
+            draw_line(target, color=palette.FAINT, linewidth=0.7, linestyle=(0, (2, 2)), zorder=1.5)
 
-    def _scale(self, ax: Axes, rows: pd.DataFrame, axis: str = "y", ticks: int = 7) -> None:
-        is_share = self.frame.names.is_share((rows.outcome.iloc[0], rows.measure.iloc[0]))
-        usual = "linear" if is_share else rulers.choose_scale(rows, self._target(rows) is None)
-        rulers.set_scale(ax, rows, self.scale or usual, axis, ticks)
-        if (self.scale or usual) == "symlog" and not self._is_mixed:
-            self._linear_to = getattr(ax, f"{axis}axis").get_transform().linthresh
+    def _set_scale(
+        self, ax: Axes, panel: Panel, side: str = "y", ticks: int = axes.USUAL_TICKS
+    ) -> None:
+        """Panels of one measure share a scale, which suits all of their rows."""
+        rows = self.rows[panel.mask] if self._has_several_measures else self.rows
+        if self.scale:
+            scale = self.scale
+        elif self.frame.names.is_share((rows.outcome.iloc[0], rows.measure.iloc[0])):
+            scale = "linear"
+        else:
+            scale = axes.choose_scale(rows, may_be_log=self._target(rows) is None)
+        axes.set_scale(ax, rows, scale, side, ticks)
+        if scale == "symlog":
+            self._symlog_threshold = getattr(ax, f"{side}axis").get_transform().linthresh
 
-    def _name(self, hue: int) -> str:
+    def _hue_name(self, hue: int) -> str:
         return (self.hue.setting(hue) or f"no {self.hue.title}") if self.hue else ""
 
     def _legend(self, changes: dict[int, Look], theory: Look, has_hues: bool = True) -> None:
-        drawn = set(self.rows.hue[self.rows.value.notna()]) if self.hue and has_hues else set()
-        entries = {
-            self._name(k): look | changes.get(k, {}) for k, look in self.looks.items() if k in drawn
-        }
-        self.canvas.legend(
-            entries | ({"Theory": self._theory | theory} if self.rows.theory.notna().any() else {})
-        )
+        """`changes` alter the look of a hue's entry, and `theory` that of the entry for theory."""
+        entries = {}
+        if self.hue and has_hues:
+            with_values = set(self.rows.hue[self.rows.value.notna()])
+            for hue, look in self.looks.items():
+                if hue in with_values:
+                    entries[self._hue_name(hue)] = look | changes.get(hue, {})
+        if self.rows.theory.notna().any():
+            entries["Theory"] = self._theory | theory
+        self.canvas.legend(entries)
 
 
-def _combinations(
-    dimensions: Sequence[Dimension], count: int, room: float = math.inf
-) -> tuple[list[int], list[str], str]:
-    """The number of each row's combination of levels, the words for each, and a title.
+class _Combined(NamedTuple):
+    """Several dimensions on one axis, with a position for each combination of their levels."""
 
-    Words that would not fit the `room` give only the levels, and the title says of what.
-    """
+    codes: np.ndarray  # the position of each row
+    texts: list[str]  # the words for each position
+    title: str
+
+
+def _combine(dimensions: Sequence[Dimension], count: int, room: float = math.inf) -> _Combined:
+    """Texts that are longer than `room` give only the levels, and the title says of what."""
     keys = frames.keys(dimensions, count)
-    places = {key: k for k, key in enumerate(sorted(set(keys)))}
-    numbers = [places[key] for key in keys]
-    texts = [", ".join(filter(None, map(Dimension.setting, dimensions, key))) for key in places]
-    if max(map(lettering.length, texts)) <= room:
-        return numbers, texts, ""
-    bare = [
-        ", ".join(d.texts[k] for d, k in zip(dimensions, key, strict=True) if k != ABSENT)
-        for key in places
+    positions = {key: k for k, key in enumerate(sorted(set(keys)))}
+    codes = np.array([positions[key] for key in keys])
+    texts = [", ".join(filter(None, map(Dimension.setting, dimensions, key))) for key in positions]
+    if max(map(text_length, texts)) <= room:
+        return _Combined(codes, texts, "")
+    levels = [
+        ", ".join(d.texts[code] for d, code in zip(dimensions, key, strict=True) if code != ABSENT)
+        for key in positions
     ]
-    return numbers, bare, ", ".join(each.title for each in dimensions if each.name != "method")
+    return _Combined(codes, levels, ", ".join(d.title for d in dimensions if d.name != "method"))
+
+
+def _most_lines(labels: list[str]) -> int:
+    return max(label.count("\n") + 1 for label in labels)
+
+
+def _row_height(lines: int) -> float:
+    """The inches that a tick label of this many lines needs on a y axis."""
+    return (0.6 + 1.2 * lines) * em("ytick.labelsize")

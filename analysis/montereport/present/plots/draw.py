@@ -1,4 +1,4 @@
-"""Turn a request for a plot into one, and choose whatever it leaves open."""
+"""Turn a request for a plot into a figure, and choose whatever the request leaves open."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,33 +9,36 @@ import pandas as pd
 
 from montereport.errors import Missing, ResultsError, hint
 from montereport.present import frames
-from montereport.present.frames import Dimension, Frame, Versus
+from montereport.present.frames import Frame, Versus
 from montereport.present.naming import Names
 from montereport.present.plots import axes, palette
-from montereport.present.plots.canvas import Canvas, Drawn
+from montereport.present.plots.canvas import Canvas, Plot
 from montereport.present.plots.charts import Chart
-from montereport.present.plots.singles import Singles
+from montereport.present.plots.replicates import ReplicateChart
 from montereport.present.wording import sentences
 from montereport.stats.estimates import Z
 
-CHARTS = ("line", "lollipop", "nested_loop", "heat")
-# Each plot of single replicates, with the measure that a cell must have to be in it
-SINGLES = {
+MEASURE_KINDS = ("line", "lollipop", "nested_loop", "heat")  # each is a method of `Chart`
+# Each is a method of `ReplicateChart`, with the measure that a cell must have to be drawn.
+REPLICATE_KINDS = {
     "distribution": "mean",
     "zip": "coverage",
     "se": "model_se",
     "pairs": "mean",
     "ecdf": "power",
 }
-MOST_PANELS = 12  # of a layout that was not asked for
-MOST_CURVES = 72  # in all those panels together
+# The limits of a layout that is chosen here, and not by the user.
+MOST_PANELS = 12
+MOST_CURVES = 72  # in all panels together
 MOST_LOLLIPOPS = 60
-MOST_HUES = 6  # methods, beyond which a parameter goes on the axis
+MOST_HUES = 6  # with more methods than this, one of their parameters may go on the x axis
+
+_NO_VALUES = "There is nothing to draw, because the chosen measure has no value in these results."
 
 
 @dataclass(frozen=True)
 class PlotOptions:
-    """What `Results.plot` was asked for."""
+    """The arguments of `Results.plot` that say how to draw."""
 
     kind: str | None = None
     x: str | None = None
@@ -51,162 +54,175 @@ class PlotOptions:
 
     def __post_init__(self) -> None:
         choices: dict[str, tuple[Any, ...]] = {
-            "kind": (None, *CHARTS, *SINGLES),
+            "kind": (None, *MEASURE_KINDS, *REPLICATE_KINDS),
             "scale": (None, *axes.SCALES),
             "xscale": (None, "linear", "log"),
             "style": ("colour", "color", "grey", "gray"),
         }
-        for name, known in choices.items():
-            if (given := getattr(self, name)) not in known:
-                listed = ", ".join(filter(None, known))
+        for name, allowed in choices.items():
+            if (given := getattr(self, name)) not in allowed:
+                known = list(filter(None, allowed))
                 raise ResultsError(
-                    f"There is no {name} {given!r}.{hint(given, known[1:])} Choose from: {listed}."
+                    f"There is no {name} {given!r}.{hint(given, known)} "
+                    f"Choose from: {', '.join(known)}."
                 )
         for size in (self.width, self.height or 1):
             if not (isinstance(size, int | float) and 1 <= size <= 100):
                 raise ResultsError(
-                    f"width and height are in inches, from 1 to 100, unlike {size!r}."
+                    f"width and height must be numbers of inches from 1 to 100, not {size!r}."
                 )
         if len(set(self.named)) < len(self.named):
             raise ResultsError("x, hue, col and row must all differ.")
 
     @property
     def named(self) -> list[str]:
+        """The dimensions that were given a place."""
         return [name for name in (self.x, self.hue, self.col, self.row) if name is not None]
 
     def canvas(self) -> Canvas:
         return Canvas(self.width, self.height, self.style in ("grey", "gray"), self.ax)
 
 
-def draw(names: Names, what: Any, outcome: Any, versus: Versus, order: PlotOptions) -> Drawn:
-    """`what` is a measure, several, or the kind of a plot of single replicates."""
-    if (
-        isinstance(what, str)
-        and what in SINGLES
-        and what not in names.results.measures
-        and order.kind is None
-    ):
-        what, order = None, replace(order, kind=what)
-    if order.kind in SINGLES:
-        is_outcome = isinstance(what, str) and what not in names.results.measures
-        return of_replicates(names, what if is_outcome else outcome, versus, order)
-    return of_frame(frames.select(names, what, outcome, versus), order)
+def draw(names: Names, what: Any, outcome: Any, versus: Versus, options: PlotOptions) -> Plot:
+    """`what` is one or more measures, or else an outcome or the kind of a plot of replicates."""
+    is_other_name = isinstance(what, str) and what not in names.results.measures
+    if is_other_name and what in REPLICATE_KINDS and options.kind is None:
+        return draw_replicates(names, outcome, versus, replace(options, kind=what))
+    if options.kind in REPLICATE_KINDS:
+        return draw_replicates(names, what if is_other_name else outcome, versus, options)
+    return draw_measures(frames.select(names, what, outcome, versus), options)
 
 
-def of_frame(frame: Frame, order: PlotOptions) -> Drawn:
+def draw_measures(frame: Frame, options: PlotOptions) -> Plot:
     if not frame.rows.value.notna().any():
-        raise Missing("There is no value to draw.")
-    if order.kind in (None, "line") and order.x is None:
-        order = _chosen(frame, order)
-    every = frame.dimensions(order.named)
-    hue = order.hue or ("method" if "method" not in order.named else None)
-    rest = [each for name, each in every.items() if each.varies and name not in (*order.named, hue)]
-    if hue is None and rest and order.kind != "heat":
-        hue = min(
-            (each.name for each in rest if each.name != "measure"),
-            key=lambda name: len(every[name].levels),
-            default=None,
-        )
-    down, across = ([every[name]] if name else [] for name in (order.row, order.col))
-    if len({measure for _, measure in frame.quantities}) > 1:
-        if order.kind in ("nested_loop", "heat") or "measure" in (order.x, order.hue):
-            raise ResultsError("Several measures need a panel each, in a line or lollipop plot.")
-        down = [every["measure"]] * ("measure" not in order.named) + down
-    rest = [each for each in rest if each.name != hue and each not in down]
-    roles = (every[name] if name else None for name in (order.x, hue))
+        raise Missing(_NO_VALUES)
+    if options.kind in (None, "line") and options.x is None:
+        options = _choose_layout(frame, options)
+    dimensions, named = frame.dimensions(options.named), options.named
+    hue = options.hue or ("method" if "method" not in named else None)
+    unplaced = [d for d in dimensions.values() if d.varies and d.name not in (*named, hue)]
+    if hue is None and options.kind != "heat":
+        candidates = [d for d in unplaced if d.name != "measure"]
+        hue = min(candidates, key=lambda d: len(d.levels)).name if candidates else None
+    down, across = ([dimensions[name]] if name else [] for name in (options.row, options.col))
+    if frame.rows.measure.nunique() > 1:
+        if options.kind in ("nested_loop", "heat") or "measure" in (options.x, options.hue):
+            raise ResultsError(
+                'Several measures need a panel each. Use kind="line" or kind="lollipop", and do '
+                'not give "measure" as x or hue.'
+            )
+        if "measure" not in named:
+            down.insert(0, dimensions["measure"])
     chart = Chart(
         frame,
-        order.canvas(),
-        next(roles),
-        next(roles),
-        down,
-        across,
-        rest,
-        order.scale,
-        order.xscale,
+        options.canvas(),
+        x=dimensions[options.x] if options.x else None,
+        hue=dimensions[hue] if hue else None,
+        down=down,
+        across=across,
+        unplaced=[d for d in unplaced if d.name != hue and d not in down],
+        scale=options.scale,
+        xscale=options.xscale,
     )
-    return getattr(chart, order.kind or "line")()
+    return getattr(chart, options.kind or "line")()
 
 
-def _chosen(frame: Frame, order: PlotOptions) -> PlotOptions:
-    """Curves along the numeric dimension with most levels, if that leaves few and full panels."""
-    record, options = frame.names.record, []
-    for name in (name for name in (*record.parameters, *record.factors) if name not in order.named):
-        every = frame.dimensions([*order.named, name])
-        hue = every[order.hue or "method"]
-        others = [
-            each for each in every.values() if each.varies and each.name not in (name, hue.name)
-        ]
-        panels, levels = len(set(frames.keys(others, len(frame.rows)))), len(every[name].levels)
+def _choose_layout(frame: Frame, options: PlotOptions) -> PlotOptions:
+    """Curves along the numeric dimension with the most levels, if that gives few and full panels.
+
+    Otherwise it is a lollipop plot of a few values, or a nested-loop plot of many.
+    """
+    record, scenarios = frame.names.record, frame.rows.scenario.nunique()
+    candidates = []
+    for name in (*record.parameters, *record.factors):
+        if name in options.named:
+            continue
+        dimensions = frame.dimensions([*options.named, name])
+        x, hue = dimensions[name], dimensions[options.hue or "method"]
+        others = [d for d in dimensions.values() if d.varies and d not in (x, hue)]
+        panels = len(set(frames.keys(others, len(frame.rows))))
         fits = panels <= MOST_PANELS and panels * len(hue.levels) <= MOST_CURVES
-        is_full = (
-            levels > 2 and (len(record.methods) > MOST_HUES or not record.factors)
-            if name in record.parameters
-            else 2 * panels <= frame.rows.scenario.nunique() * len(frame.quantities)
+        if name in record.parameters:
+            is_useful = len(x.levels) > 2 and (
+                len(record.methods) > MOST_HUES or not record.factors
+            )
+        else:  # the average curve has at least two points
+            is_useful = 2 * panels <= scenarios * len(frame.quantities)
+        if x.varies and (options.kind == "line" or (x.is_numeric and fits and is_useful)):
+            candidates.append(x)
+    if candidates:
+        x = max(candidates, key=lambda d: (d.is_numeric, len(d.levels)))
+        return replace(options, kind="line", x=x.name)
+    if len(frame.rows) <= MOST_LOLLIPOPS or scenarios == 1 or len(frame.quantities) > 1:
+        return replace(options, kind="lollipop")
+    return replace(options, kind="nested_loop")
+
+
+def draw_replicates(names: Names, outcome: Any, versus: Versus, options: PlotOptions) -> Plot:
+    kind, record = str(options.kind), names.record
+    if options.named or options.scale or options.xscale:
+        raise ResultsError(
+            f"The {kind} plot lays itself out by scenario, so it takes no x, hue, col, row, scale "
+            "or xscale. Choose its scenarios with results.where(...)."
         )
-        if every[name].varies and (
-            order.kind == "line" or (every[name].is_numeric and fits and is_full)
-        ):
-            options.append(((every[name].is_numeric, levels), name))
-    if options:
-        return replace(order, kind="line", x=max(options, key=lambda option: option[0])[1])
-    is_few = len(frame.rows) <= MOST_LOLLIPOPS or frame.rows.scenario.nunique() == 1
-    return replace(order, kind="lollipop" if is_few or len(frame.quantities) > 1 else "nested_loop")
-
-
-def of_replicates(names: Names, outcome: Any, versus: Versus, order: PlotOptions) -> Drawn:
-    kind, record = str(order.kind), names.record
-    if order.named or order.scale or order.xscale:
-        raise ResultsError(f"A {kind} plot lays itself out by scenario. Narrow it with where.")
     try:
-        every = frames.select(names, SINGLES[kind], outcome)
+        frame = frames.select(names, REPLICATE_KINDS[kind], outcome)
     except Missing as error:
-        raise Missing(f"A {kind} plot needs an outcome with a {SINGLES[kind]}. {error}") from None
-    rows = every.rows[every.rows.outcome == every.quantities[0][0]].dropna(subset="value")
+        raise Missing(
+            f"The {kind} plot needs an outcome with the measure '{REPLICATE_KINDS[kind]}'. {error}"
+        ) from None
+    rows = frame.rows[frame.rows.outcome == frame.quantities[0][0]].dropna(subset="value")
     if kind == "pairs":
         versus = versus or record.reference_method
         if not record.is_paired or not isinstance(versus, str):
-            raise ResultsError("A pairs plot needs matched replicates, and a method for versus.")
+            raise ResultsError(
+                "The pairs plot needs methods that saw the same data sets, and versus must be the "
+                "name of one of them."
+            )
         rows = rows[rows.method != versus]
     if kind == "ecdf" and rows.is_null.any():
         rows = rows[rows.is_null]
     if rows.empty:
-        raise Missing("There is no value to draw.")
+        raise Missing(_NO_VALUES)
+
     methods, total = rows.method.nunique(), rows.scenario.nunique()
-    most = (
-        max(1, min(4, 12 // methods))
-        if kind in ("zip", "se", "pairs")
-        else 6
-        if methods <= 6
-        else 3
-    )
-    chosen = _telling(names, rows, most)
+    if kind in ("zip", "se", "pairs"):  # these have a panel for each method
+        most = max(1, min(4, MOST_PANELS // methods))
+    else:
+        most = 6 if methods <= MOST_HUES else 3
+    chosen = _most_informative(names, rows, most)
     frame = Frame(names, rows[rows.scenario.isin(chosen)])
-    dimensions: dict[str, Dimension] = frame.dimensions()
-    scenario = [dimensions[name] for name, levels in record.factors.items() if len(levels) > 1]
-    singles = Singles(frame, order.canvas(), dimensions["method"], scenario)
-    drawn = singles.pairs(str(versus)) if kind == "pairs" else getattr(singles, kind)()
-    extent = (
-        f"It shows {len(chosen)} of the {total:,} scenarios, first those in which the methods miss "
-        "their targets or differ most."
+    dimensions = frame.dimensions()
+    factors = [dimensions[name] for name in names.varying_factors]
+    chart = ReplicateChart(frame, options.canvas(), dimensions["method"], factors)
+    plot = chart.pairs(str(versus)) if kind == "pairs" else getattr(chart, kind)()
+    if len(chosen) == total:
+        return plot
+    selection = (
+        f"The figure shows {len(chosen)} of {total:,} scenarios, with priority for those in which "
+        "the methods miss their targets or differ most."
     )
-    return drawn._replace(reading=sentences(drawn.reading, extent * (len(chosen) < total)))
+    return Plot(plot.figure, sentences(plot.explanation, selection))
 
 
-def _telling(names: Names, rows: pd.DataFrame, most: int) -> list[int]:
-    """In turn the worst by each measure that has a target, and where the methods differ most."""
+def _most_informative(names: Names, rows: pd.DataFrame, most: int) -> list[int]:
+    """At most `most` of the rows' scenarios.
+
+    Each measure ranks the scenarios by how clearly a value lies off its target or, with no target,
+    off the median of the methods. The rankings take turns to give their clear cases, and any
+    places that are left go to scenarios spread over the design.
+    """
     summary, outcome = names.results.numbered(names.results.summary), rows.outcome.iloc[0]
     summary = summary[(summary.outcome == outcome) & summary.scenario.isin(rows.scenario)]
     rankings = []
     for measure in ("coverage", "bias", "type_i_error", "relative_se_error", "mse", "mean"):
-        own, target = summary[summary.measure == measure], names.target((outcome, measure))
-        centre = own.groupby("scenario").value.transform("median") if target is None else target
-        reach = np.where(own.value > centre, own.value - own.lower, own.upper - own.value)
-        scores = (Z * (own.value - centre).abs() / reach).groupby(own.scenario).max().dropna()
-        if len(scores):
-            rankings.append(scores.sort_values(ascending=False, kind="stable"))
-    clear = [[k for k, score in scores.items() if score > 3] for scores in rankings]
-    in_turn = [each[rank] for rank in range(most) for each in clear if rank < len(each)]
-    every = sorted(set(rows.scenario))
-    spread = [every[math.floor(k)] for k in np.linspace(0, len(every) - 1, most)]
+        group, target = summary[summary.measure == measure], names.target((outcome, measure))
+        value = group.value
+        centre = group.groupby("scenario").value.transform("median") if target is None else target
+        arm = np.where(value > centre, value - group.lower, group.upper - value)
+        scores = (Z * (value - centre).abs() / arm).groupby(group.scenario).max()
+        rankings.append(list(scores[scores > 3].sort_values(ascending=False, kind="stable").index))
+    in_turn = [ranking[k] for k in range(most) for ranking in rankings if k < len(ranking)]
+    scenarios = sorted(set(rows.scenario))
+    spread = [scenarios[math.floor(k)] for k in np.linspace(0, len(scenarios) - 1, most)]
     return sorted(list(dict.fromkeys([*in_turn, *spread]))[:most])

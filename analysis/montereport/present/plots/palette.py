@@ -1,4 +1,4 @@
-"""The colours, markers and small parts that every figure shares."""
+"""The colours, markers and small parts that the plots, the explorer and the book all share."""
 
 import io
 import itertools
@@ -16,10 +16,11 @@ BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
 SKY, RED, INDIGO, WINE = "#56B4E9", "#D55E00", "#332288", "#882255"
 OLIVE, TEAL, PURPLE, BROWN = "#999933", "#44AA99", "#AA4499", "#8C510A"
 THEORY, FAINT = "#222222", "#9A9A9A"
-OPEN_BAR = 10  # MCSEs
+BLACK, GREY, SILVER, PALE, STRIPE = "#000000", "#666666", "#BBBBBB", "#C8C8C8", "#F4F4F4"
+OPEN_BAR = 10  # MCSEs: the length to which an error bar with no end is cut
 WIDTH = 7.0  # inches: the text width of a page
 
-# name: label, colour, marker. A method that is not listed here has a default.
+# The label, colour and marker of each built-in method. Any other takes the next free colour.
 METHODS = {
     "mean": ("Mean", BLUE, "o"),
     "median": ("Median", RED, "s"),
@@ -45,10 +46,10 @@ METHODS = {
 }
 _COLOURS = [BLUE, RED, GREEN, PINK, ORANGE, SKY, INDIGO, OLIVE, WINE, TEAL, BROWN, PURPLE]
 _MARKERS = "os^DPvX<h>p*d"  # one more than the colours, so that pairs do not repeat soon
-_GREYS = ["#000000", "#666666", "#333333"]
+_GREYS = [BLACK, GREY, "#333333"]
 _DASHES = ["", (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2)]
 
-Look = dict[str, Any]
+Look = dict[str, Any]  # matplotlib's options for a line and its markers
 
 
 class Picture(Figure):
@@ -71,7 +72,10 @@ class Picture(Figure):
 
 
 def looks(levels: Sequence[Any], is_grey: bool = False) -> dict[Any, Look]:
-    """A colour, marker and dashes for each. A method of the book keeps its own, if that is free."""
+    """A colour, marker and line style for each level, such as each method of a study.
+
+    A method in `METHODS` keeps its colour and marker, unless an earlier one has that colour.
+    """
     if is_grey:
         cycles = map(itertools.cycle, (_GREYS, _MARKERS, _DASHES, (False, True)))
         return {

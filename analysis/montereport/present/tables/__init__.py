@@ -1,1 +1,1 @@
-"""The tables of a paper: laid out once, and written in any format."""
+"""The tables of `Results.table`. `layout` arranges the numbers, and `formats` writes them."""
