@@ -43,8 +43,8 @@ def test_a_changed_copy_is_not_built_in():
 
 
 def test_the_code_of_a_folder_has_every_file_and_the_design_first():
-    files = re.findall(r"^# losses/(\w+)\.py$", catalog.code("losses"), re.M)
-    assert files == ["design", "levels", "methods", "claims", "exhibits", "lines", "theory"]
+    files = re.findall(r"^# consistency/(\w+)\.py$", catalog.code("consistency"), re.M)
+    assert files == ["design", "claims", "numerics"]
 
 
 def test_new_declarations_are_found_without_running_them(tmp_path):

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import montestudy
 from montestudy import InputError
-from montestudy.catalog.model_selection import curves, folds, methods
+from montestudy.catalog.model_selection import design, numerics
 from montestudy.catalog.model_selection.design import study
 
 X = (np.arange(64_000) + 0.5) / 64_000
@@ -35,37 +35,39 @@ def by_scikit_learn(model, x, y):
 
 
 def test_folds_of_least_squares(rng):
-    x, y, _ = methods.draw_linear(rng, 2, 47)
+    x, y, _ = design.draw_linear(rng, 2, 47)
     expected = by_scikit_learn(LinearRegression(fit_intercept=False), x[1], y[1])
-    np.testing.assert_allclose(folds.predictions(folds.least_squares, x, y)[1], expected)
+    np.testing.assert_allclose(
+        numerics.cross_validated(numerics.predict_least_squares, x, y)[1], expected
+    )
 
 
 def test_screening_inside_the_folds(rng):
-    x, y, _ = methods.draw_noise(rng, 2, 50)
+    x, y, _ = design.draw_noise(rng, 2, 50)
     x, model = x.astype(float), make_pipeline(SelectKBest(k=100), KNeighborsClassifier(1))
-    found = folds.predictions(folds.screened_nearest, x, y)[1]
-    np.testing.assert_array_equal(found, by_scikit_learn(model, x[1], y[1]))
+    actual = numerics.cross_validated(numerics.predict_screened_nearest, x, y)[1]
+    np.testing.assert_array_equal(actual, by_scikit_learn(model, x[1], y[1]))
 
 
 def test_the_risks_of_fitted_curves_are_their_integrals(rng):
-    data = methods.draw_wave(rng, 1, 40)
+    data = design.draw_wave(rng, 1, 40)
     cubic = np.polyval(np.polyfit(data.x[0], data.y[0], 3), X)
-    assert methods.cubic(data)["excess_risk"] == pytest.approx(
-        np.mean((cubic - curves.wave(X)) ** 2)
+    assert design.cubic(data)["excess_risk"] == pytest.approx(
+        np.mean((cubic - numerics.wave(X)) ** 2)
     )
-    steps = curves.fit_steps(data.x, data.y, 32)[0, (X * 32).astype(int)]
-    excess = np.mean((steps - curves.wave(X)) ** 2)
-    assert methods.steps(data, 32)["excess_risk"] == pytest.approx(excess)
+    steps = numerics.fit_steps(data.x, data.y, 32)[0, (X * 32).astype(int)]
+    excess = np.mean((steps - numerics.wave(X)) ** 2)
+    assert design.steps(data, 32)["excess_risk"] == pytest.approx(excess)
 
 
 def test_the_risk_of_the_winning_feature_is_its_error_rate_on_new_cases(rng):
-    data = methods.draw_candidates(rng, 8, 50)
-    new, labels = rng.standard_normal((8, 10_000, 50)), methods.alternating(8, 10_000)
+    data = design.draw_candidates(rng, 8, 50)
+    new, labels = rng.standard_normal((8, 10_000, 50)), design.alternating_labels(8, 10_000)
     new[np.arange(8), :, data.known] += labels / 2
-    errors = np.mean(folds.best_feature(data.x, data.y, new) != labels, axis=1)
-    found = methods.best_feature(data)
-    assert 0 < found["is_informative"].mean() < 1
-    assert abs(errors - found["risk"]).max() < 4 * 0.5 / 10_000**0.5
+    errors = np.mean(numerics.predict_best_feature(data.x, data.y, new) != labels, axis=1)
+    actual = design.best_feature(data)
+    assert 0 < actual["is_informative"].mean() < 1
+    assert abs(errors - actual["risk"]).max() < 4 * 0.5 / 10_000**0.5
 
 
 @pytest.mark.parametrize(("experiment", "n"), [("flexibility", 37), ("cross_validation", 63)])
@@ -76,7 +78,7 @@ def test_theory_holds_at_other_sizes(run, experiment, n):
 
 
 def test_a_leak_into_the_folds_is_caught(run):
-    leaky = study.with_methods(screen_in_folds=methods.screen_first)
+    leaky = study.with_methods(screen_in_folds=design.screen_first)
     verdicts = run(100, leaky, experiment="screening", n=50).verdicts.set_index("claim").verdict
     assert verdicts["honest_screening"] == "contradicted"
 
@@ -85,7 +87,7 @@ def test_a_leak_into_the_folds_is_caught(run):
     ("name", "rows", "positive"), [("breast_cancer", 569, 212), ("digits", 357, 174)]
 )
 def test_a_real_table_is_split_whole_and_scaled_by_its_training_rows(rng, name, rows, positive):
-    x, y, (_, held) = methods.draw_rows(name, rng, 3, 50)
+    x, y, (_, held) = design.draw_rows(name, rng, 3, 50)
     assert held.shape == (3, rows - 50)
     assert set(np.sum(np.hstack([y, held]) == 1, axis=1)) == {positive}
     np.testing.assert_allclose(x.mean(axis=1), 0, atol=1e-12)

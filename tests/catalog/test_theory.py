@@ -4,15 +4,12 @@ import numpy as np
 import pytest
 
 from expected import EFFICIENCY, LDA_RISK, OUTLIER_LIMITS
-from montestudy.catalog.bayes_convergence.theory import (
-    best_in_class,
-    efron_efficiency,
-    lda_expected_risk,
-)
+from montestudy.catalog.bayes_convergence import efron_efficiency, lda_expected_risk
 from montestudy.catalog.mean_variance import median_moments
-from montestudy.catalog.outliers.theory import risk_under_outliers
+from montestudy.catalog.outliers import risk_under_outliers
 from montestudy.models import two_classes
-from montestudy.models.learners.rules import Boundary
+from montestudy.models.risk import best_in_class
+from montestudy.models.rules import Boundary
 
 
 @pytest.mark.parametrize(("d", "m"), LDA_RISK)
@@ -27,8 +24,8 @@ def test_efron_efficiency(delta):
 
 @pytest.mark.parametrize(("kind", "r"), OUTLIER_LIMITS)
 def test_limits_under_outliers(kind, r):
-    found = [risk_under_outliers(method, kind, 0.05, r) for method in ("lda", "logistic")]
-    assert found == pytest.approx(OUTLIER_LIMITS[kind, r], abs=1e-7)
+    actual = [risk_under_outliers(method, kind, 0.05, r) for method in ("lda", "logistic")]
+    assert actual == pytest.approx(OUTLIER_LIMITS[kind, r], abs=1e-7)
 
 
 @pytest.mark.parametrize("method", ["lda", "logistic"])

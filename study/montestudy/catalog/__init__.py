@@ -2,6 +2,7 @@
 
 A study is declared in NAME.py or, if it is large, in NAME/design.py, with `_` for each `-` of its
 name. That file assigns `study`, and the literals `CHAPTER` (its place in the book) and `TITLE`.
+Beside design.py lie claims.py, and numerics.py with what both of them need.
 """
 
 import ast
@@ -18,11 +19,34 @@ if TYPE_CHECKING:
 __all__ = ["get"]
 
 _FOLDER = Path(__file__).parent
-_READING_ORDER = ("design.py", "levels.py", "methods.py", "claims.py", "exhibits.py")
 
 
 def get(name: str) -> "Study":
-    """The built-in study with this name."""
+    """A built-in study, to run as it is or to change.
+
+    Parameters
+    ----------
+    name : str
+        One of the names that `study list` prints, such as `"mean-variance"` or `"outliers"`.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    InputError
+        If no built-in study has this name.
+
+    Examples
+    --------
+    >>> from montestudy import catalog
+    >>> study = catalog.get("mean-variance")
+    >>> list(study.methods)
+    ['mean', 'median']
+    >>> study.with_methods("median").replace(name="my-medians").name
+    'my-medians'
+    """
     if name not in TITLES:
         raise unknown("study", name, TITLES)
     return import_module(_module(name)).study
@@ -40,15 +64,15 @@ def code(name: str) -> str:
     declaration = _DECLARATIONS[name]
     if declaration.parent == _FOLDER:
         return declaration.read_text(encoding="utf-8")
-    files = {file.name: file for file in sorted(declaration.parent.glob("[a-z]*.py"))}
-    usual = [files.pop(each) for each in _READING_ORDER if each in files]
+    others = sorted(set(declaration.parent.glob("[a-z]*.py")) - {declaration})
     return "\n\n".join(
         f"# {file.relative_to(_FOLDER).as_posix()}\n\n{file.read_text(encoding='utf-8')}"
-        for file in [*usual, *files.values()]
+        for file in [declaration, *others]
     )
 
 
 def _module(name: str) -> str:
+    """The name of the module that declares a study."""
     path = _DECLARATIONS[name].relative_to(_FOLDER).with_suffix("")
     return ".".join([__name__, *path.parts])
 
@@ -74,6 +98,7 @@ def _heading(declaration: Path) -> tuple[int, str]:
 
 
 def _titles(declarations: dict[str, Path]) -> dict[str, str]:
+    """Each study's title by its name, in the order of the chapters."""
     headings = {name: _heading(file) for name, file in declarations.items()}
     in_order = sorted(headings.items(), key=lambda item: item[1])
     return {name: title for name, (_, title) in in_order}

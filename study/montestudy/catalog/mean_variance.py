@@ -8,13 +8,14 @@ import numpy as np
 from scipy.special import betaincinv, ndtr
 
 from montestudy import Cell, Check, Claims, Results, Study, above, equals, grid, slope
+from montestudy.catalog._common import Rows, draw_values, growing_sample_rows, moment_theory
 from montestudy.models import checks
-from montestudy.models.exhibits import Rows
-from montestudy.models.problems import laws
-from montestudy.models.problems.laws import FINITE_VARIANCE, LAWS, sample_rows
+from montestudy.models.distributions import FINITE_VARIANCE, LAWS
 
 CHAPTER = 1
 TITLE = "The variance of the sample mean"
+
+# Levels and methods
 
 SIZES = [2, 5, 10, 30, 100, 300, 1000]
 
@@ -34,6 +35,9 @@ def validate(law: str, n: int, sigma: float) -> None:
     checks.between("sigma", sigma, 1e-6, 1e6)
 
 
+# Theory
+
+
 def truth(method: str, law: str, sigma: float) -> float:
     """Each statistic estimates its own population value. A Cauchy law has only its centre."""
     return sigma * (LAWS[law].mean if method == "mean" and law != "cauchy" else LAWS[law].median)
@@ -45,7 +49,7 @@ def theory(method: str, law: str, n: int, sigma: float) -> dict[str, float]:
     if method not in ("mean", "median"):
         return {}
     centre, variance = (LAWS[law].mean, 1 / n) if method == "mean" else median_moments(law, n)
-    return laws.moment_theory(sigma * centre, sigma**2 * variance, truth(method, law, sigma))
+    return moment_theory(sigma * centre, sigma**2 * variance, truth(method, law, sigma))
 
 
 @cache
@@ -61,26 +65,31 @@ def median_moments(law: str, n: int) -> tuple[float, float]:
     u = betaincinv(k, n - k + 1, ndtr(z))
     median = quantile(u)
     if n % 2 == 0:
-        above = (1 - u)[:, None] * ndtr(-z) ** (1 / (n - k))
-        median = (median[:, None] + quantile(1 - np.maximum(above, 1e-15))) / 2
+        upper_gap = (1 - u)[:, None] * ndtr(-z) ** (1 / (n - k))
+        median = (median[:, None] + quantile(1 - np.maximum(upper_gap, 1e-15))) / 2
         weights = np.outer(weights, weights)
     mean = float(np.sum(weights * median)) if LAWS[law].skewness else 0.0
     return mean, float(np.sum(weights * (median - mean) ** 2))
 
 
-def examples(rng: np.random.Generator) -> dict[str, np.ndarray]:
+# Exhibits: the tables behind the chapter's figures
+
+
+def examples_table(rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Twenty-five normal samples of ten."""
     return {"sample": np.repeat(np.arange(25), 10), "x": rng.standard_normal(250)}
 
 
-def draws(rng: np.random.Generator) -> Rows:
-    return sample_rows(rng, mean=lambda x, n: mean(x))
+def draws_table(rng: np.random.Generator) -> Rows:
+    return growing_sample_rows(rng, mean=lambda x, n: mean(x))
 
+
+# Claims: what theory says that the results will show, and controls that are known to be false
 
 claims = Claims()
 
 
-def sample_of(cell: Cell) -> str:
+def describe(cell: Cell) -> str:
     law = cell["law"].title() if cell["law"] in ("laplace", "cauchy") else cell["law"]
     return f"{cell['n']} {law} values with σ = {cell['sigma']:g}"
 
@@ -89,7 +98,7 @@ def sample_of(cell: Cell) -> str:
 def unbiased(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="mean", law=FINITE_VARIANCE):
         margin = 0.05 * cell["sigma"] / math.sqrt(cell["n"])
-        what = f"bias of the mean of {sample_of(cell)}"
+        what = f"bias of the mean of {describe(cell)}"
         yield equals(cell.measure("bias"), 0, margin=margin, what=what)
 
 
@@ -99,14 +108,14 @@ def unbiased(results: Results) -> Iterator[Check]:
 )
 def variance(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="mean", law=FINITE_VARIANCE):
-        expected, what = cell.theory("variance"), f"variance of the mean of {sample_of(cell)}"
+        expected, what = cell.theory("variance"), f"variance of the mean of {describe(cell)}"
         yield equals(cell.measure("variance"), expected, margin=0.1 * expected, what=what)
 
 
 @claims.control("The variance of the sample mean is σ²/(n − 1).", figure="fig-mv-variance")
 def wrong_divisor(results: Results) -> Iterator[Check]:
     cell = results.at(method="mean", law="normal", n=5, sigma=1)
-    what = f"variance of the mean of {sample_of(cell)}"
+    what = f"variance of the mean of {describe(cell)}"
     yield equals(cell.measure("variance"), 1 / 4, margin=1 / 4 - 1 / 5, what=what)
 
 
@@ -124,7 +133,7 @@ def normal_shares(results: Results, law: str, n: int, allowance: float = 0) -> I
     for z in (0, -1, 1, -2, 2):
         share = cell.share_below(LAWS[law].mean + z / math.sqrt(n))
         bound = f"μ {'+' if z > 0 else '−'} {abs(z)}σ/√n" if z else "μ"
-        what = f"share of the means of {sample_of(cell)} that fall below {bound}"
+        what = f"share of the means of {describe(cell)} that fall below {bound}"
         yield equals(share, ndtr(z), allowance=allowance, margin=0.02, what=what)
 
 
@@ -148,7 +157,7 @@ def normal_too_soon(results: Results) -> Iterator[Check]:
 def efficiency_is_two_over_pi(results: Results, law: str) -> Check:
     cell = results.at(method="mean", law=law, n=1000, sigma=1)
     efficiency = cell.variance() / cell.but(method="median").variance()
-    what = f"variance of the mean over that of the median, for {sample_of(cell)}"
+    what = f"variance of the mean over that of the median, for {describe(cell)}"
     return equals(efficiency, 2 / math.pi, allowance=0.002, margin=0.03, what=what)
 
 
@@ -168,13 +177,13 @@ def any_efficiency(results: Results) -> Iterator[Check]:
 def median_wins(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="mean", law="laplace"):
         if cell["n"] > 2:  # the median of two points is their mean
-            what = f"variance of the mean over that of the median, for {sample_of(cell)}"
+            what = f"variance of the mean over that of the median, for {describe(cell)}"
             yield above(cell.variance() / cell.but(method="median").variance(), 1, what=what)
 
 
 def spreads_as(cell: Cell, expected: float) -> Check:
     spread = cell.quantile(0.75) - cell.quantile(0.25)
-    what = f"interquartile range of the mean of {sample_of(cell)}"
+    what = f"interquartile range of the mean of {describe(cell)}"
     return equals(spread, expected, margin=0.2 * cell["sigma"], what=what)
 
 
@@ -189,12 +198,14 @@ def cauchy_shrinks(results: Results) -> Iterator[Check]:
     yield spreads_as(results.at(method="mean", law="cauchy", n=100, sigma=1), 0.2)
 
 
+# The study
+
 study = Study(
     name="mean-variance",
     aim="How fast does the sample mean settle down, and when is the median better?",
     scenarios=grid(law=list(LAWS), n=SIZES, sigma=1.0) + grid(law=list(LAWS), n=10, sigma=3.0),
     validate=validate,
-    draw=laws.sample,
+    draw=draw_values,
     batched=True,
     block=lambda n: checks.block_for(n),
     methods={"mean": mean, "median": median},
@@ -205,5 +216,5 @@ study = Study(
     quantiles=(0.25, 0.5, 0.75),
     main="q50",
     claims=claims,
-    exhibits={"examples": examples, "draws": draws},
+    exhibits={"examples": examples_table, "draws": draws_table},
 )

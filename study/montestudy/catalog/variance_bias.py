@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.special import chdtri
 
 from montestudy import Cell, Check, Claims, Results, Study, above, equals, grid
+from montestudy.catalog._common import Rows, draw_values, growing_sample_rows, moment_theory
 from montestudy.models import checks
-from montestudy.models.exhibits import Rows
-from montestudy.models.problems import laws
-from montestudy.models.problems.laws import FINITE_VARIANCE, LAWS, sample_rows
+from montestudy.models.distributions import FINITE_VARIANCE, LAWS
 
 CHAPTER = 2
 TITLE = "The bias of the variance MLE"
+
+# Levels and methods
 
 OFFSETS = {"mle": 0, "unbiased": -1, "min_mse": 1}  # each method divides by n + offset
 SIZES = [2, 3, 5, 10, 20, 50, 100]
@@ -34,13 +35,16 @@ def validate(law: str, n: int, sigma: float) -> None:
     checks.between("sigma", sigma, 1e-6, 1e6)
 
 
+# Theory
+
+
 def theory(method: str, law: str, n: int, sigma: float) -> dict[str, float]:
     return divisor_theory(law, n, n + OFFSETS[method], sigma) if method in OFFSETS else {}
 
 
 def divisor_theory(law: str, n: int, divisor: float, sigma: float = 1) -> dict[str, float]:
     variance = sigma**4 * variance_of_variance(law, n, divisor)
-    return laws.moment_theory(sigma**2 * (n - 1) / divisor, variance, sigma**2)
+    return moment_theory(sigma**2 * (n - 1) / divisor, variance, sigma**2)
 
 
 def variance_of_variance(law: str, n: int, divisor: float) -> float:
@@ -53,11 +57,14 @@ def best_divisor(law: str, n: float) -> float:
     return n + 1 + (LAWS[law].kurtosis - 3) * (n - 1) / n
 
 
-def example(rng: np.random.Generator) -> dict[str, np.ndarray]:
+# Exhibits: the tables behind the chapter's figures
+
+
+def example_table(rng: np.random.Generator) -> dict[str, np.ndarray]:
     return {"x": rng.standard_normal(5)}
 
 
-def divisors() -> pd.DataFrame:
+def divisors_table() -> pd.DataFrame:
     """The exact error of every divisor at n = 10."""
     return pd.DataFrame(
         {"law": law, "divisor": divisor, "best": best_divisor(law, 10)}
@@ -67,19 +74,21 @@ def divisors() -> pd.DataFrame:
     )
 
 
-def draws(rng: np.random.Generator) -> Rows:
-    return sample_rows(rng, mean=lambda x, n: {"estimate": x.mean(axis=1)}, **METHODS)
+def draws_table(rng: np.random.Generator) -> Rows:
+    return growing_sample_rows(rng, mean=lambda x, n: {"estimate": x.mean(axis=1)}, **METHODS)
 
+
+# Claims: what theory says that the results will show, and controls that are known to be false
 
 claims = Claims()
 
 
-def margin(cell: Cell) -> float:
-    """A share of the theory. The fourth moments that heavy tails bring are hard to estimate."""
+def relative_margin(cell: Cell) -> float:
+    """The margin as a share of the exact value. It is wide for heavy tails, which are noisy."""
     return 0.1 if LAWS[cell["law"]].kurtosis <= 3 else 0.5
 
 
-def of(cell: Cell) -> str:
+def describe(cell: Cell) -> str:
     divisor = {"mle": "n", "unbiased": "(n − 1)", "min_mse": "(n + 1)"}[cell["method"]]
     law = cell["law"].replace("laplace", "Laplace")
     return f"S/{divisor} for {cell['n']} {law} values with σ = {cell['sigma']:g}"
@@ -93,12 +102,14 @@ def of(cell: Cell) -> str:
 def biased(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="mle"):
         expected, no_bias = cell.theory("mean"), abs(cell.theory("bias"))
-        yield equals(cell.measure("mean"), expected, margin=no_bias, what=f"mean of {of(cell)}")
+        yield equals(
+            cell.measure("mean"), expected, margin=no_bias, what=f"mean of {describe(cell)}"
+        )
 
 
 def has_no_bias(cell: Cell) -> Check:
     margin = cell["sigma"] ** 2 / cell["n"]
-    return equals(cell.measure("bias"), 0, margin=margin, what=f"bias of {of(cell)}")
+    return equals(cell.measure("bias"), 0, margin=margin, what=f"bias of {describe(cell)}")
 
 
 @claims.add("Dividing by n − 1 removes the bias.", figure="fig-vb-bias")
@@ -132,7 +143,7 @@ def always_chi_squared(results: Results) -> Iterator[Check]:
 def normal_variance(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="mle", law="normal"):
         expected = 2 * (cell["n"] - 1) * cell["sigma"] ** 4 / cell["n"] ** 2
-        what = f"variance of {of(cell)}"
+        what = f"variance of {describe(cell)}"
         yield equals(cell.measure("variance"), expected, margin=0.15 * expected, what=what)
 
 
@@ -142,15 +153,17 @@ def normal_variance(results: Results) -> Iterator[Check]:
 )
 def general_variance(results: Results) -> Iterator[Check]:
     for cell in results.cells(method=list(OFFSETS)):
-        expected, what = cell.theory("variance"), f"variance of {of(cell)}"
-        yield equals(cell.measure("variance"), expected, margin=margin(cell) * expected, what=what)
+        expected, what = cell.theory("variance"), f"variance of {describe(cell)}"
+        yield equals(
+            cell.measure("variance"), expected, margin=relative_margin(cell) * expected, what=what
+        )
 
 
 @claims.add("Mean squared error is squared bias plus variance.", figure="fig-vb-divisor")
 def decomposition(results: Results) -> Iterator[Check]:
     for cell in results.cells(method=list(OFFSETS), n=10):
-        parts, what = cell.theory("bias") ** 2 + cell.theory("variance"), f"MSE of {of(cell)}"
-        yield equals(cell.measure("mse"), parts, margin=margin(cell) * parts, what=what)
+        parts, what = cell.theory("bias") ** 2 + cell.theory("variance"), f"MSE of {describe(cell)}"
+        yield equals(cell.measure("mse"), parts, margin=relative_margin(cell) * parts, what=what)
 
 
 @claims.add(
@@ -159,15 +172,15 @@ def decomposition(results: Results) -> Iterator[Check]:
 )
 def mle_wins(results: Results) -> Iterator[Check]:
     for cell in results.cells(method="mle"):
-        what = f"MSE of S/(n − 1), less that of {of(cell)}"
+        what = f"MSE of S/(n − 1), less that of {describe(cell)}"
         yield above(cell.but(method="unbiased").mse() - cell.mse(), what=what)
 
 
 def best_divisor_is(cell: Cell, expected: float) -> Check:
     """E(S/c − σ²)² is least at c = E S²/(σ² E S), where S is n times the MLE."""
-    found = cell["n"] * cell.mean(lambda estimate: estimate**2) / cell.mean() / cell["sigma"] ** 2
+    divisor = cell["n"] * cell.mean(lambda estimate: estimate**2) / cell.mean() / cell["sigma"] ** 2
     what = f"divisor with the least simulated MSE, for {cell['n']} {cell['law']} values"
-    return equals(found, expected, margin=1, what=what)
+    return equals(divisor, expected, margin=1, what=what)
 
 
 @claims.add("The divisor with the least MSE is n + 1 + (κ − 3)(n − 1)/n.", figure="fig-vb-divisor")
@@ -181,13 +194,15 @@ def always_n_plus_one(results: Results) -> Iterator[Check]:
     yield best_divisor_is(results.at(method="mle", law="exponential", n=10, sigma=1), 11)
 
 
+# The study
+
 study = Study(
     name="variance-bias",
     aim="Should a sum of squares be divided by n, n − 1 or n + 1?",
     scenarios=grid(law=FINITE_VARIANCE, n=SIZES, sigma=1.0)
     + grid(law=FINITE_VARIANCE, n=10, sigma=3.0),
     validate=validate,
-    draw=laws.sample,
+    draw=draw_values,
     batched=True,
     block=lambda n: checks.block_for(n),
     methods=METHODS,
@@ -196,5 +211,5 @@ study = Study(
     theory=theory,
     reference="unbiased",
     claims=claims,
-    exhibits={"example": example, "divisors": divisors, "draws": draws},
+    exhibits={"example": example_table, "divisors": divisors_table, "draws": draws_table},
 )

@@ -1,14 +1,16 @@
-"""Distributions, learners, losses and exact risk. Never imports the engine.
+"""Problems whose Bayes rule is known, losses, learners, and the true risk of a fitted rule.
 
-Each folder imports only from those before it: kernels/, learners/, problems/, risk/. The public
-names are listed in `__init__.pyi`, and each is imported on first use.
-
-A user's stored results are keyed by the bytecode of the models that their study reaches, and by
-the global names in it. Editing such a function, renaming a name or an import alias that it uses,
-or parting it from the other functions of its module makes those results stale. Moving a whole
-module does not.
+- Problems: `two_classes`, `GaussianClasses`, `Regression` and `DeterministicLabels`. Their `draw`
+  returns a `Sample`.
+- Losses: `ZeroOne`, `Costs`, `LogLoss`, `Squared`, `Absolute` and `Huber`.
+- Batched classifiers: `lda`, `qda`, `naive_bayes`, `logistic`, `robust_lda`, `robust_logistic`,
+  `shrunken_lda` and `penalised_logistic`.
+- scikit-learn estimators: `NadarayaWatson` and `NadarayaWatsonClassifier`.
+- `scored` turns any of these learners, or any scikit-learn estimator, into a method of a study.
 """
 
 import lazy_loader
 
+# __init__.pyi lists the public names. Each is imported on first use, so that a worker loads numba
+# or scikit-learn only if it needs them.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

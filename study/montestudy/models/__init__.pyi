@@ -1,12 +1,10 @@
-from .learners.classifiers import lda, logistic, naive_bayes, qda
-from .learners.penalised import penalised_logistic, shrunken_lda
-from .learners.robust import robust_lda, robust_logistic
-from .learners.smoothers import NadarayaWatson, NadarayaWatsonClassifier
-from .problems.families import two_classes
-from .problems.gaussian import GaussianClasses, Sample
-from .problems.losses import Absolute, Costs, Huber, LogLoss, Squared, ZeroOne
-from .problems.regression import DeterministicLabels, Regression
-from .risk.scoring import scored
+from .gaussian import GaussianClasses, two_classes
+from .learners import lda, logistic, naive_bayes, penalised_logistic, qda, shrunken_lda
+from .losses import Absolute, Costs, Huber, LogLoss, Squared, ZeroOne
+from .problems import DeterministicLabels, Regression, Sample
+from .risk import scored
+from .robust import robust_lda, robust_logistic
+from .smoothers import NadarayaWatson, NadarayaWatsonClassifier
 
 __all__ = [
     "Absolute", "Costs", "DeterministicLabels", "GaussianClasses", "Huber", "LogLoss",

@@ -6,10 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from montestudy import Cell, Check, Claims, Estimate, Results, above, below, equals
-from montestudy import slope as fitted_slope
-from montestudy.catalog._words import NAMES
-from montestudy.catalog.consistency.levels import (
+from montestudy import Cell, Check, Claims, Estimate, Results, above, below, equals, slope
+from montestudy.catalog._common import NAMES
+from montestudy.catalog.consistency.numerics import (
     ALPHA,
     BOUND_SIZES,
     LAWS,
@@ -17,10 +16,10 @@ from montestudy.catalog.consistency.levels import (
     NEIGHBOURS,
     PROBLEMS,
     SIZES,
+    gap_bound,
+    limiting_excess_risk,
 )
-from montestudy.catalog.consistency.methods import GROWING
-from montestudy.catalog.consistency.theory import plateau, radius
-from montestudy.models.risk.limits import limit
+from montestudy.models.risk import limiting_rule
 
 claims = Claims()
 
@@ -29,33 +28,33 @@ def optimism(cell: Cell) -> Estimate:
     return cell.mean("risk") - cell.mean("train_loss")
 
 
-def along(results: Results, method: str, problem: str, sizes: list[int]) -> list[Cell]:
+def cells_by_size(results: Results, method: str, problem: str, sizes: list[int]) -> list[Cell]:
     return [results.at(method=method, problem=problem, n=n) for n in sizes]
 
 
-def largest(results: Results, method: str, problem: str) -> Cell:
+def cell_at_largest_n(results: Results, method: str, problem: str) -> Cell:
     sizes = MLE_SIZES if problem in LAWS else SIZES
     return results.at(method=method, problem=problem, n=sizes[-1])
 
 
-def named(cell: Cell) -> str:
+def describe(cell: Cell) -> str:
     problem = {"many_features": "20 features", "mixture": "the mixture"}
     where = problem.get(cell["problem"], "the spherical problem")
     return f"{NAMES[cell['method']]} on {where} at n = {cell['n']}"
 
 
-def slope_is(errors: list[Estimate], of: str, expected: float, allowance: float = 0) -> Check:
-    found = fitted_slope(np.log(MLE_SIZES).tolist(), [error.log() for error in errors])
-    what = f"log-log slope of the {of}"
-    return equals(found, expected, allowance=allowance, margin=0.15, what=what)
+def slope_is(errors: list[Estimate], quantity: str, expected: float, allowance: float = 0) -> Check:
+    fitted = slope(np.log(MLE_SIZES).tolist(), [error.log() for error in errors])
+    what = f"log-log slope of the {quantity}"
+    return equals(fitted, expected, allowance=allowance, margin=0.15, what=what)
 
 
 def error_falls(results: Results, problem: str, expected: float) -> Check:
-    """Absolute errors, since the squared ones of a small sample have too long a tail to average."""
-    theta, cells = LAWS[problem].closest, along(results, "mle", problem, MLE_SIZES)
+    """Check the rate of the absolute error. Squared errors have too long a tail at small n."""
+    theta, cells = LAWS[problem].closest, cells_by_size(results, "mle", problem, MLE_SIZES)
     errors = [cell.mean(lambda estimate: abs(estimate - theta)) for cell in cells]
-    of = f"mean absolute error of the MLE, for {problem} data"
-    return slope_is(errors, of, expected, allowance=0.015)  # the exact one is −0.506 at worst
+    quantity = f"mean absolute error of the MLE, for {problem} data"
+    return slope_is(errors, quantity, expected, allowance=0.015)  # the exact one is −0.506 at worst
 
 
 @claims.add(
@@ -77,10 +76,10 @@ def one_over_n(results: Results) -> Iterator[Check]:
 )
 def paths_converge(results: Results) -> Iterator[Check]:
     for problem, law in LAWS.items():
-        stays = largest(results, "mle", problem).share_below(0.2 * law.closest, "drift")
+        stays = cell_at_largest_n(results, "mle", problem).share_below(0.2 * law.closest, "drift")
         what = f"share of {problem} paths that stay within 20% of the limit from n = 1000 to 10000"
         yield equals(stays, 1, margin=0.05, what=what)
-        for small, large in pairwise(along(results, "mle", problem, MLE_SIZES[1:])):
+        for small, large in pairwise(cells_by_size(results, "mle", problem, MLE_SIZES[1:])):
             what = "a path's largest error, over that at a tenth of the size"
             yield below(large.mean("drift") / small.mean("drift"), 0.6, what=what)
 
@@ -90,19 +89,22 @@ def paths_converge(results: Results) -> Iterator[Check]:
 )
 def large_numbers(results: Results) -> Iterator[Check]:
     for problem in LAWS:
-        bias = largest(results, "mle", problem).measure("bias", "log_likelihood")
+        bias = cell_at_largest_n(results, "mle", problem).measure("bias", "log_likelihood")
         what = f"mean distance from the expectation, for 10000 {problem} values"
         yield equals(bias, 0, margin=0.02, what=what)
-        errors = [c.mse("log_likelihood") ** 0.5 for c in along(results, "mle", problem, MLE_SIZES)]
-        of = f"root mean squared error of the average log-likelihood, for {problem} data"
-        yield slope_is(errors, of, -0.5)
+        errors = [
+            c.mse("log_likelihood") ** 0.5
+            for c in cells_by_size(results, "mle", problem, MLE_SIZES)
+        ]
+        quantity = f"root mean squared error of the average log-likelihood, for {problem} data"
+        yield slope_is(errors, quantity, -0.5)
 
 
 def mle_tends_to(results: Results, theta: float, divergence: float) -> Iterator[Check]:
-    cell, what = largest(results, "mle", "gamma"), "for 10000 gamma values"
-    found = cell.mean("divergence")
+    cell, what = cell_at_largest_n(results, "mle", "gamma"), "for 10000 gamma values"
+    simulated = cell.mean("divergence")
     yield equals(
-        found, divergence, allowance=1e-4, margin=0.001, what=f"divergence of the fit {what}"
+        simulated, divergence, allowance=1e-4, margin=0.001, what=f"divergence of the fit {what}"
     )
     yield equals(cell.mean(), theta, allowance=1e-4, margin=0.005, what=f"mean MLE {what}")
 
@@ -122,7 +124,7 @@ def finds_truth(results: Results) -> Iterator[Check]:
 
 
 def gap_is_zero(cell: Cell, margin: float = 0.03, allowance: float = 0) -> Check:
-    what = f"risk less training loss of {named(cell)}"
+    what = f"risk less training loss of {describe(cell)}"
     return equals(optimism(cell), 0, allowance=allowance, margin=margin, what=what)
 
 
@@ -137,7 +139,7 @@ def unbiased(results: Results) -> Iterator[Check]:
     figure="fig-co-optimism",
 )
 def optimistic(results: Results) -> Iterator[Check]:
-    cells = along(results, "best_threshold", "many_features", BOUND_SIZES)
+    cells = cells_by_size(results, "best_threshold", "many_features", BOUND_SIZES)
     what = "risk less training loss of the best threshold, averaged over the four sizes"
     yield above(sum(map(optimism, cells), Estimate(0)) / len(cells), what=what)
 
@@ -148,25 +150,25 @@ def no_optimism(results: Results) -> Iterator[Check]:
 
 
 def has_excess(cell: Cell, claimed: float, allowance: float, margin: float) -> Check:
-    found, what = cell.mean("excess_risk"), f"excess risk of {named(cell)}"
-    return equals(found, claimed, allowance=allowance, margin=margin, what=what)
+    excess, what = cell.mean("excess_risk"), f"excess risk of {describe(cell)}"
+    return equals(excess, claimed, allowance=allowance, margin=margin, what=what)
 
 
 def centres_on_limit(cell: Cell) -> Iterator[Check]:
-    rule = limit("lda", PROBLEMS[cell["problem"]])
+    rule = limiting_rule("lda", PROBLEMS[cell["problem"]])
     values = {
         "slope_1": rule.slope[0, 0],
         "slope_2": rule.slope[0, 1],
         "intercept": rule.intercept[0],
     }
     for name, value in values.items():
-        what = f"mean {name.replace('_', ' on feature ')} of {named(cell)}"
+        what = f"mean {name.replace('_', ' on feature ')} of {describe(cell)}"
         yield equals(cell.mean(name), value, allowance=0.01, margin=0.1, what=what)
 
 
 def settles(cell: Cell) -> Iterator[Check]:
     """LDA's coefficients centre on their limit, and their distance from it shrinks."""
-    rule = limit("lda", PROBLEMS[cell["problem"]])
+    rule = limiting_rule("lda", PROBLEMS[cell["problem"]])
 
     def distance(intercept: np.ndarray, slope: np.ndarray) -> np.ndarray:
         return (intercept - rule.intercept) ** 2 + np.sum((slope - rule.slope) ** 2, axis=1)
@@ -178,7 +180,7 @@ def settles(cell: Cell) -> Iterator[Check]:
 
 @claims.add("With a right model, LDA is consistent in all three senses.", figure="tbl-co-meanings")
 def all_three(results: Results) -> Iterator[Check]:
-    cell = largest(results, "lda", "spherical")
+    cell = cell_at_largest_n(results, "lda", "spherical")
     yield has_excess(cell, 0, allowance=0.001, margin=0.005)
     yield gap_is_zero(cell, allowance=0.002)
     yield from settles(cell)
@@ -198,8 +200,8 @@ def too_soon(results: Results) -> Iterator[Check]:
     figure="tbl-co-meanings",
 )
 def converges_wrongly(results: Results) -> Iterator[Check]:
-    cell = largest(results, "lda", "mixture")
-    yield has_excess(cell, plateau("mixture", "lda"), allowance=0.03, margin=0.1)
+    cell = cell_at_largest_n(results, "lda", "mixture")
+    yield has_excess(cell, limiting_excess_risk("mixture", "lda"), allowance=0.03, margin=0.1)
     yield gap_is_zero(cell, allowance=0.01)
     yield from settles(cell)
 
@@ -209,11 +211,16 @@ def converges_wrongly(results: Results) -> Iterator[Check]:
 )
 def small_gap_suffices(results: Results) -> Iterator[Check]:
     for method, problem in (("constant", "spherical"), ("lda", "mixture")):
-        yield has_excess(largest(results, method, problem), 0, allowance=0.03, margin=0.1)
+        yield has_excess(cell_at_largest_n(results, method, problem), 0, allowance=0.03, margin=0.1)
 
 
 def stops_at(results: Results, method: str, problem: str, claimed: float) -> Check:
-    return has_excess(largest(results, method, problem), claimed, 0.002, plateau(problem, method))
+    return has_excess(
+        cell_at_largest_n(results, method, problem),
+        claimed,
+        0.002,
+        limiting_excess_risk(problem, method),
+    )
 
 
 @claims.add(
@@ -222,7 +229,7 @@ def stops_at(results: Results, method: str, problem: str, claimed: float) -> Che
 )
 def fixed_k(results: Results) -> Iterator[Check]:
     for problem, method in [*(("spherical", name) for name in NEIGHBOURS), ("mixture", "knn_1")]:
-        yield stops_at(results, method, problem, plateau(problem, method))
+        yield stops_at(results, method, problem, limiting_excess_risk(problem, method))
 
 
 @claims.control("With enough data, 1-NN reaches the Bayes loss.", figure="fig-co-neighbours")
@@ -232,8 +239,8 @@ def one_neighbour(results: Results) -> Iterator[Check]:
 
 def passes_fixed_k(cell: Cell, fixed: str, share: float) -> Check:
     """Allow a share of the excess risk at which a fixed k stops, and rule out all of it."""
-    stuck = plateau(cell["problem"], fixed)
-    return has_excess(cell, 0, allowance=share * stuck, margin=stuck)
+    plateau = limiting_excess_risk(cell["problem"], fixed)
+    return has_excess(cell, 0, allowance=share * plateau, margin=plateau)
 
 
 @claims.add(
@@ -241,7 +248,7 @@ def passes_fixed_k(cell: Cell, fixed: str, share: float) -> Check:
     figure="fig-co-neighbours",
 )
 def growing_k(results: Results) -> Iterator[Check]:
-    cell = largest(results, "knn", "spherical")
+    cell = cell_at_largest_n(results, "knn", "spherical")
     yield passes_fixed_k(cell, "knn_15", 0.7)
     yield gap_is_zero(cell, allowance=0.01)
 
@@ -251,13 +258,13 @@ def growing_k(results: Results) -> Iterator[Check]:
     figure="fig-co-neighbours",
 )
 def fixed_k_will_do(results: Results) -> Iterator[Check]:
-    yield passes_fixed_k(largest(results, "knn_15", "spherical"), "knn_15", 0.7)
-    yield gap_is_zero(largest(results, "knn_1", "spherical"), allowance=0.01)
+    yield passes_fixed_k(cell_at_largest_n(results, "knn_15", "spherical"), "knn_15", 0.7)
+    yield gap_is_zero(cell_at_largest_n(results, "knn_1", "spherical"), allowance=0.01)
 
 
 def keeps_falling(results: Results, method: str) -> Iterator[Check]:
-    for large, small in pairwise(along(results, method, "mixture", SIZES[::-1])):
-        what = f"excess risk of {named(large)}, over that at n = {small['n']}"
+    for large, small in pairwise(cells_by_size(results, method, "mixture", SIZES[::-1])):
+        what = f"excess risk of {describe(large)}, over that at n = {small['n']}"
         yield below(large.mean("excess_risk") / small.mean("excess_risk"), 1, what=what)
 
 
@@ -267,14 +274,14 @@ def keeps_falling(results: Results, method: str) -> Iterator[Check]:
     figure="fig-co-learners",
 )
 def flexible(results: Results) -> Iterator[Check]:
-    for method in (method for method in GROWING if method != "cart"):
-        yield passes_fixed_k(largest(results, method, "mixture"), "knn_3", 0.25)
+    for method in ("knn", "nadaraya_watson", "svm", "network"):
+        yield passes_fixed_k(cell_at_largest_n(results, method, "mixture"), "knn_3", 0.25)
         yield from keeps_falling(results, method)
 
 
 @claims.control("On the mixture, 3-NN nears the Bayes loss too.", figure="fig-co-learners")
 def three_neighbours(results: Results) -> Iterator[Check]:
-    yield passes_fixed_k(largest(results, "knn_3", "mixture"), "knn_3", 0.25)
+    yield passes_fixed_k(cell_at_largest_n(results, "knn_3", "mixture"), "knn_3", 0.25)
 
 
 @claims.observe(
@@ -284,12 +291,15 @@ def three_neighbours(results: Results) -> Iterator[Check]:
 )
 def overgrown(results: Results) -> Iterator[Check]:
     yield from keeps_falling(results, "cart")
-    cell, stuck = largest(results, "full_tree", "mixture"), plateau("mixture", "knn_1")
-    yield above(cell.mean("excess_risk"), 0.8 * stuck, what=f"excess risk of {named(cell)}")
+    cell, plateau = (
+        cell_at_largest_n(results, "full_tree", "mixture"),
+        limiting_excess_risk("mixture", "knn_1"),
+    )
+    yield above(cell.mean("excess_risk"), 0.8 * plateau, what=f"excess risk of {describe(cell)}")
 
 
 def holds_for_all(cell: Cell, union: bool) -> Check:
-    share = cell.share_below(radius(cell["n"], union), "worst_gap")
+    share = cell.share_below(gap_bound(cell["n"], union), "worst_gap")
     what = f"share of samples of {cell['n']} in which the bound holds for every threshold"
     return above(share, 1 - ALPHA, what=what)
 

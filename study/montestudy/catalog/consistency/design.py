@@ -1,7 +1,7 @@
 """What does more data guarantee? Three meanings of "consistent", and a bound for finite n.
 
 As n grows, an estimate may settle down, a training loss may meet the risk, and the risk may reach
-the Bayes loss. `METHODS_OF` in methods.py says which methods run on each problem.
+the Bayes loss. `METHODS_OF` says which methods run on each problem.
 
 Columns, beside the shared ones in data/README.md:
 
@@ -25,27 +25,210 @@ Exhibits:
 - `regions`: What each method predicts on a grid (`y`), and the `sample` that it was fitted to.
 """
 
+import math
+from collections.abc import Callable
 from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from montestudy import Study, grid
-from montestudy.catalog.consistency import exhibits
+from montestudy.catalog._common import Outcomes, Rows, point_rows
 from montestudy.catalog.consistency.claims import claims
-from montestudy.catalog.consistency.levels import BOUND_SIZES, LAWS, MLE_SIZES, SIZES
-from montestudy.catalog.consistency.methods import (
-    METHODS_OF,
-    SCHEDULES,
-    best_threshold,
-    classify,
-    draw,
-    mle,
-    unfitted,
-    validate,
+from montestudy.catalog.consistency.numerics import (
+    BOUND_SIZES,
+    LAWS,
+    MLE_SIZES,
+    NEIGHBOURS,
+    PROBLEMS,
+    SIZES,
+    THETA,
+    Neighbours,
+    gap_bound,
+    limiting_excess_risk,
+    log_likelihood,
+    mle_path,
+    threshold_risks,
+    threshold_train_losses,
 )
-from montestudy.catalog.consistency.theory import theory, truth
-from montestudy.models import lda, scored
+from montestudy.models import NadarayaWatsonClassifier, Sample, checks, lda, scored
+from montestudy.models.risk import fit_estimator
+from montestudy.models.rules import Boundary
 
 CHAPTER = 8
 TITLE = "Three meanings of consistency"
+
+
+# Data and methods
+
+
+# Each schedule lets the rule grow more flexible, while ever more points bear on each decision.
+GROWING: dict[str, Callable[[int], Any]] = {
+    "knn": lambda n: Neighbours(math.isqrt(n) | 1),
+    "nadaraya_watson": lambda n: NadarayaWatsonClassifier(bandwidth=2 * n ** (-1 / 6)),
+    "cart": lambda n: DecisionTreeClassifier(min_samples_leaf=round(math.sqrt(n) / 2)),
+    "svm": lambda n: SVC(gamma=0.25, C=10 * n ** (-1 / 4)),
+    "network": lambda n: MLPClassifier(
+        [round(n ** (1 / 3))], "tanh", solver="lbfgs", alpha=1, tol=1e-3, max_iter=1000
+    ),
+}
+SCHEDULES = GROWING | {
+    "full_tree": lambda n: DecisionTreeClassifier(),
+    "knn_1": lambda n: Neighbours(1),
+    "knn_3": lambda n: Neighbours(3),
+    "knn_15": lambda n: Neighbours(15),
+}
+METHODS_OF = {
+    "exponential": ["mle"],
+    "gamma": ["mle"],
+    "spherical": ["lda", "constant", "knn", *NEIGHBOURS],
+    "mixture": ["lda", "knn_1", "knn_3", "full_tree", *GROWING],
+    "many_features": ["lda", "fixed_rule", "best_threshold"],
+}
+
+
+def validate(problem: str, n: int) -> None:
+    checks.one_of("problem", problem, METHODS_OF)
+    checks.count("n", n, max(NEIGHBOURS.values()), 100_000)
+
+
+def draw(rng: np.random.Generator, problem: str, n: int) -> np.ndarray | Sample:
+    return (LAWS[problem] if problem in LAWS else PROBLEMS[problem]).draw(rng, n)
+
+
+def mle(x: np.ndarray, problem: str) -> Outcomes:
+    """Fit the exponential model. `drift` is the worst error from the first tenth of x onwards."""
+    law, path = LAWS[problem], mle_path(x)
+    return {
+        "estimate": path[-1],
+        "drift": abs(path[len(x) // 10 - 1 :] - law.closest).max(),
+        "log_likelihood": log_likelihood(THETA, x.mean()),
+        "divergence": law.divergence(path[-1]),
+    }
+
+
+def classify(method: str, sample: Sample, problem: str, n: int) -> Outcomes:
+    """Score a flexible rule. Its training loss is slow, so it is kept only where it is used."""
+    is_needed = method in ("knn_1", "full_tree") or (method, problem) == ("knn", "spherical")
+    return scored(SCHEDULES[method](n), points=512, train_loss=is_needed)(sample)
+
+
+def unfitted(slope: float, intercept: float, x: np.ndarray, *_: np.ndarray) -> Boundary:
+    """A learner that ignores its data, and always gives the score slope·x₁ + intercept."""
+    size, _n, d = x.shape
+    return Boundary(slope * np.eye(d)[np.zeros(size, int)], np.full(size, intercept))
+
+
+def best_threshold(sample: Sample) -> Outcomes:
+    """The threshold with the least training loss, and the `worst_gap` of any in the class."""
+    train, risk = threshold_train_losses(sample.x, sample.y), threshold_risks(sample.problem)
+    best = train.argmin()
+    return {
+        "risk": risk.flat[best],
+        "excess_risk": risk.flat[best] - sample.problem.bayes_loss(),
+        "train_loss": train.flat[best],
+        "worst_gap": abs(train - risk).max(),
+    }
+
+
+# Theory
+
+
+def truth(problem: str, outcome: str) -> float | None:
+    """The closest exponential model, and the expected log-likelihood."""
+    if (law := LAWS.get(problem)) is None:
+        return None
+    expected = float(log_likelihood(THETA, law.mean))
+    return {"estimate": law.closest, "log_likelihood": expected}.get(outcome)
+
+
+def theory(problem: str, outcome: str, n: int) -> dict[str, float]:
+    if (law := LAWS.get(problem)) is None:
+        return {}
+    of_average = {"bias": 0, "mse": THETA**2 * law.shape / law.rate**2 / n}
+    return {"estimate": law.mle_moments(n), "log_likelihood": of_average}.get(outcome, {})
+
+
+# Exhibits: the tables behind the chapter's figures
+
+
+def limits_table() -> Rows:
+    """The excess risk that LDA, and k-NN with each fixed k, tend to."""
+    return [
+        {
+            "problem": name,
+            "method": method,
+            "excess_risk": limiting_excess_risk(name, method),
+            "bayes_loss": problem.bayes_loss(),
+        }
+        for name, problem in PROBLEMS.items()
+        for method in ("lda", *NEIGHBOURS)
+    ]
+
+
+def bounds_table() -> Rows:
+    """Hoeffding's radius for the whole class, and for one rule."""
+    return [
+        {"n": n, "union": gap_bound(n), "single": gap_bound(n, union=False)} for n in BOUND_SIZES
+    ]
+
+
+def errors_table() -> Rows:
+    """The exact mean absolute error of the MLE."""
+    return [
+        {"problem": name, "n": n, "error": law.mle_absolute_error(n)}
+        for name, law in LAWS.items()
+        for n in MLE_SIZES
+    ]
+
+
+def paths_table(rng: np.random.Generator) -> Rows:
+    """Twenty samples of each law that grow one value at a time."""
+    sizes = np.union1d(np.geomspace(5, MLE_SIZES[-1], 120).astype(int), MLE_SIZES)
+    rows: Rows = []
+    for name, law in LAWS.items():
+        for k in range(20):
+            path = mle_path(law.draw(rng, sizes[-1]))
+            rows += [{"problem": name, "path": k, "n": n, "estimate": path[n - 1]} for n in sizes]
+    return rows
+
+
+def curves_table() -> Rows:
+    """The expected log-likelihood and the divergence, along θ."""
+    return [
+        {
+            "problem": name,
+            "theta": theta,
+            "divergence": law.divergence(theta),
+            "log_likelihood": log_likelihood(theta, law.mean),
+        }
+        for name, law in LAWS.items()
+        for theta in np.linspace(0.1, 2.5, 97)
+    ]
+
+
+def regions_table(rng: np.random.Generator) -> Rows:
+    """A sample of 500 from `mixture`, and what each rule fitted to it predicts on a grid."""
+    problem, n = PROBLEMS["mixture"], 500
+    x, y, seed, _ = problem.draw(rng, n)
+    points = np.reshape(np.meshgrid(np.linspace(-8, 8, 161), np.linspace(-4, 5.5, 96)), (2, -1)).T
+    predicted = {
+        "bayes": np.where(problem.conditional(points)[:, 1] >= 0.5, 1, -1),
+        "lda": lda(x[None], y[None]).boundary().predict(points)[0],
+    }
+    for name in ("knn_1", "full_tree", *GROWING):
+        predicted[name] = fit_estimator(SCHEDULES[name](n), x, y, int(seed)).predict(points)
+    rows = []
+    for name, side in predicted.items():
+        rows += point_rows(points, side, method=name)
+    return rows + point_rows(x, y, method="sample")
+
+
+# The study
+
 
 study = Study(
     name="consistency",
@@ -70,11 +253,11 @@ study = Study(
     reference="lda",
     claims=claims,
     exhibits={
-        "limits": exhibits.limits,
-        "bounds": exhibits.bounds,
-        "errors": exhibits.errors,
-        "paths": exhibits.paths,
-        "curves": exhibits.curves,
-        "regions": exhibits.regions,
+        "limits": limits_table,
+        "bounds": bounds_table,
+        "errors": errors_table,
+        "paths": paths_table,
+        "curves": curves_table,
+        "regions": regions_table,
     },
 )

@@ -6,19 +6,31 @@ from collections.abc import Iterator
 import numpy as np
 
 from montestudy import Cell, Check, Claims, Results, above, equals
-from montestudy.catalog._words import NAMES
-from montestudy.catalog.generative_discriminative import beliefs
-from montestudy.catalog.generative_discriminative.levels import LARGE, NEW_PRIOR, RHO, SIZES
-from montestudy.catalog.generative_discriminative.methods import (
+from montestudy.catalog._common import NAMES
+from montestudy.catalog.generative_discriminative.numerics import (
     BOTH,
-    EXPERIMENTS,
+    CONFIDENCE_BINS,
+    LARGE,
+    NEW_PRIOR,
     PENALISED,
+    RHO,
+    SIZES,
+    calibration_of,
+    harmless,
+    misleading,
+    opposed,
+    selection,
+    separable_share,
     spherical,
 )
-from montestudy.catalog.generative_discriminative.theory import separable_share
-from montestudy.models.risk.limits import limit
+from montestudy.models.risk import limiting_rule
 
-GAPS = {
+CALIBRATION_PROBLEMS = {
+    "calibration": harmless,
+    "misleading_calibration": misleading,
+    "opposed_calibration": opposed,
+}
+GAPS = {  # between the class means
     "calibration": "(1, 1)",
     "misleading_calibration": "(3, 0)",
     "opposed_calibration": "(1, −1)",
@@ -28,7 +40,7 @@ claims = Claims()
 
 
 def beats(results: Results, winner: str, loser: str, experiment: str, n: int, **d: int) -> Check:
-    """On the same samples."""
+    """Check that `winner` has less risk than `loser`, on the same samples."""
     cell = results.at(method=winner, experiment=experiment, n=n, **d)
     what = f"risk of {NAMES[loser]}, less that of {NAMES[winner]}, at n = {n} and d = {cell['d']}"
     return above(cell.but(method=loser).mean("risk") - cell.mean("risk"), what=what)
@@ -149,7 +161,7 @@ def counting_costs(results: Results) -> Iterator[Check]:
 
 def is_calibrated(results: Results, method: str) -> Iterator[Check]:
     cell = results.at(method=method, experiment="calibration", n=LARGE, d=2)
-    for k in range(beliefs.BINS, 0, -1):
+    for k in range(CONFIDENCE_BINS, 0, -1):
         gap = (cell.mean(f"stated_{k}") - cell.mean(f"right_{k}")) / cell.mean(f"cases_{k}")
         sure = f"{40 + 10 * k}% to {50 + 10 * k}% sure"
         what = f"confidence less accuracy where {NAMES[method]} is {sure}, at n = {LARGE}"
@@ -182,12 +194,15 @@ def overconfident_early(results: Results) -> Iterator[Check]:
 
 def confidence_tends_to(results: Results, experiment: str, limit_of: str) -> Check:
     """Naive Bayes's overconfidence in one experiment, against its limit in `limit_of`."""
-    problem = EXPERIMENTS[limit_of].problem(2)
+    problem = CALIBRATION_PROBLEMS[limit_of](2)
     population = problem.draw(np.random.default_rng(0), 1, 1)  # for its evaluation points
-    expected = beliefs.calibration(limit("naive_bayes", problem), population, 2**16)
+    expected = calibration_of(limiting_rule("naive_bayes", problem), population, 2**16)
     cell = results.at(method="naive_bayes", experiment=experiment, n=LARGE, d=2)
-    found, what = cell.mean("overconfidence"), f"confidence less accuracy, gap {GAPS[experiment]}"
-    return equals(found, expected["overconfidence"][0], allowance=0.002, margin=0.01, what=what)
+    observed, what = (
+        cell.mean("overconfidence"),
+        f"confidence less accuracy, gap {GAPS[experiment]}",
+    )
+    return equals(observed, expected["overconfidence"][0], allowance=0.002, margin=0.01, what=what)
 
 
 @claims.add(
@@ -267,7 +282,7 @@ def logistic_ignores_x(results: Results) -> Iterator[Check]:
     figure="fig-gd-selection",
 )
 def lda_moves(results: Results) -> Iterator[Check]:
-    moved = limit("lda", EXPERIMENTS["selection"].problem(2))
+    moved = limiting_rule("lda", selection(2))
     yield from log_odds_are(results, "lda", "selection", moved.slope[0, 0], moved.intercept[0])
     yield from log_odds_are(results, "lda", "bell_selection")
 

@@ -1,1 +1,1 @@
-"""How flexible should a rule be, and can the sample tell us?"""
+"""The study of model selection and cross-validation. Read design.py first."""

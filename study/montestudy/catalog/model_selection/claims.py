@@ -4,21 +4,25 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from montestudy import Cell, Check, Claims, Estimate, Results, above, below, equals
-from montestudy.catalog._words import NAMES
-from montestudy.catalog.model_selection import curves
-from montestudy.catalog.model_selection.levels import BINS, SIZES, TABLE_SIZES
+from montestudy.catalog._common import NAMES
+from montestudy.catalog.model_selection.numerics import (
+    BINS,
+    SIZES,
+    TABLE_SIZES,
+    cubic_approximation,
+)
 
 claims = Claims()
 
 
-def steps(results: Results, bins: int, n: int = 100) -> Cell:
+def steps_cell(results: Results, bins: int, n: int = 100) -> Cell:
     return results.at(method="steps", experiment="flexibility", bins=bins, n=n)
 
 
 def change(results: Results, outcome: str, start: int, end: int) -> tuple[Estimate, str]:
     name = outcome.replace("train_loss", "training loss")
-    found = steps(results, end).mean(outcome) - steps(results, start).mean(outcome)
-    return found, f"change in {name} from {start} steps to {end}, at n = 100"
+    difference = steps_cell(results, end).mean(outcome) - steps_cell(results, start).mean(outcome)
+    return difference, f"change in {name} from {start} steps to {end}, at n = 100"
 
 
 @claims.add(
@@ -28,17 +32,17 @@ def change(results: Results, outcome: str, start: int, end: int) -> tuple[Estima
 )
 def u_shape(results: Results) -> Iterator[Check]:
     for end in (64, 1):
-        found, what = change(results, "risk", 8, end)
-        yield above(found, what=what)
+        difference, what = change(results, "risk", 8, end)
+        yield above(difference, what=what)
     for start, end in pairwise(BINS):
-        found, what = change(results, "train_loss", start, end)
-        yield below(found, what=what)
+        difference, what = change(results, "train_loss", start, end)
+        yield below(difference, what=what)
 
 
 @claims.control("The fit with the least training loss predicts best.", figure="fig-ms-flexibility")
 def trust_training(results: Results) -> Iterator[Check]:
-    found, what = change(results, "risk", 8, 64)
-    yield below(found, what=what)
+    difference, what = change(results, "risk", 8, 64)
+    yield below(difference, what=what)
 
 
 @claims.add(
@@ -72,7 +76,7 @@ def cubic_tends_to(results: Results, claimed: float) -> Check:
 
 @claims.add("The cubic stops at the risk of the best cubic.", figure="fig-ms-overtaking")
 def plateau(results: Results) -> Iterator[Check]:
-    yield cubic_tends_to(results, curves.cubic_approximation())
+    yield cubic_tends_to(results, cubic_approximation())
 
 
 @claims.control("Enough data take the cubic to the Bayes loss.", figure="fig-ms-overtaking")
@@ -80,7 +84,7 @@ def no_plateau(results: Results) -> Iterator[Check]:
     yield cubic_tends_to(results, 0)
 
 
-def linear(results: Results) -> Cell:
+def least_squares_cell(results: Results) -> Cell:
     return results.at(method="least_squares", experiment="cross_validation", n=100)
 
 
@@ -96,12 +100,16 @@ def cv_estimates(cell: Cell, claimed: float) -> Check:
     figure="tbl-ms-cv",
 )
 def what_cv_estimates(results: Results) -> Iterator[Check]:
-    yield cv_estimates(linear(results), linear(results).theory("mean", "cv"))
+    yield cv_estimates(
+        least_squares_cell(results), least_squares_cell(results).theory("mean", "cv")
+    )
 
 
 @claims.control("Cross-validation is unbiased for the risk at the full size.", figure="tbl-ms-cv")
 def unbiased_at_n(results: Results) -> Iterator[Check]:
-    yield cv_estimates(linear(results), linear(results).theory("mean", "risk"))
+    yield cv_estimates(
+        least_squares_cell(results), least_squares_cell(results).theory("mean", "risk")
+    )
 
 
 @claims.observe(
@@ -110,7 +118,7 @@ def unbiased_at_n(results: Results) -> Iterator[Check]:
     figure="fig-ms-cv",
 )
 def not_this_rule(results: Results) -> Iterator[Check]:
-    cell = linear(results)
+    cell = least_squares_cell(results)
     of_sum = cell.variance(lambda cv, risk: cv + risk)
     cv, risk = cell.variance("cv"), cell.variance("risk")
     correlation = (of_sum - cv - risk) / 2 / (cv * risk) ** 0.5
@@ -120,7 +128,7 @@ def not_this_rule(results: Results) -> Iterator[Check]:
 @claims.observe("There the usual 95% interval is too short.", figure="tbl-ms-cv")
 def too_short(results: Results) -> Iterator[Check]:
     what = "share of intervals that hold the risk of the rule in hand"
-    yield below(linear(results).mean("covers"), 0.95, what=what)
+    yield below(least_squares_cell(results).mean("covers"), 0.95, what=what)
 
 
 @claims.add(
@@ -165,7 +173,7 @@ def screening_first(results: Results) -> Iterator[Check]:
     yield finds_a_half(results, "screen_first")
 
 
-def lead(results: Results, method: str, other: str, table: str, n: int) -> Check:
+def beats(results: Results, method: str, other: str, table: str, n: int) -> Check:
     cell = results.at(method=method, experiment=table, n=n)
     gap = cell.but(method=other).mean("test_error") - cell.mean("test_error")
     where = f"{table.replace('_', ' ')} table at n = {n}"
@@ -177,7 +185,7 @@ def lead(results: Results, method: str, other: str, table: str, n: int) -> Check
     figure="fig-ms-tables",
 )
 def naive_leads(results: Results) -> Iterator[Check]:
-    yield lead(results, "naive_bayes", "logistic", "breast_cancer", 50)
+    yield beats(results, "naive_bayes", "logistic", "breast_cancer", 50)
 
 
 @claims.observe(
@@ -188,4 +196,4 @@ def naive_leads(results: Results) -> Iterator[Check]:
 def penalty_leads(results: Results) -> Iterator[Check]:
     for table in ("breast_cancer", "digits"):
         for n in TABLE_SIZES[2:]:
-            yield lead(results, "penalised_logistic", "naive_bayes", table, n)
+            yield beats(results, "penalised_logistic", "naive_bayes", table, n)

@@ -1,6 +1,6 @@
 """How flexible should a rule be, and can the sample tell us?
 
-`EXPERIMENTS` in methods.py says how each experiment draws its data, and which methods it runs.
+`EXPERIMENTS` says how each experiment draws its data, and which methods it runs.
 
 Columns, beside the shared ones in data/README.md:
 
@@ -22,15 +22,270 @@ The real tables come with scikit-learn, from the UCI Machine Learning Repository
 and Mangasarian collected the tumours, and Alpaydin and Kaynak the digits.
 """
 
-from montestudy import Study, grid
-from montestudy.catalog.model_selection import exhibits
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from montestudy import Study, grid, vary
+from montestudy.catalog._common import Outcomes
 from montestudy.catalog.model_selection.claims import claims
-from montestudy.catalog.model_selection.levels import SIZES, TABLE_SIZES
-from montestudy.catalog.model_selection.methods import EXPERIMENTS, METHODS, draw, skip, validate
-from montestudy.catalog.model_selection.theory import theory
+from montestudy.catalog.model_selection.numerics import (
+    BINS,
+    GAP,
+    SIGMA,
+    SIZES,
+    TABLE_SIZES,
+    best_cubic,
+    best_steps,
+    choose_feature,
+    cross_validated,
+    cubic_approximation,
+    fit_cubic,
+    fit_slopes,
+    fit_steps,
+    fold_masks,
+    growing_bins,
+    predict_best_feature,
+    predict_least_squares,
+    predict_nearest,
+    predict_screened_nearest,
+    risk_of_feature,
+    screen,
+    steps_approximation,
+    steps_theory,
+    wave,
+)
+from montestudy.models import checks, logistic, naive_bayes, penalised_logistic, shrunken_lda
 
 CHAPTER = 9
 TITLE = "Choosing a model, and cross-validation"
+
+
+FEATURES = 20  # of the linear model that is cross-validated
+CANDIDATES = 50  # the features from which `best_feature` chooses
+NOISE_FEATURES = 5000  # in the experiment on screening
+
+
+class Data(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    known: Any = None  # what a fit is judged by
+
+
+# The wave at random x
+
+
+def draw_wave(rng: np.random.Generator, size: int, n: int) -> Data:
+    x = rng.random((size, n))
+    return Data(x, wave(x) + SIGMA * rng.standard_normal((size, n)))
+
+
+def risk_outcomes(approximation: float, estimation: np.ndarray) -> Outcomes:
+    excess = approximation + estimation
+    return {"risk": SIGMA**2 + excess, "excess_risk": excess, "estimation": estimation}
+
+
+def steps(data: Data, bins: int) -> Outcomes:
+    heights = fit_steps(data.x, data.y, bins)
+    fit = np.take_along_axis(heights, (data.x * bins).astype(int), 1)
+    estimation = np.mean((heights - best_steps(bins)) ** 2, axis=1)
+    train = {"train_loss": np.mean((data.y - fit) ** 2, axis=1)}
+    return risk_outcomes(steps_approximation(bins), estimation) | train
+
+
+def growing_steps(data: Data, n: int) -> Outcomes:
+    return steps(data, growing_bins(n))
+
+
+def cubic(data: Data) -> Outcomes:
+    errors = fit_cubic(data.x, data.y) - best_cubic()
+    return risk_outcomes(cubic_approximation(), np.sum(errors**2, axis=1))
+
+
+# Cross-validation
+
+
+def draw_linear(rng: np.random.Generator, size: int, n: int) -> Data:
+    """Every slope is 1, and the noise has variance 1."""
+    x = rng.standard_normal((size, n, FEATURES))
+    return Data(x, x.sum(axis=2) + rng.standard_normal((size, n)))
+
+
+def least_squares(data: Data, n: int) -> Outcomes:
+    losses = (data.y - cross_validated(predict_least_squares, data.x, data.y)) ** 2
+    cv, half_width = losses.mean(axis=1), 1.96 * losses.std(axis=1, ddof=1) / np.sqrt(n)
+    risk = 1 + np.sum((fit_slopes(data.x, data.y) - 1) ** 2, axis=1)
+    return {"cv": cv, "risk": risk, "covers": abs(cv - risk) <= half_width}
+
+
+def alternating_labels(size: int, n: int) -> np.ndarray:
+    return np.tile(np.resize([1, -1], n), (size, 1))
+
+
+def draw_candidates(rng: np.random.Generator, size: int, n: int) -> Data:
+    """One feature tells the classes apart. Its place is random, so that no tie favours it."""
+    x, y = rng.standard_normal((size, n, CANDIDATES)), alternating_labels(size, n)
+    informative = rng.integers(CANDIDATES, size=size)
+    x[np.arange(size), :, informative] += GAP / 2 * y
+    return Data(x, y, informative)
+
+
+def best_feature(data: Data) -> Outcomes:
+    x, y, informative = data
+    chosen, least = choose_feature(x, y)
+    return {
+        "cv": least,
+        "nested_cv": np.mean(cross_validated(predict_best_feature, x, y) != y, axis=1),
+        "risk": risk_of_feature(x, y, chosen, informative),
+        "is_informative": chosen == informative,
+    }
+
+
+def draw_noise(rng: np.random.Generator, size: int, n: int) -> Data:
+    return Data(
+        rng.standard_normal((size, n, NOISE_FEATURES), np.float32), alternating_labels(size, n)
+    )
+
+
+def screen_first(data: Data) -> Outcomes:
+    kept = np.take_along_axis(data.x, screen(data.x, data.y), 2)
+    return {"cv": np.mean(cross_validated(predict_nearest, kept, data.y) != data.y, axis=1)}
+
+
+def screen_in_folds(data: Data) -> Outcomes:
+    predicted = cross_validated(predict_screened_nearest, data.x, data.y)
+    return {"cv": np.mean(predicted != data.y, axis=1)}
+
+
+# Real tables
+
+
+@cache
+def load_table(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Class +1 is a malignant tumour, or a written 8 among the 3s and 8s."""
+    from sklearn import datasets
+
+    if name == "breast_cancer":
+        x, is_benign = datasets.load_breast_cancer(return_X_y=True)
+        return x, np.where(is_benign, -1, 1)
+    x, digit = datasets.load_digits(return_X_y=True)
+    is_kept = (digit == 3) | (digit == 8)
+    return x[is_kept], np.where(digit[is_kept] == 8, 1, -1)
+
+
+def draw_rows(name: str, rng: np.random.Generator, size: int, n: int) -> Data:
+    """n random rows to train on, and the rest to test on, all standardised by those n."""
+    x, y = load_table(name)
+    order = rng.permuted(np.tile(np.arange(len(y)), (size, 1)), axis=1)
+    x, y = x[order], y[order]
+    spread = x[:, :n].std(axis=1, keepdims=True)
+    x = (x - x[:, :n].mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1)
+    return Data(x[:, :n], y[:, :n], (x[:, n:], y[:, n:]))
+
+
+def score_on_other_rows(learner: Any, data: Data) -> Outcomes:
+    rule, (x, y) = learner(data.x, data.y).boundary(), data.known
+    return {"test_error": np.mean(rule.predict(x) != y, axis=1), **rule.flags}
+
+
+CLASSIFIERS: dict[str, Any] = {
+    "naive_bayes": naive_bayes,
+    "logistic": logistic,
+    "shrunken_lda": shrunken_lda,
+    "penalised_logistic": penalised_logistic,
+}
+METHODS = {
+    "steps": vary(steps, bins=BINS),
+    "growing_steps": growing_steps,
+    "cubic": cubic,
+    "least_squares": least_squares,
+    "best_feature": best_feature,
+    "screen_first": screen_first,
+    "screen_in_folds": screen_in_folds,
+    **{name: partial(score_on_other_rows, learner) for name, learner in CLASSIFIERS.items()},
+}
+
+
+# The experiments
+
+
+class Experiment(NamedTuple):
+    draw: Callable[[np.random.Generator, int, int], Data]
+    methods: list[str]
+    sizes: tuple[int, int]  # the least and the most n
+    block: int = 25
+
+
+EXPERIMENTS = {
+    "flexibility": Experiment(draw_wave, ["steps"], (2, 100_000), 250),
+    "overtaking": Experiment(draw_wave, ["cubic", "growing_steps"], (10, 100_000)),
+    "cross_validation": Experiment(draw_linear, ["least_squares"], (40, 10_000), 100),
+    "contest": Experiment(draw_candidates, ["best_feature"], (20, 10_000), 100),
+    "screening": Experiment(draw_noise, ["screen_first", "screen_in_folds"], (10, 1000), 4),
+    "breast_cancer": Experiment(partial(draw_rows, "breast_cancer"), [*CLASSIFIERS], (4, 500)),
+    "digits": Experiment(partial(draw_rows, "digits"), [*CLASSIFIERS], (4, 300)),
+}
+
+
+def validate(experiment: str, n: int) -> None:
+    checks.one_of("experiment", experiment, EXPERIMENTS)
+    checks.count(f"n in '{experiment}'", n, *EXPERIMENTS[experiment].sizes)
+
+
+def draw(rng: np.random.Generator, size: int, experiment: str, n: int) -> Data:
+    return EXPERIMENTS[experiment].draw(rng, size, n)
+
+
+def skip(experiment: str, method: str) -> bool:
+    return method.partition("(")[0] not in EXPERIMENTS[experiment].methods
+
+
+# Theory
+
+
+def theory(method: str, outcome: str, n: int, bins: int | None = None) -> dict[str, float]:
+    known: dict[str, float] = {}
+    if bins or method == "growing_steps":
+        known = steps_theory(bins or growing_bins(n), n)
+    elif method == "least_squares":
+        held = [out.sum() for out in fold_masks(n)]
+        cv = np.average([linear_risk(n - count) for count in held], weights=held)
+        known = {"risk": linear_risk(n), "cv": float(cv)}
+    elif method == "screen_in_folds" and n % 2 == 0:
+        known = {"cv": 0.5}
+    return {"mean": known[outcome]} if outcome in known else {}
+
+
+def linear_risk(n: int) -> float:
+    """The expected risk of least squares with normal features, no intercept and σ = 1."""
+    return 1 + FEATURES / (n - FEATURES - 1)
+
+
+# Exhibits: the tables behind the chapter's figures
+
+
+def example_table(rng: np.random.Generator) -> pd.DataFrame:
+    """One sample of 100 in order of x, with its fits and the best steps, for three sizes of bin."""
+    x, y, _ = draw_wave(rng, 1, 100)
+    along = (np.arange(512) + 0.5) / 512
+    tables = [pd.DataFrame({"bins": 0, "x": x[0], "y": y[0]})]
+    for bins in (2, 8, 64):
+        place = (along * bins).astype(int)
+        fit, best = fit_steps(x, y, bins)[0, place], best_steps(bins)[place]
+        curve = {"x": along, "y": wave(along), "fit": fit, "best": best}
+        tables.append(pd.DataFrame({"bins": bins} | curve))
+    return pd.concat(tables)
+
+
+def plateau_table() -> pd.DataFrame:
+    return pd.DataFrame({"excess_risk": [cubic_approximation()]})
+
+
+# The study
+
 
 scenarios = (
     grid(experiment="flexibility", n=[100, 1000])
@@ -55,5 +310,5 @@ study = Study(
     theory=theory,
     reference="logistic",
     claims=claims,
-    exhibits={"example": exhibits.example, "plateau": exhibits.plateau},
+    exhibits={"example": example_table, "plateau": plateau_table},
 )

@@ -1,1 +1,0 @@
-"""The study of convergence to the Bayes loss. Read design.py first."""

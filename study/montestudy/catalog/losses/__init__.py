@@ -1,1 +1,0 @@
-"""The study of losses and their Bayes rules. Read design.py first."""

@@ -1,1 +1,0 @@
-"""The study of outliers. Read design.py first."""

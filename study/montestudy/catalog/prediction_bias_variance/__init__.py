@@ -1,1 +1,0 @@
-"""The study of bias and variance in prediction. Read design.py first."""

@@ -1,1 +1,0 @@
-"""Inner loops that numba compiles."""

@@ -1,1 +1,0 @@
-"""Ways to fit a rule to a sample, and the rules that they return."""

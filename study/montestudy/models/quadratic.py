@@ -1,0 +1,104 @@
+"""The exact probability that a quadratic function of a normal vector is not negative.
+
+After a rotation the function is Q = c + Σ (λⱼzⱼ² + bⱼzⱼ) in independent standard normals, whose
+cumulant generating function is K(s) = cs + Σ [bⱼ²s²/(2uⱼ) − log(uⱼ)/2] with uⱼ = 1 − 2λⱼs. Then
+
+    P(Q > 0) = Im ∫ exp(K(s))/s ds / π
+
+along any path that leaves the positive real axis below the first singularity and rises without end.
+We start near the saddle point and walk downhill, where the integrand dies quickly and hardly
+oscillates. The error is about 1e-9.
+"""
+
+import cmath
+import math
+
+import numpy as np
+from numpy import ndarray
+from scipy.special import ndtr
+
+from montestudy.models.kernels import helper, kernel
+from montestudy.models.rules import Boundary
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(7)
+
+
+def probability_positive(rule: Boundary, mean: ndarray, factor: ndarray) -> ndarray:
+    """P(score ≥ 0) for each rule, at x = mean + factor·z."""
+    c = rule.score(mean[None])[:, 0]
+    if rule.quadratic is None:
+        spread = np.linalg.norm(np.einsum("bi,ij->bj", rule.slope, factor), axis=1)
+        return ndtr(np.divide(c, spread, out=np.where(c >= 0, np.inf, -np.inf), where=spread > 0))
+    lam, vectors = np.linalg.eigh(factor.T @ rule.quadratic @ factor)
+    gradient = np.einsum("bi,ij->bj", rule.slope + 2 * rule.quadratic @ mean, factor)
+    return _probabilities(lam, np.einsum("bi,bij->bj", gradient, vectors), c)
+
+
+@kernel
+def _probabilities(lam: ndarray, b: ndarray, c: ndarray) -> ndarray:
+    """P(Q ≥ 0) for each row of the coefficients."""
+    probabilities = np.empty(len(c))
+    for k in range(len(c)):
+        spread = math.sqrt(np.sum(2 * lam[k] ** 2 + b[k] ** 2))
+        if spread == 0:
+            probabilities[k] = c[k] >= 0
+            continue
+        scale = -1 / spread if c[k] + lam[k].sum() > 0 else 1 / spread  # integrate the small tail
+        tail = _tail(lam[k] * scale, (b[k] * scale) ** 2, c[k] * scale)
+        probabilities[k] = tail if scale > 0 else 1 - tail
+    return probabilities
+
+
+@helper
+def _integrand(s: complex, lam: ndarray, b2: ndarray, c: float) -> complex:
+    exponent, divisor = c * s, s
+    for j in range(len(lam)):
+        u = 1 - 2 * lam[j] * s
+        exponent += b2[j] * s * s / (2 * u)
+        divisor *= cmath.sqrt(u)
+    return cmath.exp(exponent) / divisor
+
+
+@helper
+def _derivatives(s: complex, lam: ndarray, b2: ndarray, c: float) -> tuple[complex, complex]:
+    """The first two derivatives of K(s) − log s."""
+    first, second = c - 1 / s, 1 / (s * s)
+    for j in range(len(lam)):
+        v = 1 / (1 - 2 * lam[j] * s)
+        first += lam[j] * v + b2[j] * s * (1 - lam[j] * s) * v * v
+        second += 2 * lam[j] ** 2 * v * v + b2[j] * v * v * v
+    return first, second
+
+
+@helper
+def _tail(lam: ndarray, b2: ndarray, c: float) -> float:
+    """P(Q > 0), for a Q with variance 1 and a mean of at most 0."""
+    low, high = 0.1, 0.5 / max(lam.max(), 1e-18)
+    for _ in range(16):  # bisect for the saddle point, on a log scale
+        middle = math.sqrt(low * high)
+        if _derivatives(complex(middle), lam, b2, c)[0].real < 0:
+            low = middle
+        else:
+            high = middle
+    s, direction, total = complex(low), 1j, 0j
+    for _ in range(300):
+        if abs(_integrand(s, lam, b2, c) * s) < 1e-11:
+            break
+        first, second = _derivatives(s, lam, b2, c)
+        if s.imag:  # downhill, but within 30° of straight up, to keep clear of the real axis
+            angle = math.atan2(-first.real, first.imag)
+            direction = 1j * cmath.exp(-1j * min(max(angle, -math.pi / 6), math.pi / 6))
+        to_singularity = abs(s)
+        for j in range(len(lam)):
+            to_singularity = min(
+                to_singularity, abs(1 - 2 * lam[j] * s) / (2 * abs(lam[j]) + 1e-300)
+            )
+        half_step = direction * min(
+            0.4 * to_singularity, 2.5 / (abs(first) + math.sqrt(2 * abs(second)))
+        )
+        for k in range(len(_NODES)):
+            total += (
+                _WEIGHTS[k] * half_step * _integrand(s + half_step * (1 + _NODES[k]), lam, b2, c)
+            )
+        s += 2 * half_step
+    return min(max(total.imag / math.pi, 0.0), 1.0)

@@ -1,1 +1,0 @@
-"""The true risk of a learner on a problem: for one sample, and as n grows."""
