@@ -21,19 +21,17 @@ FILES = {
 }
 # Each may import only from those after it.
 LAYERS = [
-    *(
-        f"montestudy.{name}"
-        for name in ("__main__", "cli", "api", "bundling", "reporting", "targets")
-    ),
-    *(
-        f"montestudy.{name}"
-        for name in ("catalog", "imported", "runs", "models", "store", "engine", "declare")
-    ),
+    *(f"montestudy.{name}" for name in ("__main__", "cli", "api", "bundling", "targets")),
+    *(f"montestudy.{name}" for name in ("imported", "catalog", "reporting", "runs")),
+    *(f"montestudy.{name}" for name in ("models", "store", "engine", "declare")),
     *(f"montestudy.{name}" for name in ("errors", "analysis")),
     *(f"montereport.{name}" for name in ("render", "automatic", "chapters", "pages", "results")),
     *(f"montereport.{name}" for name in ("present", "stats", "io", "errors")),
 ]
-MODELS = ["risk", "problems", "exhibits", "checks", "learners", "kernels"]
+MODELS = [
+    *("risk", "gaussian", "quadratic", "problems", "losses", "distributions", "checks"),
+    *("smoothers", "robust", "learners", "rules", "kernels"),
+]
 
 
 def imports(module):

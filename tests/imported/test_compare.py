@@ -205,8 +205,8 @@ def test_naive_bayes_on_categories_is_scikit_learns():
     data, _ = features.prepare(read.read(frame, [], read.Layout()), "y", [], [])
     split = comparison.draw(rng, 60, "none", data, comparison._class_order(data.y))
     theirs = CategoricalNB().fit(split.codes[:60], split.y).score(split.codes[60:], split.y_test)
-    found = comparison.with_categories(split, naive_bayes)["test_error"]
-    assert found == pytest.approx(1 - theirs)
+    actual = comparison.with_categories(split, naive_bayes)["test_error"]
+    assert actual == pytest.approx(1 - theirs)
 
 
 def test_related_rows_stay_on_one_side(tmp_path):
@@ -233,3 +233,14 @@ def test_a_column_of_codes_is_left_out_with_a_note():
     _, exhibits = features.prepare(read.read(frame, [], read.Layout()), "y", [], [], ["x2"])
     uses = exhibits["columns"].set_index("column").use
     assert ("codes" in uses["ticket"], uses["x2"]) == (True, "it was excluded")
+
+
+def test_the_declared_study_has_the_options_and_the_command_that_repeats_it(table, tmp_path):
+    table.to_csv(path := tmp_path / "my table.csv", index=False)
+    study = comparison.declare_comparison(path, target="kind", exclude="z", sizes=[30], reps=7)
+    assert (study.name, study.reps, study.seed) == ("compare", 7, 1)
+    assert {scenario["n"] for scenario in study.scenarios} == {30}
+    command = "study compare 'my table.csv' --target kind --exclude z --sizes 30 --reps 7"
+    assert study.exhibits["comparison"]().command[0] == command
+    with pytest.raises(InputError, match="built-in study"):
+        comparison.declare_comparison(table, target="kind", name="outliers")

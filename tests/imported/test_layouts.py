@@ -148,11 +148,11 @@ def test_two_columns_name_a_method(table):
 def test_each_estimand_has_its_own_truth(table):
     two = table.assign(c=3 * table.b, c_se=table.se / 2)
     results = summarise(two, **LONG | {"estimate": "b,c", "se": "se,c_se", "truth": [0.5, 2]})
-    own = two[:40]
+    rows = two[:40]
     assert value(results, "bias", n=20, method="new", estimand="c") == pytest.approx(
-        own.c.mean() - 2
+        rows.c.mean() - 2
     )
-    covered = abs(own.b - 0.5) <= stats.norm.ppf(0.975) * own.se
+    covered = abs(rows.b - 0.5) <= stats.norm.ppf(0.975) * rows.se
     assert value(results, "coverage", n=20, method="new", estimand="b") == covered.mean()
     with pytest.raises(InputError, match="--se has 1 entries, for 2 estimands"):
         summarise(two, **LONG | {"estimate": "b,c"})
@@ -163,8 +163,10 @@ def test_each_row_may_have_its_own_truth(table):
     moved = summarise(table.assign(b=table.b + shift, t=0.5 + shift), **LONG | {"truth": "t"})
     fixed = summarise(table, **LONG)
     for measure in ("bias", "mse", "coverage", "empirical_se"):
-        found, expected = (value(each, measure, n=20, method="old") for each in (moved, fixed))
-        assert found == pytest.approx(expected)
+        actual, expected = (
+            value(results, measure, n=20, method="old") for results in (moved, fixed)
+        )
+        assert actual == pytest.approx(expected)
 
 
 def test_a_number_is_not_taken_for_a_column_of_that_name(table):

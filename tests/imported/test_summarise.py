@@ -11,7 +11,7 @@ from scipy import stats
 
 import montestudy
 from montestudy import InputError, Study, grid
-from montestudy.api import summarise
+from montestudy.imported.summary import summarise
 
 OPTIONS = {"estimate": "b", "truth": 0.5, "se": "s", "method": "how", "rep": "k", "by": "n"}
 
@@ -41,9 +41,9 @@ def test_a_table_of_ours_gives_the_summary_of_its_run(tmp_path):
     )
     ran = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
     path = ran.folder / "replicates.parquet"
-    found = summarise(path, estimate="estimate", se="se", truth=0, by=["n", "law"])
+    actual = summarise(path, estimate="estimate", se="se", truth=0, by=["n", "law"])
     for name in ("summary", "contrasts", "replicates"):
-        assert_frame_equal(getattr(found, name), getattr(ran, name), check_exact=True)
+        assert_frame_equal(getattr(actual, name), getattr(ran, name), check_exact=True)
 
 
 @pytest.mark.parametrize("rep", ["k", None])
@@ -63,8 +63,8 @@ def test_absent_and_failed_rows_are_counted_and_pairs_stay_aligned(table):
     wide = table[table.n == 100].pivot(index="k", columns="how", values="b")
     gaps = (wide.new - wide.old).dropna()
     row = results.contrasts.query("n == 100 and outcome == 'estimate' and measure == 'mean'")
-    found = row[["value", "mcse", "n_reps", "n_failed"]].iloc[0]
-    assert list(found) == pytest.approx([gaps.mean(), stats.sem(gaps), 38, 2])
+    actual = row[["value", "mcse", "n_reps", "n_failed"]].iloc[0]
+    assert list(actual) == pytest.approx([gaps.mean(), stats.sem(gaps), 38, 2])
     assert list(results.failures.message) == [
         "the table has no row for this replicate",
         "the estimate is missing",
@@ -120,7 +120,7 @@ def test_a_method_may_skip_a_scenario_and_a_factor_may_have_a_name_of_ours(table
         (None, {"truth": "theta"}, "Unknown column 'theta'"),
         (None, {"se": "b"}, "both estimate and se"),
         (None, {"rep": "s", "se": None}, "No two methods share"),
-        (None, {"p_value": "k", "rep": None}, "a p-value lies in"),
+        (None, {"p_value": "k", "rep": None}, "a p-value must lie in"),
         (None, {"lower": "s"}, "both --lower and --upper"),
         (None, {"se": None, "df": 3}, "--df needs --se"),
         (None, {"reference": "olde"}, "Did you mean 'old'"),
@@ -174,9 +174,9 @@ def test_rsimsum(shuffled):
     published = pd.read_csv(folder / "MIsim-published.csv")
     assert len(published) == 30
     for row in published.itertuples():
-        found = results.at(method=row.method).measure(row.measure)
-        assert found.value == pytest.approx(row.value, abs=0.5e-4)
+        actual = results.at(method=row.method).measure(row.measure)
+        assert actual.value == pytest.approx(row.value, abs=0.5e-4)
         if row.measure in ("empirical_se", "relative_precision", "relative_se_error"):
-            assert found.mcse == pytest.approx(row.mcse, rel=0.2)  # theirs assumes normality
+            assert actual.mcse == pytest.approx(row.mcse, rel=0.2)  # theirs assumes normality
         else:
-            assert found.mcse == pytest.approx(row.mcse, abs=0.5e-4)
+            assert actual.mcse == pytest.approx(row.mcse, abs=0.5e-4)

@@ -3,33 +3,84 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from montestudy import InputError, Study, grid
-from montestudy.imported.features import Data
+from montestudy import InputError, Study, catalog, grid
+from montestudy.declare.study import whole
+from montestudy.imported.features import Data, prepare
+from montestudy.imported.read import Layout, as_names, command_line, read
 from montestudy.imported.table import Table
-from montestudy.models.learners import classifiers as learners
-from montestudy.models.learners.penalised import shrunken_lda
+from montestudy.models import learners
 
-SHARE = 0.05  # of the training rows are contaminated
-SPREAD = 5.0  # of an outlier's noise, in standard deviations of the feature
+CONTAMINATED_SHARE = 0.05  # of the training rows are contaminated
+OUTLIER_SD = 5.0  # of an outlier's noise, in standard deviations of the feature
 MAX_TRAIN = MAX_TEST = 2000
 
 
 class Split(NamedTuple):
+    """One replicate: standardised rows to train on, and others to test on."""
+
     x: np.ndarray
     y: np.ndarray
     x_test: np.ndarray
     y_test: np.ndarray
-    classes: int
+    classes: int  # how many there are
     is_measured: np.ndarray  # for each feature, whether it has more than two values
     codes: np.ndarray  # (rows to train and to test on, columns of categories)
 
 
-def declare(
+def declare_comparison(
+    table: str | Path | pd.DataFrame,
+    *,
+    target: str,
+    features: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    group: str | None = None,
+    sizes: Sequence[int] = (),
+    reps: int | None = None,
+    seed: int | None = None,
+    name: str = "compare",
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+) -> Study:
+    """The study that `montestudy.compare` runs. That function documents the arguments."""
+    if name in catalog.TITLES:
+        raise InputError(
+            f"'{name}' is the name of a built-in study, whose results would be replaced. "
+            "Choose another name."
+        )
+    features, categorical, exclude = as_names(features), as_names(categorical), as_names(exclude)
+    sizes = [whole("A training size", n, 1) for n in sizes]
+    layout = Layout(separator, decimal, encoding, header_row, sheet)
+    as_read = read(table, as_names([target, *features, *categorical]), layout)
+    data, exhibits = prepare(as_read, target, features, categorical, exclude, group)
+    options = {
+        "target": target,
+        "features": features,
+        "categorical": categorical,
+        "exclude": exclude,
+        "group": group,
+        "sizes": sizes,
+        "reps": reps,
+        "seed": seed,
+        "name": None if name == "compare" else name,
+    }
+    command = command_line("compare", table, options | vars(layout))
+    study = _study(data, name, sizes, as_read, target, command, exhibits)
+    return study.replace(
+        reps=study.reps if reps is None else reps, seed=study.seed if seed is None else seed
+    )
+
+
+def _study(
     data: Data,
     name: str,
     sizes: Sequence[int],
@@ -38,24 +89,21 @@ def declare(
     command: str | None,
     exhibits: Mapping[str, pd.DataFrame],
 ) -> Study:
-    """Every scenario of a replicate shares one ordering of the rows, so all are paired."""
+    """The study itself. All scenarios of a replicate share one order of the rows, so are paired."""
     order = _class_order(data.y)
-    least, most = 2 * (int(data.y.max()) + 1) + 1, len(order) - int(data.y.max()) - 1
-    if data.groups is not None:  # the largest group may be cut in two, and one must be left to test
-        most = min(most, len(order) - int(np.bincount(data.groups).max()))
-        if most < least:
-            raise InputError("One group holds nearly every row, so there is nothing to train on.")
-    for n in sizes:
-        if not least <= n <= most:
-            raise InputError(f"This table allows training sets of {least} to {most:,}, not {n}.")
-    sizes = sorted(sizes or {min(n, most) for n in _sizes(data)})
+    sizes = _training_sizes(data, sizes)
     kinds = ["none", "outliers", "flipped labels"]
     if not data.numeric.any():
         kinds.remove("outliers")
-    about = {"source": table.title, "target": target, "rows": len(table.cells), "command": command}
-    about |= {"share": SHARE, "spread": SPREAD, "max_test": MAX_TEST}
+    description = {
+        "source": table.title,
+        "target": target,
+        "rows": len(table.cells),
+        "command": command,
+    }
+    description |= {"share": CONTAMINATED_SHARE, "spread": OUTLIER_SD, "max_test": MAX_TEST}
     notes = pd.DataFrame({"note": table.notes}, dtype=str)
-    exhibits = {**exhibits, "comparison": pd.DataFrame([about]), "notes": notes}
+    exhibits = {**exhibits, "comparison": pd.DataFrame([description]), "notes": notes}
     return Study(
         name=name,
         aim="Which classifier does best on this table, and how does that change with n?",
@@ -66,16 +114,61 @@ def declare(
             "qda": partial(with_categories, learner=learners.qda),
             "naive_bayes": partial(with_categories, learner=learners.naive_bayes),
             "logistic": multinomial if data.y.max() > 1 else logistic,
-            "shrunken_lda": partial(generative, learner=shrunken_lda),
-            "penalised_logistic": penalised,
+            "shrunken_lda": partial(generative, learner=learners.shrunken_lda),
+            "penalised_logistic": penalised_logistic,
         },
         reps=200,
         shared=["contamination", "n"],
         baseline={"contamination": "none"},
         main=("test_error", "mean"),
         inputs=[table.path] if table.path else [],
-        exhibits={key: partial(_constant, table=shown) for key, shown in exhibits.items()},
+        exhibits={key: partial(_constant, table=frame) for key, frame in exhibits.items()},
     )
+
+
+declare = _study  # until api.py calls `declare_comparison`
+
+
+def _training_sizes(data: Data, sizes: Sequence[int]) -> list[int]:
+    """The sizes that were asked for, if the table allows them, or else the default ones."""
+    least, most = 2 * (int(data.y.max()) + 1) + 1, len(data.y) - int(data.y.max()) - 1
+    if data.groups is not None:  # the largest group may be cut in two, and one must be left to test
+        most = min(most, len(data.y) - int(np.bincount(data.groups).max()))
+        if most < least:
+            raise InputError("One group holds nearly every row, so there is nothing to train on.")
+    for n in sizes:
+        if not least <= n <= most:
+            raise InputError(
+                f"This table allows training sets of {least} to {most:,} rows, not {n}."
+            )
+    return sorted(sizes or {min(n, most) for n in _default_sizes(data)})
+
+
+def _default_sizes(data: Data) -> list[int]:
+    """Five sizes in geometric steps, from twice the number of features to 80% of the rows."""
+    (rows, features), classes = data.x.shape, int(data.y.max()) + 1
+    most = min(int(0.8 * rows), MAX_TRAIN)
+    least = max(min(max(2 * features, 4 * classes, 10), most // 3), 2 * classes + 1)
+    return sorted({round(n) for n in np.geomspace(least, most, 5)})
+
+
+def _constant(table: pd.DataFrame) -> pd.DataFrame:
+    """An exhibit that was computed beforehand."""
+    return table
+
+
+# Drawing a training set and a test set
+
+
+def _class_order(y: np.ndarray) -> np.ndarray:
+    """The class of each row to be drawn, such that the first n are in proportion for any n.
+
+    Two rows of each class come first, and one is kept for the end, to be tested on.
+    """
+    counts = np.bincount(y)
+    places = [np.r_[-2, -1, (np.arange(2, count - 1) + 0.5) / count, 2] for count in counts]
+    classes = np.repeat(np.arange(len(counts)), counts)
+    return classes[np.argsort(np.concatenate(places), kind="stable")]
 
 
 def draw(
@@ -85,23 +178,24 @@ def draw(
     classes = int(data.y.max()) + 1
     rows = _stratified(rng, data.y, order) if data.groups is None else _grouped(rng, data.groups, n)
     x, y = data.x[rows[: n + MAX_TEST]], data.y[rows[: n + MAX_TEST]]
-    codes = _codes(x, data.category)
+    codes = _category_codes(x, data.category)
     for j in np.flatnonzero(np.isnan(x).any(axis=0)):
         known = x[:n, j][~np.isnan(x[:n, j])]
         x[np.isnan(x[:, j]), j] = np.median(known) if len(known) else 0.0
     varies = np.ptp(x[:n], axis=0) > 0
     x = (x - x[:n].mean(axis=0)) / np.where(varies, x[:n].std(axis=0), np.inf)
-    hit = rng.choice(n, max(1, round(SHARE * n)), replace=False)
+    contaminated = rng.choice(n, max(1, round(CONTAMINATED_SHARE * n)), replace=False)
     if contamination == "outliers":
-        x[hit] += rng.normal(0, SPREAD, x[hit].shape) * data.numeric
+        x[contaminated] += rng.normal(0, OUTLIER_SD, x[contaminated].shape) * data.numeric
     if contamination == "flipped labels":
-        y[hit] = (y[hit] + rng.integers(1, classes, len(hit))) % classes
+        y[contaminated] = (y[contaminated] + rng.integers(1, classes, len(contaminated))) % classes
     kept = varies if varies.any() else np.arange(len(varies)) == 0
     x = x[:, kept]
     return Split(x[:n], y[:n], x[n:], y[n:], classes, data.category[kept] < 0, codes)
 
 
 def _stratified(rng: np.random.Generator, y: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Random rows without replacement, whose classes are those in `order`."""
     rows = np.empty(len(order), int)
     for k in range(int(y.max()) + 1):
         rows[order == k] = rng.choice(np.flatnonzero(y == k), np.sum(order == k), replace=False)
@@ -109,20 +203,24 @@ def _stratified(rng: np.random.Generator, y: np.ndarray, order: np.ndarray) -> n
 
 
 def _grouped(rng: np.random.Generator, groups: np.ndarray, n: int) -> np.ndarray:
-    """Whole groups in a random order. The rest of the one that the n-th row is in goes unused."""
+    """Rows by whole groups in a random order. The group that the n-th row cuts is not tested."""
     rank = rng.permutation(groups.max() + 1)[groups]
     rows = np.lexsort([rng.random(len(groups)), rank])
     return np.append(rows[:n], rows[rank[rows] > rank[rows[n - 1]]])
 
 
-def _codes(x: np.ndarray, category: np.ndarray) -> np.ndarray:
+def _category_codes(x: np.ndarray, category: np.ndarray) -> np.ndarray:
     """Each row's category in each such column, from 0. A missing number is one more category."""
     blocks = [np.nan_to_num(x[:, category == k], nan=np.inf) for k in np.unique(category) if k >= 0]
-    found = [np.unique(block, axis=0, return_inverse=True)[1].ravel() for block in blocks]
-    return np.array(found, int).reshape(-1, len(x)).T
+    codes = [np.unique(block, axis=0, return_inverse=True)[1].ravel() for block in blocks]
+    return np.array(codes, int).reshape(-1, len(x)).T
+
+
+# The methods
 
 
 def generative(split: Split, learner: Callable[..., Any]) -> dict[str, Any]:
+    """Fit a learner that treats every feature as normal."""
     rule = learner(split.x[None], split.y[None], np.arange(split.classes))
     return _errors(split, rule.predict(split.x_test)[0]) | {"singular": rule.flags["singular"][0]}
 
@@ -136,9 +234,10 @@ def with_categories(split: Split, learner: Callable[..., Any]) -> dict[str, Any]
         return generative(split, learner)
     n, members = len(split.y), split.y == np.arange(split.classes)[:, None]
     chances, is_singular = np.tile(members.mean(axis=1), (len(split.y_test), 1)), False
-    if (own := split.is_measured).any():
-        rule = learner(split.x[None][..., own], split.y[None], np.arange(split.classes))
-        chances, is_singular = rule.posterior(split.x_test[:, own])[0], rule.flags["singular"][0]
+    if (is_measured := split.is_measured).any():
+        rule = learner(split.x[None][..., is_measured], split.y[None], np.arange(split.classes))
+        chances = rule.posterior(split.x_test[:, is_measured])[0]
+        is_singular = rule.flags["singular"][0]
     with np.errstate(divide="ignore"):
         scores = np.log(chances)
     for codes in split.codes.T:
@@ -147,22 +246,25 @@ def with_categories(split: Split, learner: Callable[..., Any]) -> dict[str, Any]
     return _errors(split, scores.argmax(axis=1)) | {"singular": is_singular}
 
 
-def penalised(split: Split) -> dict[str, Any]:
+def penalised_logistic(split: Split) -> dict[str, Any]:
+    """Logistic regression with scikit-learn's default penalty."""
     from sklearn.linear_model import LogisticRegression
 
-    if len(np.unique(split.y)) == 1:  # as a few groups may be
+    if len(np.unique(split.y)) == 1:  # a training set of a few groups may have only one class
         return _errors(split, np.full(len(split.y_test), split.y[0]))
     model = LogisticRegression(max_iter=1000).fit(split.x, split.y)
     return _errors(split, model.predict(split.x_test))
 
 
 def logistic(split: Split) -> dict[str, Any]:
+    """Logistic regression for two classes, with no penalty."""
     rule = learners.logistic(split.x[None], 2 * split.y[None] - 1)
     flags = {name: rule.flags[name][0] for name in ("singular", "separated")}
     return _errors(split, rule.predict(split.x_test)[0] > 0) | flags
 
 
 def multinomial(split: Split) -> dict[str, Any]:
+    """Logistic regression for three or more classes, with no penalty."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
@@ -178,26 +280,3 @@ def _errors(split: Split, predicted: np.ndarray) -> dict[str, Any]:
     wrong = predicted != split.y_test
     by_class = [wrong[split.y_test == k].mean() for k in np.unique(split.y_test)]
     return {"test_error": wrong.mean(), "balanced_error": np.mean(by_class)}
-
-
-def _class_order(y: np.ndarray) -> np.ndarray:
-    """The class of each row to be drawn, such that the first n are in proportion for any n.
-
-    Two rows of each class come first, and one is kept for the end, to be tested on.
-    """
-    counts = np.bincount(y)
-    places = [np.r_[-2, -1, (np.arange(2, count - 1) + 0.5) / count, 2] for count in counts]
-    classes = np.repeat(np.arange(len(counts)), counts)
-    return classes[np.argsort(np.concatenate(places), kind="stable")]
-
-
-def _sizes(data: Data) -> list[int]:
-    """Five sizes in geometric steps, from twice the number of features to 80% of the rows."""
-    (rows, features), classes = data.x.shape, int(data.y.max()) + 1
-    most = min(int(0.8 * rows), MAX_TRAIN)
-    least = max(min(max(2 * features, 4 * classes, 10), most // 3), 2 * classes + 1)
-    return sorted({round(n) for n in np.geomspace(least, most, 5)})
-
-
-def _constant(table: pd.DataFrame) -> pd.DataFrame:
-    return table

@@ -1,4 +1,7 @@
-"""Turn the bytes of a file into cells: text, workbooks, parquet, feather, Stata and R."""
+"""A parser for each format of file, with limits on size.
+
+Text files and workbooks give rows of text cells, and the formats that have types give a DataFrame.
+"""
 
 import bz2
 import csv
@@ -21,10 +24,32 @@ import pyarrow.parquet as pq
 
 from montestudy.errors import InputError
 
-# Decompress a file, up to a limit on what comes out of it.
+Rows = dict[int, list[str]]  # the cells of each row that is not blank, by its number from 1
+
+TYPED_SUFFIXES = (".parquet", ".feather", ".dta", ".rds", ".rda", ".rdata")
+HEADER_ROWS = 50  # the header is looked for in so many rows
+SNIFFED_LINES = 200  # the separator is detected from so many lines
+MAX_CELLS = 20_000_000
+MEGABYTES_OF_XML = 1000  # the limit for a workbook
+
+
+def check_size(size: int, megabytes: int, name: str) -> None:
+    """Refuse a file that holds too many bytes once it is decompressed."""
+    if size > megabytes * 10**6:
+        raise InputError(f"{name} is over the limit of {megabytes} MB once it is decompressed.")
+
+
+def check_cells(count: int, name: str) -> None:
+    """Refuse a table that has too many cells."""
+    if count > MAX_CELLS:
+        raise InputError(f"{name} has more than {MAX_CELLS:,} cells, which is the limit.")
+
+
+# Compressed files
 
 
 def _only_member(file: IO[bytes]) -> IO[bytes]:
+    """The one file in a ZIP archive."""
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
     if len(names) != 1:
@@ -39,10 +64,11 @@ OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".zip": _only_member,
 }
 # R compresses its files in one of three ways, and says which only by their first bytes.
-_OF_R = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
+_R_COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
 
 
-def expanded(content: bytes, suffix: str, megabytes: int, name: str) -> bytes:
+def decompress(content: bytes, suffix: str, megabytes: int, name: str) -> bytes:
+    """Decompress as the suffix says, and stop at the limit. `name` is for messages."""
     try:
         with OPENERS[suffix](io.BytesIO(content)) as stream:
             content = stream.read(megabytes * 10**6 + 1)
@@ -59,31 +85,22 @@ def expanded(content: bytes, suffix: str, megabytes: int, name: str) -> bytes:
     return content
 
 
-def of_r(content: bytes, megabytes: int, name: str) -> bytes:
-    if suffix := _OF_R.get(content[:2]):
-        content = expanded(content, suffix, megabytes, name)
-    if content[:2] in _OF_R:
+def _decompress_r(content: bytes, megabytes: int, name: str) -> bytes:
+    if suffix := _R_COMPRESSIONS.get(content[:2]):
+        content = decompress(content, suffix, megabytes, name)
+    if content[:2] in _R_COMPRESSIONS:
         raise InputError(f"{name} is compressed twice, which R does not do.")
     return content
 
 
-def check_size(size: int, megabytes: int, name: str) -> None:
-    if size > megabytes * 10**6:
-        raise InputError(f"{name} is over the limit of {megabytes} MB once it is decompressed.")
+# Text files
 
 
-# Split a text file or a workbook into rows of text cells, keyed by their row numbers.
-
-Rows = dict[int, list[str]]
-
-MAX_CELLS = 20_000_000
-MEGABYTES_OF_XML = 1000  # in a workbook
-TOP = 50  # the rows in which the header is looked for
-SAMPLE = 200  # the lines from which the separator is detected
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def decode(content: bytes, path: Path, encoding: str) -> str:
+    """The text of a file, without a byte-order mark. An encoding is never guessed."""
     try:
         text = io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
     except LookupError:
@@ -101,20 +118,26 @@ def decode(content: bytes, path: Path, encoding: str) -> str:
     return text
 
 
-def separator_of(text: str, wanted: Sequence[str], given: str | None) -> str:
+def find_separator(text: str, wanted: Sequence[str], given: str | None) -> str:
     """The separator that was given, or else the one that DuckDB's sniffer finds."""
     if given is not None:
-        separator = _SPELLED.get(given.lower(), given)
+        separator = _SEPARATOR_NAMES.get(given.lower(), given)
         if len(separator) != 1 or separator in '"\r\n':
-            raise InputError(f"The separator is one character, 'tab' or 'space', not '{given}'.")
+            raise InputError(
+                f"The separator must be one character, 'tab' or 'space', not '{given}'."
+            )
         return separator
     import duckdb
 
-    lines = list(itertools.islice(filter(str.strip, io.StringIO(text)), SAMPLE))
-    # The sample starts at the header, which a title or a decimal comma cannot make look split.
-    fields = [rf'(^|[,;|\t])[ "]*{re.escape(name)}[ "]*($|[,;|\t])' for name in wanted]
-    hits = [sum(bool(re.search(field, line, re.I)) for field in fields) for line in lines[:TOP]]
-    lines = lines[hits.index(max(hits)) :]
+    lines = list(itertools.islice(filter(str.strip, io.StringIO(text)), SNIFFED_LINES))
+    # Start the sample at the line that names the most wanted columns. A title above that line
+    # would mislead the sniffer.
+    patterns = [rf'(^|[,;|\t])[ "]*{re.escape(name)}[ "]*($|[,;|\t])' for name in wanted]
+    matches = [
+        sum(bool(re.search(pattern, line, re.I)) for pattern in patterns)
+        for line in lines[:HEADER_ROWS]
+    ]
+    lines = lines[matches.index(max(matches)) :]
     offline: Any = {"autoinstall_known_extensions": False, "threads": 1}
     query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, skip = 0)"
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=offline) as database:
@@ -127,7 +150,8 @@ def separator_of(text: str, wanted: Sequence[str], given: str | None) -> str:
             ) from None
 
 
-def of_text(text: str, separator: str, name: str) -> Rows:
+def split_text(text: str, separator: str, name: str) -> Rows:
+    """Split text into rows of cells. A row's number is that of the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows, line = {}, 1
     try:
@@ -143,8 +167,11 @@ def of_text(text: str, separator: str, name: str) -> Rows:
     return rows
 
 
-def of_workbook(path: Path, sheet: str | None, decimal: str) -> dict[str, Rows]:
-    """Each visible sheet, or the one named. A formula counts as the value that was saved."""
+# Workbooks
+
+
+def read_workbook(path: Path, sheet: str | None, decimal: str) -> dict[str, Rows]:
+    """The rows of each visible sheet, or of the one named. A formula gives its saved value."""
     import openpyxl
 
     try:
@@ -152,61 +179,60 @@ def of_workbook(path: Path, sheet: str | None, decimal: str) -> dict[str, Rows]:
             size = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
             check_size(size, MEGABYTES_OF_XML, path.name)
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            pages = [page for page in book.worksheets if page.sheet_state == "visible"]
+            worksheets = [
+                worksheet for worksheet in book.worksheets if worksheet.sheet_state == "visible"
+            ]
             if sheet is not None:
-                pages = [page for page in book.worksheets if page.title.lower() == sheet.lower()]
-                if not pages:
+                worksheets = [
+                    worksheet
+                    for worksheet in book.worksheets
+                    if worksheet.title.lower() == sheet.lower()
+                ]
+                if not worksheets:
                     names = ", ".join(book.sheetnames)
                     raise InputError(f"{path.name} has no sheet '{sheet}'. It has: {names}.")
-            return {page.title: _of_sheet(page, decimal) for page in pages}
+            return {worksheet.title: _read_sheet(worksheet, decimal) for worksheet in worksheets}
     except (InputError, OSError):
         raise
     except Exception as error:  # a damaged workbook fails in the ZIP, XML or openpyxl layer
         raise InputError(f"{path.name} is not a readable xlsx workbook: {error}") from None
 
 
-def check_cells(count: int, name: str) -> None:
-    if count > MAX_CELLS:
-        raise InputError(f"{name} has more than {MAX_CELLS:,} cells, which is the limit.")
-
-
-def _of_sheet(page: Any, decimal: str) -> Rows:
-    page.reset_dimensions()  # some programs state a smaller range than they fill
+def _read_sheet(worksheet: Any, decimal: str) -> Rows:
+    worksheet.reset_dimensions()  # some programs state a smaller range than they fill
     rows, width = {}, 0
-    for number, values in enumerate(page.iter_rows(values_only=True), 1):
-        row = [_text(value, decimal) for value in values]
+    for number, values in enumerate(worksheet.iter_rows(values_only=True), 1):
+        row = [_cell_text(value, decimal) for value in values]
         while row and not row[-1].strip():
             row.pop()
         if row:
             rows[number], width = row, max(width, len(row))
-            check_cells(len(rows) * width, f"The sheet '{page.title}'")
+            check_cells(len(rows) * width, f"The sheet '{worksheet.title}'")
     return {number: row + [""] * (width - len(row)) for number, row in rows.items()}
 
 
-def _text(value: Any, decimal: str) -> str:
+def _cell_text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         return repr(value).replace(".", decimal)
     return "" if value is None else str(value)
 
 
-# Read the formats whose columns have types: parquet, feather, and those of Stata and R.
-
-SUFFIXES = (".parquet", ".feather", ".dta", ".rds", ".rda", ".rdata")
+# Formats whose columns have types: parquet, feather, and those of Stata and R
 
 
-def frame_of(path: Path, megabytes: int, name: str | None) -> pd.DataFrame:
-    """`name` chooses among the data frames of an .rda file."""
+def read_frame(path: Path, megabytes: int, name: str | None) -> pd.DataFrame:
+    """Read a file that has one of the `TYPED_SUFFIXES`. `name` chooses a frame of an .rda file."""
     kind = path.suffix.lower()[1:]
     with path.open("rb") as stream:
         try:
             if kind == "parquet":
-                frame = _of_parquet(stream, megabytes, path.name)
+                frame = _read_parquet(stream, megabytes, path.name)
             elif kind == "feather":
-                frame = _of_feather(stream, megabytes, path.name)
+                frame = _read_feather(stream, megabytes, path.name)
             elif kind == "dta":
                 frame = pd.read_stata(stream)  # value labels become text, and .a to .z missing
             else:
-                frame = _of_r(of_r(stream.read(), megabytes, path.name), path, name)
+                frame = _read_r(_decompress_r(stream.read(), megabytes, path.name), path, name)
         except InputError:
             raise
         except Exception as error:  # a damaged file can fail anywhere in its library
@@ -216,16 +242,16 @@ def frame_of(path: Path, megabytes: int, name: str | None) -> pd.DataFrame:
     return frame
 
 
-def _of_parquet(stream: io.BufferedReader, megabytes: int, name: str) -> pd.DataFrame:
+def _read_parquet(stream: io.BufferedReader, megabytes: int, name: str) -> pd.DataFrame:
     file = pq.ParquetFile(stream)
-    about = file.metadata
-    check_cells(about.num_rows * about.num_columns, name)
-    size = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
+    metadata = file.metadata
+    check_cells(metadata.num_rows * metadata.num_columns, name)
+    size = sum(metadata.row_group(k).total_byte_size for k in range(metadata.num_row_groups))
     check_size(size, megabytes, name)
     return file.read().to_pandas()
 
 
-def _of_feather(stream: io.BufferedReader, megabytes: int, name: str) -> pd.DataFrame:
+def _read_feather(stream: io.BufferedReader, megabytes: int, name: str) -> pd.DataFrame:
     file, batches, size = pa.ipc.open_file(stream), [], 0
     for k in range(file.num_record_batches):
         batches.append(file.get_batch(k))
@@ -233,20 +259,22 @@ def _of_feather(stream: io.BufferedReader, megabytes: int, name: str) -> pd.Data
     return pa.Table.from_batches(batches, file.schema).to_pandas()
 
 
-def _of_r(content: bytes, path: Path, name: str | None) -> pd.DataFrame:
-    """The library only parses R's format. It has no R in it, so no code in the file can run."""
+def _read_r(content: bytes, path: Path, name: str | None) -> pd.DataFrame:
+    """Read R's format. The library only parses it, so no code in the file can run."""
     import rdata
 
     with warnings.catch_warnings(action="ignore"):  # of classes that it leaves as they are
         if path.suffix.lower() == ".rds":
-            found = {path.stem: rdata.read_rds(io.BytesIO(content))}
+            objects = {path.stem: rdata.read_rds(io.BytesIO(content))}
         else:
-            found = rdata.read_rda(io.BytesIO(content))
-    frames = {str(key): each for key, each in found.items() if isinstance(each, pd.DataFrame)}
+            objects = rdata.read_rda(io.BytesIO(content))
+    frames = {str(key): value for key, value in objects.items() if isinstance(value, pd.DataFrame)}
     if not frames:
         raise InputError(f"{path.name} holds no data frame. In R, save as.data.frame() of it.")
     if len(frames) == 1 and name is None:
         (name,) = frames
     if name not in frames:
-        raise InputError(f"Name a data frame of {path.name} with --sheet: {', '.join(frames)}.")
+        raise InputError(
+            f"Name one of the data frames in {path.name} with --sheet: {', '.join(frames)}."
+        )
     return frames[name]

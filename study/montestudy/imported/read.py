@@ -1,11 +1,16 @@
-"""Read a user's table from a file, several files, a folder or a DataFrame."""
+"""Read a user's table from a file, several files, a folder or a DataFrame.
+
+A file is either read as its author meant it, or refused with a message that names the row, the
+value and the remedy. Whatever is decided for the user goes into the table's notes.
+"""
 
 import itertools
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -13,20 +18,23 @@ from montereport.io.files import file_digest
 from montestudy.declare.study import whole
 from montestudy.errors import InputError, unknown
 from montestudy.imported import formats
-from montestudy.imported import formats as split
-from montestudy.imported.formats import TOP, Rows, check_cells
-from montestudy.imported.table import TEXT, Table, tidy
+from montestudy.imported.formats import HEADER_ROWS, Rows, check_cells
+from montestudy.imported.table import TEXT, Table, tidy_text
 
-# Read one file of any known format, or take a DataFrame. docs/tables.md states the rules.
+Sources: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path]
 
-TEXTS = (".csv", ".tsv", ".txt")  # which may also be compressed
-MEGABYTES = dict.fromkeys(TEXTS, 100) | {".xlsx": 20} | dict.fromkeys(formats.SUFFIXES, 1000)
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")  # which may also be compressed
+MEGABYTES = (
+    dict.fromkeys(TEXT_SUFFIXES, 100) | {".xlsx": 20} | dict.fromkeys(formats.TYPED_SUFFIXES, 1000)
+)
+MAX_FILES = 20_000
+FILE_COLUMN = "file"  # in a joined table, it says which file a row came from
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")  # by R and pandas
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user says about a file. None leaves it to be detected."""
+    """What the user says about the layout of a file. None leaves an item to be detected."""
 
     separator: str | None = None
     decimal: str | None = None
@@ -36,81 +44,92 @@ class Layout:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"The decimal mark is '.' or ',', not '{self.decimal}'.")
+            raise InputError(f"The decimal mark must be '.' or ',', not '{self.decimal}'.")
         if self.header_row is not None:
             whole("The header row", self.header_row, 1)
 
 
+# One file or DataFrame
+
+
 def read(source: str | Path | pd.DataFrame, wanted: Sequence[str], layout: Layout) -> Table:
-    """`wanted` names some columns, by which the header and the sheet are recognised."""
+    """Read one table. `wanted` names some columns, by which the header and sheet are found."""
     if isinstance(source, pd.DataFrame):
-        return _of_frame(source, None, layout)
+        return _from_frame(source, None, layout)
     if not isinstance(source, str | Path):
-        raise InputError(f"A table is a file's path or a DataFrame, not a {type(source).__name__}.")
-    path = Path(source)
-    if not (kind := kind_of(path)):
         raise InputError(
-            f"Cannot read {path}: a table's name ends in {', '.join(MEGABYTES)}, and that of a "
-            f"text file may go on with {', '.join(formats.OPENERS)}."
+            f"A table must be a file's path or a DataFrame, not a {type(source).__name__}."
+        )
+    path = Path(source)
+    if not (file_format := _format_of(path)):
+        raise InputError(
+            f"Cannot read {path}: its name must end in {', '.join(MEGABYTES)}. A text file may "
+            f"also be compressed, with a name such as results.csv.gz: {', '.join(formats.OPENERS)}."
         )
     try:
-        if path.stat().st_size > MEGABYTES[kind] * 1e6:
-            advice = "" if kind in formats.SUFFIXES else " Save it as parquet."
-            raise InputError(f"{path} is over the limit of {MEGABYTES[kind]} MB.{advice}")
-        if kind in formats.SUFFIXES:
-            return _of_frame(formats.frame_of(path, MEGABYTES[kind], layout.sheet), path, layout)
-        if kind == ".xlsx":
-            return _of_workbook(path, wanted, layout)
+        if path.stat().st_size > MEGABYTES[file_format] * 1e6:
+            advice = "" if file_format in formats.TYPED_SUFFIXES else " Save it as parquet."
+            raise InputError(f"{path} is over the limit of {MEGABYTES[file_format]} MB.{advice}")
+        if file_format in formats.TYPED_SUFFIXES:
+            return _from_frame(
+                formats.read_frame(path, MEGABYTES[file_format], layout.sheet), path, layout
+            )
+        if file_format == ".xlsx":
+            return _from_workbook(path, wanted, layout)
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    if (suffix := path.suffix.lower()) != kind:
-        content = formats.expanded(content, suffix, MEGABYTES[kind], path.name)
-    return _of_text(content, path, wanted, layout)
+    if (suffix := path.suffix.lower()) != file_format:
+        content = formats.decompress(content, suffix, MEGABYTES[file_format], path.name)
+    return _from_text(content, path, wanted, layout)
 
 
-def kind_of(path: Path) -> str | None:
-    """The suffix that gives a file's format, if that is one of ours."""
+def _format_of(path: Path) -> str | None:
+    """The suffix that gives a file's format, or None if that format is unknown."""
     suffix = path.suffix.lower()
     if suffix in formats.OPENERS:
-        return inner if (inner := Path(path.stem).suffix.lower()) in TEXTS else None
+        return inner if (inner := Path(path.stem).suffix.lower()) in TEXT_SUFFIXES else None
     return suffix if suffix in MEGABYTES else None
 
 
-def _of_frame(frame: pd.DataFrame, path: Path | None, layout: Layout) -> Table:
+def _from_frame(frame: pd.DataFrame, path: Path | None, layout: Layout) -> Table:
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels)
     cells = frame.set_axis(range(1, len(frame) + 1)).infer_objects()
-    return _checked([*map(tidy, frame.columns)], cells, path, layout, None, [])
+    return _named_columns([*map(tidy_text, frame.columns)], cells, path, layout, None, [])
 
 
-def _of_workbook(path: Path, wanted: Sequence[str], layout: Layout) -> Table:
-    sheets = split.of_workbook(path, layout.sheet, layout.decimal or ".")
-    hits = {name: max(_hits(rows, wanted).values()) for name, rows in sheets.items() if rows}
-    best = [name for name in hits if hits[name] == max(hits.values())]
+def _from_workbook(path: Path, wanted: Sequence[str], layout: Layout) -> Table:
+    sheets = formats.read_workbook(path, layout.sheet, layout.decimal or ".")
+    matches = {
+        name: max(_count_wanted(rows, wanted).values()) for name, rows in sheets.items() if rows
+    }
+    best = [name for name in matches if matches[name] == max(matches.values())]
     if len(best) > 1:
         raise InputError(f"Name a sheet of {path.name} with --sheet: {', '.join(best)}.")
-    table = _of_rows(sheets[best[0]] if best else {}, path, wanted, layout)
-    if len(hits) > 1:
+    table = _from_rows(sheets[best[0]] if best else {}, path, wanted, layout)
+    if len(matches) > 1:
         table.notes.append(f"The sheet '{best[0]}' was read.")
     return table
 
 
-def _of_text(content: bytes, path: Path, wanted: Sequence[str], layout: Layout) -> Table:
-    text = split.decode(content, path, layout.encoding or "utf-8")
+def _from_text(content: bytes, path: Path, wanted: Sequence[str], layout: Layout) -> Table:
+    text = formats.decode(content, path, layout.encoding or "utf-8")
+    # Blank the lines above the header, which need not be valid CSV, and keep the row numbers.
     skipped = min((layout.header_row or 1) - 1, len(text))
     text = "\n" * skipped + "".join(text.split("\n", skipped)[skipped:])
     if not text.strip():
         start = f" from row {layout.header_row} on" if skipped else ""
         raise InputError(f"{path.name} is empty{start}.")
-    separator = split.separator_of(text, wanted, layout.separator)
-    rows = split.of_text(text, separator, path.name)
-    # With commas, an extra field may be half of a number. R quotes its row names.
+    separator = formats.find_separator(text, wanted, layout.separator)
+    rows = formats.split_text(text, separator, path.name)
+    # An extra first field may be a row name. Between commas it may instead be half of a number
+    # with a decimal comma, unless it is quoted as R quotes its row names.
     may_name_rows = separator != "," or text.rstrip().rpartition("\n")[2].startswith('"')
-    return _of_rows(rows, path, wanted, layout, separator, may_name_rows)
+    return _from_rows(rows, path, wanted, layout, separator, may_name_rows)
 
 
-def _of_rows(
+def _from_rows(
     rows: Rows,
     path: Path,
     wanted: Sequence[str],
@@ -118,58 +137,72 @@ def _of_rows(
     separator: str | None = None,
     may_name_rows: bool = False,
 ) -> Table:
+    """Find the header, and check that each row below it has a field for each name."""
     if not rows:
         raise InputError(f"{path.name} is empty.")
-    top = layout.header_row or _header(rows, wanted, separator)
-    if top not in rows:
-        raise InputError(f"Row {top} of {path.name} is empty, so it cannot be the header.")
-    names = [tidy(cell) for cell in rows[top]]
-    body = {number: row for number, row in rows.items() if number > top}
-    one_more = all(len(row) == len(names) + 1 for row in body.values())
-    if may_name_rows and one_more and any(row[-1].strip() for row in body.values()):
-        names = ["", *names] if len({row[0] for row in body.values()}) == len(body) else names
+    header = layout.header_row or _find_header(rows, wanted, separator)
+    if header not in rows:
+        raise InputError(f"Row {header} of {path.name} is empty, so it cannot be the header.")
+    names = [tidy_text(cell) for cell in rows[header]]
+    body = {number: row for number, row in rows.items() if number > header}
+    has_extra_field = all(len(row) == len(names) + 1 for row in body.values())
+    if may_name_rows and has_extra_field and any(row[-1].strip() for row in body.values()):
+        first_fields = {row[0] for row in body.values()}
+        if len(first_fields) == len(body):  # R's write.table gives the row names no heading
+            names = ["", *names]
     while len(names) > 1 and not names[-1] and separator:
         names.pop()
     for number, row in body.items():
         if len(row) < len(names) or "".join(row[len(names) :]).strip():
             raise InputError(
-                f"Row {number} of {path.name} has {len(row)} fields, and the header in row {top} "
-                f"has {len(names)}. Complete or remove the row, put quotation marks around a "
-                f"value that holds {separator!r}, or name another --separator."
+                f"Row {number} of {path.name} has {len(row)} fields, and the header in row "
+                f"{header} has {len(names)}. Complete or remove the row, put quotation marks "
+                f"around a value that holds {separator!r}, or name another --separator."
             )
     columns = {k: pd.array([row[k] for row in body.values()], TEXT) for k in range(len(names))}
-    notes = [f"Row {top} was read as the header, and the rows above it were skipped."]
-    notes = notes if top > min(rows) else []
-    return _checked(names, pd.DataFrame(columns, list(body)), path, layout, separator, notes)
+    notes = []
+    if header > min(rows):
+        notes.append(f"Row {header} was read as the header, and the rows above it were skipped.")
+    return _named_columns(names, pd.DataFrame(columns, list(body)), path, layout, separator, notes)
 
 
-def _header(rows: Rows, wanted: Sequence[str], separator: str | None) -> int:
+def _find_header(rows: Rows, wanted: Sequence[str], separator: str | None) -> int:
     """The row that names the most wanted columns, unless it may be data under another header."""
-    hits = _hits(rows, wanted)
-    filled = {number: [tidy(cell) for cell in rows[number] if cell.strip()] for number in hits}
-    best = max(hits, key=lambda number: (hits[number], len(filled[number])))
-    alone = sum(count == hits[best] for count in hits.values()) == 1
-    if hits[best] and alone and not any(re.fullmatch(r"[-+0-9.,]+", c) for c in filled[best]):
+    matches = _count_wanted(rows, wanted)
+    filled = {
+        number: [tidy_text(cell) for cell in rows[number] if cell.strip()] for number in matches
+    }
+    best = max(matches, key=lambda number: (matches[number], len(filled[number])))
+    is_only_best = sum(count == matches[best] for count in matches.values()) == 1
+    if (
+        matches[best]
+        and is_only_best
+        and not any(re.fullmatch(r"[-+0-9.,]+", c) for c in filled[best])
+    ):
         return best
+    # Otherwise only the first row that is about as full can be the header.
     enough = min(max(len(filled[best]) - 1, 2), len(filled[best]))
-    first = next(number for number in hits if len(filled[number]) >= enough)
-    if hits[first] == hits[best] > 0:
+    first = next(number for number in matches if len(filled[number]) >= enough)
+    if matches[first] == matches[best] > 0:
         return first
     known = {name.casefold() for name in filled[first]}
-    absent = next(name for name in wanted if tidy(name).casefold() not in known)
-    advice = f"That is row {first}. If the names are in another, give it with --header-row."
+    absent = next(name for name in wanted if tidy_text(name).casefold() not in known)
+    advice = f"These names are from row {first}. If the header is another row, use --header-row."
     if separator and len(filled[first]) == 1:
         advice = "If these are several columns, name what lies between them with --separator."
     raise InputError(f"{unknown('column', absent, filled[first])} {advice}")
 
 
-def _hits(rows: Rows, wanted: Sequence[str]) -> dict[int, int]:
-    names = {tidy(name).casefold() for name in wanted}
-    top = itertools.islice(rows.items(), TOP)
-    return {number: len(names & {tidy(cell).casefold() for cell in row}) for number, row in top}
+def _count_wanted(rows: Rows, wanted: Sequence[str]) -> dict[int, int]:
+    """How many of the wanted names each of the first rows holds."""
+    names = {tidy_text(name).casefold() for name in wanted}
+    top = itertools.islice(rows.items(), HEADER_ROWS)
+    return {
+        number: len(names & {tidy_text(cell).casefold() for cell in row}) for number, row in top
+    }
 
 
-def _checked(
+def _named_columns(
     names: list[str],
     cells: pd.DataFrame,
     path: Path | None,
@@ -189,15 +222,11 @@ def _checked(
     return table
 
 
-# Read several files, or a folder of them, as one table.
-
-MAX_FILES = 20_000
-FILE = "file"  # the column that says where a row came from
-
-Sources: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path]
+# Several files as one table
 
 
 def read_several(sources: Sources, wanted: Sequence[str], layout: Layout) -> Table:
+    """Read one table, or join the tables in a list of files and folders."""
     if isinstance(sources, list | tuple):
         given = [Path(source) for source in sources]
     elif isinstance(sources, str | Path) and Path(sources).is_dir():
@@ -207,34 +236,42 @@ def read_several(sources: Sources, wanted: Sequence[str], layout: Layout) -> Tab
     if len(given) == 1 and not given[0].is_dir():
         return read(given[0], wanted, layout)
     notes: list[str] = []
-    paths = [path for each in given for path in (_listed(each, notes) if each.is_dir() else [each])]
+    paths: list[Path] = []
+    for source in given:
+        paths += _tables_in(source, notes) if source.is_dir() else [source]
     if not 0 < len(paths) <= MAX_FILES:
-        raise InputError(f"There are {len(paths):,} tables, and there must be 1 to {MAX_FILES:,}.")
+        raise InputError(
+            f"There are {len(paths):,} tables to read, and there must be from 1 to {MAX_FILES:,}."
+        )
     tables, cells = [], 0
     seen: dict[str, Path] = {}
     for path in paths:
-        tables.append(read(path, [name for name in wanted if name != FILE], layout))
-        check_cells(cells := cells + tables[-1].cells.size, "The joined table")
-        if (content := file_digest(path)) in seen:
+        tables.append(read(path, [name for name in wanted if name != FILE_COLUMN], layout))
+        cells += tables[-1].cells.size
+        check_cells(cells, "The joined table")
+        if (digest := file_digest(path)) in seen:
             raise InputError(
-                f"{path} is the same as {seen[content]}, so its replicates would count twice. "
-                "Remove one. If they are two jobs, those had the same seed."
+                f"{path} is the same as {seen[digest]}, so its replicates would count twice. "
+                "Remove one. If two jobs wrote them, those jobs used the same seed."
             )
-        seen[content] = path
-    return _joined(tables, paths, notes)
+        seen[digest] = path
+    return _join(tables, paths, notes)
 
 
-def _listed(folder: Path, notes: list[str]) -> list[Path]:
-    """Hidden files, and the ~$ files that Excel keeps beside an open workbook, are passed over."""
+def _tables_in(folder: Path, notes: list[str]) -> list[Path]:
+    """The tables in a folder, apart from hidden files and Excel's ~$ lock files."""
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-    paths = [path for path in entries if path.is_file() and kind_of(path)]
-    if others := sorted(tidy(path.name) for path in {*entries} - {*paths}):
-        listed = ", ".join(others[:5]) + ", …" * (len(others) > 5)
+    paths = [path for path in entries if path.is_file() and _format_of(path)]
+    if others := sorted(tidy_text(path.name) for path in {*entries} - {*paths}):
+        listed = ", ".join(others[:5])
+        if len(others) > 5:
+            listed += ", …"
         notes.append(f"Entries of {folder.name or folder} that are not tables: {listed}.")
     return paths
 
 
-def _joined(tables: list[Table], paths: list[Path], notes: list[str]) -> Table:
+def _join(tables: list[Table], paths: list[Path], notes: list[str]) -> Table:
+    """Stack tables that have the same columns in any order, and add the column `file`."""
     first, blocks = tables[0], []
     are_distinct = len({path.name for path in paths}) == len(paths)
     for table, path in zip(tables, paths, strict=True):
@@ -244,13 +281,42 @@ def _joined(tables: list[Table], paths: list[Path], notes: list[str]) -> Table:
                     f"{one.path} has a column '{absent[0]}', and {other.path} has none. Files that "
                     "are read together must have the same columns."
                 )
-        name = tidy(path.name if are_distinct else path)
+        name = tidy_text(path.name if are_distinct else path)
         block = table.cells[[table.find(column) for column in first.names]]
         block = block.set_axis(range(len(first.names)), axis=1)
         block = block.set_axis([f"{row} of {name}" for row in block.index])
-        blocks.append(block if first.has(FILE) else block.assign(new=name))
+        blocks.append(block if first.has(FILE_COLUMN) else block.assign(new=name))
         notes += table.notes
-    names = [*first.names, FILE][: blocks[0].shape[1]]
+    names = list(first.names) if first.has(FILE_COLUMN) else [*first.names, FILE_COLUMN]
     cells = pd.concat(blocks).set_axis(range(len(names)), axis=1)
     separator = ";" if any(table.separator == ";" for table in tables) else None
     return Table(names, cells, None, separator, first.decimal, list(dict.fromkeys(notes)), paths)
+
+
+# The options that name a table's columns
+
+
+def as_list(option: Any) -> list[Any]:
+    """The values of an option that may be None, one value or several."""
+    if isinstance(option, str) or not isinstance(option, Iterable):
+        option = [option]
+    return [value for value in option if value is not None]
+
+
+def as_names(option: Any) -> list[str]:
+    """The same values, as text."""
+    return [str(name) for name in as_list(option)]
+
+
+def command_line(command: str, sources: Sources, options: Mapping[str, Any]) -> str | None:
+    """The shell command that repeats a call, or None if its table was a DataFrame."""
+    if isinstance(sources, pd.DataFrame):
+        return None
+    words = ["study", command, *(Path(file).absolute().name for file in as_names(sources))]
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if value is True:
+            words.append(flag)
+        elif value is not False and (text := ",".join(as_names(value))):
+            words += [flag, text]
+    return shlex.join(words)
