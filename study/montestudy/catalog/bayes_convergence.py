@@ -6,18 +6,23 @@ right or wrong. Each fitted rule is given its exact risk.
 data/README.md defines the columns of its tables.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
-from montestudy import Cell, Check, Claims, Results, Study, above, equals, grid, slope
+from montestudy import Cell, Check, Claims, Study, above, equals, grid, slope
 from montestudy.catalog._common import NAMES, Rows, point_rows, rule_rows
 from montestudy.models import Sample, checks, lda, logistic, naive_bayes, qda, scored, two_classes
 from montestudy.models.gaussian import CORRELATION, PROBLEMS
 from montestudy.models.risk import best_risk, limiting_risk, limiting_rule
+
+if TYPE_CHECKING:  # importing it would make every worker load pandas
+    from montestudy import Results
 
 CHAPTER = 4
 TITLE = "Convergence to the Bayes loss"

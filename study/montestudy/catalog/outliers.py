@@ -6,14 +6,16 @@ is that risk, less its risk on the same points without outliers.
 data/README.md defines the columns of its tables.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, below, equals, grid
+from montestudy import Cell, Check, Claims, Estimate, Study, above, below, equals, grid
 from montestudy.catalog._common import NAMES, Rows, point_rows, rule_rows
 from montestudy.models import (
     Sample,
@@ -27,6 +29,9 @@ from montestudy.models import (
 )
 from montestudy.models.gaussian import KINDS, MOVED, contaminated
 from montestudy.models.risk import limiting_rule
+
+if TYPE_CHECKING:  # importing it would make every worker load pandas
+    from montestudy import Results
 
 CHAPTER = 6
 TITLE = "LDA and logistic regression under outliers"
