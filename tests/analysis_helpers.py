@@ -12,7 +12,7 @@ from montereport.stats.dataset import View
 from montereport.stats.measures import dataset
 
 
-class Found(NamedTuple):
+class Measured(NamedTuple):
     value: float
     mcse: float
     n: int
@@ -46,13 +46,13 @@ def cell_of(outcomes, reference=None, truth=None, own=(), name="arrays", **setti
 
 def estimates(cell, outcome):
     """Every measure that the outcome has."""
-    found = {}
+    by_measure = {}
     for name in cell.view.data.measures:
         with suppress(Missing):
-            found[name] = cell.measure(name, outcome)
-    return found
+            by_measure[name] = cell.measure(name, outcome)
+    return by_measure
 
 
 def measured(cell, outcome):
-    found = estimates(cell, outcome)
-    return {name: Found(e.value, e.mcse, e.n, e.note) for name, e in found.items()}
+    by_measure = estimates(cell, outcome)
+    return {name: Measured(e.value, e.mcse, e.n, e.note) for name, e in by_measure.items()}

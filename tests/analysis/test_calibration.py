@@ -39,13 +39,15 @@ def one_study(rng, law, reps):
     columns = {"estimate": x, "se": np.where(error > 0, SE_HIGH, SE_LOW), "v_1": x, "v_2": y}
     columns["fragile"] = np.where(rng.spawn(1)[0].random(reps) < FAILS, np.nan, x)
     cell = cell_of(columns, {"estimate": y}, TRUTH, quantiles=[0.5, 0.9])
-    found = estimates(cell, "estimate")
-    found |= {f"vector {name}": measure for name, measure in estimates(cell, "v").items()}
-    found["failure_rate"] = cell.measure("failure_rate", "fragile")
-    del found["vector failure_rate"]
+    by_measure = estimates(cell, "estimate")
+    by_measure |= {f"vector {name}": measure for name, measure in estimates(cell, "v").items()}
+    by_measure["failure_rate"] = cell.measure("failure_rate", "fragile")
+    del by_measure["vector failure_rate"]
     for name in CONTRASTED:
-        found[f"difference in {name}"] = difference(cell, cell.but(method="reference"), name)[0]
-    return found
+        by_measure[f"difference in {name}"] = difference(cell, cell.but(method="reference"), name)[
+            0
+        ]
+    return by_measure
 
 
 def true_values(law):
@@ -107,9 +109,9 @@ def simulate(law, reps, studies):
     rng = np.random.default_rng([reps, list(LAWS).index(law)])
     true, rows = true_values(LAWS[law]), []
     for _ in range(studies):
-        found = one_study(rng, LAWS[law], reps)
-        assert found.keys() == true.keys()
-        rows.append([(found[name].value - true[name], found[name].mcse) for name in true])
+        by_measure = one_study(rng, LAWS[law], reps)
+        assert by_measure.keys() == true.keys()
+        rows.append([(by_measure[name].value - true[name], by_measure[name].mcse) for name in true])
     return dict(zip(true, np.transpose(rows, (1, 2, 0)), strict=True))
 
 
@@ -137,10 +139,10 @@ TOLERANCE = 4 * math.sqrt(0.95 * 0.05 / STUDIES)  # four MCSEs of a coverage
 @pytest.mark.parametrize("law", ["normal", "exponential"])
 @pytest.mark.slow
 def test_every_interval_covers_95_percent(law):
-    found = {name: coverage(*runs) for name, runs in simulate(law, REPS, STUDIES).items()}
+    coverages = {name: coverage(*runs) for name, runs in simulate(law, REPS, STUDIES).items()}
     if law != "normal":  # its MCSE is the published, binomial one: see docs/measures.md
-        del found["bias_eliminated_coverage"]
-    assert found == pytest.approx(dict.fromkeys(found, 0.95), abs=TOLERANCE)
+        del coverages["bias_eliminated_coverage"]
+    assert coverages == pytest.approx(dict.fromkeys(coverages, 0.95), abs=TOLERANCE)
 
 
 @pytest.mark.slow
@@ -160,5 +162,5 @@ if __name__ == "__main__":
     shares = [held(law, 1000, 2000) for law in LAWS]
     print(f"| Measure | {' | '.join(LAWS)} |\n|---{'|--:' * len(LAWS)}|")
     for name in shares[0]:
-        entries = ("{:.0f} ({:.0f})".format(*100 * each[name]) for each in shares)
+        entries = ("{:.0f} ({:.0f})".format(*100 * of_law[name]) for of_law in shares)
         print(f"| `{name}` | {' | '.join(entries)} |")

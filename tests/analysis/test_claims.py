@@ -69,37 +69,45 @@ def test_verdicts(check, verdict):
 
 @pytest.mark.parametrize(("events", "n"), [(0, 200), (1, 50), (190, 200), (30, 30)])
 def test_a_share_has_the_exact_interval(events, n):
-    found, exact = share(events, n), stats.binomtest(events, n).proportion_ci(method="exact")
-    assert (found.lower, found.upper) == pytest.approx(exact, abs=1e-12)
-    assert ((1 - found).upper, (1 - found).lower) == pytest.approx(1 - np.array(exact), abs=1e-12)
+    estimated, exact = share(events, n), stats.binomtest(events, n).proportion_ci(method="exact")
+    assert (estimated.lower, estimated.upper) == pytest.approx(exact, abs=1e-12)
+    assert ((1 - estimated).upper, (1 - estimated).lower) == pytest.approx(
+        1 - np.array(exact), abs=1e-12
+    )
 
 
 @pytest.mark.parametrize(("p", "n"), [(0.5, 100), (0.9, 333), (0.05, 1000)])
 def test_a_quantile_has_the_distribution_free_interval(p, n):
     x = np.random.default_rng(0).lognormal(size=n)
-    found = formulas.quantile(Column.of(x), p)
-    assert (found.lower, found.upper) == tuple(stats.quantile_test(x, p=p).confidence_interval())
+    quantile = formulas.quantile(Column.of(x), p)
+    assert (quantile.lower, quantile.upper) == tuple(
+        stats.quantile_test(x, p=p).confidence_interval()
+    )
 
 
 def test_a_skewed_variance_keeps_its_error_rate_through_arithmetic():
     """A lognormal value has kurtosis 114. Each trial is a whole study."""
     trials, variance = 1000, (math.e - 1) * math.e
     samples = np.random.default_rng(0).lognormal(size=(trials, 1000))
-    found = [formulas.mean_and_variance(Column.of(x))[1] for x in samples]
-    covered = np.mean([each.lower <= variance <= each.upper for each in found])
-    naive = np.mean([abs(each.value - variance) <= 1.96 * each.mcse for each in found])
+    variances = [formulas.mean_and_variance(Column.of(x))[1] for x in samples]
+    covered = np.mean([s2.lower <= variance <= s2.upper for s2 in variances])
+    naive = np.mean([abs(s2.value - variance) <= 1.96 * s2.mcse for s2 in variances])
     mcse = math.sqrt(0.95 * 0.05 / trials)
     assert naive < 0.95 - 10 * mcse and covered > 0.95 - 4 * mcse
 
     for change in (lambda v: v, lambda v: 3 - 2 * v, lambda v: v**0.5, lambda v: 1 / v):
-        checks = [equals(change(each), change(variance), margin=1) for each in found]
+        checks = [equals(change(s2), change(variance), margin=1) for s2 in variances]
         assert sum(check.verdict(z=4.4) == "contradicted" for check in checks) <= 1
 
 
 def test_a_small_squared_bias_is_covered_although_its_mcse_shrinks_with_it():
     samples = np.random.default_rng(0).normal(0.1, size=(1000, 2, 400))
-    found = [formulas.vector_decomposition([*map(Column.of, x)], np.zeros(2)) for x in samples]
-    covered = np.mean([e["squared_bias"].lower <= 0.01 <= e["squared_bias"].upper for e in found])
+    decompositions = [
+        formulas.vector_decomposition([*map(Column.of, x)], np.zeros(2)) for x in samples
+    ]
+    covered = np.mean(
+        [e["squared_bias"].lower <= 0.01 <= e["squared_bias"].upper for e in decompositions]
+    )
     assert covered > 0.95 - 3 * math.sqrt(0.95 * 0.05 / 1000)
 
 
@@ -123,9 +131,9 @@ def test_a_function_of_events_that_were_never_seen_is_not_bounded(tmp_path):
 
 def test_a_precise_variance_contradicts_a_larger_theory():
     x = np.random.default_rng(0).normal(scale=0.2**0.5, size=20_000)
-    _, found = formulas.mean_and_variance(Column.of(x))
-    assert equals(found, 0.25, margin=0.05).verdict(z=5) == "contradicted"
-    assert equals(found, 0.2, margin=0.05).verdict(z=5) == "supported"
+    _, variance = formulas.mean_and_variance(Column.of(x))
+    assert equals(variance, 0.25, margin=0.05).verdict(z=5) == "contradicted"
+    assert equals(variance, 0.2, margin=0.05).verdict(z=5) == "supported"
 
 
 @pytest.mark.parametrize(("reps", "strictly"), [(20, 1), (2000, 0)])
@@ -186,8 +194,8 @@ def test_claims_are_judged_from_the_tables(tmp_path):
         yield above(results.at(scale=3, method="mean").mean())
 
     results = montestudy.run(study(claims=claims), reps=5000, out=tmp_path, jobs=1, quiet=True)
-    found = results.verdicts[["verdict", "fails", "n_checks"]].to_numpy().tolist()
-    assert found == [
+    verdicts = results.verdicts[["verdict", "fails", "n_checks"]].to_numpy().tolist()
+    assert verdicts == [
         ["supported", False, 4],
         ["contradicted", True, 1],
         ["supported", True, 1],

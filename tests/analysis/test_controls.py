@@ -30,8 +30,8 @@ def integral(**changes):
 
 
 def row(results, measure, outcome="estimate"):
-    (found,) = results.summary.query("measure == @measure and outcome == @outcome").itertuples()
-    return found
+    (match,) = results.summary.query("measure == @measure and outcome == @outcome").itertuples()
+    return match
 
 
 def left_out(x, controls, known):
@@ -104,10 +104,10 @@ def test_a_mean_that_one_cell_refutes_is_not_trusted_where_it_cannot_be_tested(o
     )
     with pytest.warns(UserWarning, match="spread=0.01"):
         results = run(study, out)
-    for found in (results, results.where(spread=10)):
-        cell = found.at(spread=10)
+    for view in (results, results.where(spread=10)):
+        cell = view.at(spread=10)
         assert cell.mean().value == pytest.approx(cell.values().mean())
-        assert "contradict" in found.summary.query("measure == 'bias'").note.iloc[-1]
+        assert "contradict" in view.summary.query("measure == 'bias'").note.iloc[-1]
 
 
 def test_replicates_that_were_picked_are_not_adjusted(out):
@@ -140,11 +140,11 @@ def test_differences_and_means_that_follow_the_scenario(out):
     )
     results = run(study, out)
     rows = results.contrasts.query("measure == 'mean' and outcome == 'estimate'")
-    for found in rows.itertuples():
-        exact = found.top**2 / 3 - np.expm1(found.top) / found.top
-        assert found.value == pytest.approx(exact, abs=4 * found.mcse)
-        cell = results.at(top=found.top, method="square")
-        assert found.value == pytest.approx((cell.mean() - cell.but(method="exp").mean()).value)
+    for contrast in rows.itertuples():
+        exact = contrast.top**2 / 3 - np.expm1(contrast.top) / contrast.top
+        assert contrast.value == pytest.approx(exact, abs=4 * contrast.mcse)
+        cell = results.at(top=contrast.top, method="square")
+        assert contrast.value == pytest.approx((cell.mean() - cell.but(method="exp").mean()).value)
     assert len(rows) == 2
 
 

@@ -99,16 +99,16 @@ def test_means_and_shares(name):
 
 @pytest.mark.parametrize("name", SMOOTH)
 def test_the_delta_method_agrees_with_the_jackknife(name):
-    found, (value, mcse) = everything()[name], SMOOTH[name]
-    assert found.value == pytest.approx(value, rel=1e-10)
-    assert found.mcse == pytest.approx(mcse, rel=0.01)  # the two differ by terms of order 1/N
+    measure, (value, mcse) = everything()[name], SMOOTH[name]
+    assert measure.value == pytest.approx(value, rel=1e-10)
+    assert measure.mcse == pytest.approx(mcse, rel=0.01)  # the two differ by terms of order 1/N
 
 
 @pytest.mark.parametrize("name", DECOMPOSED)
 def test_a_vector_is_decomposed(name):
-    found, (value, mcse) = method(of="v", v_1=X, v_2=REFERENCE)[name], DECOMPOSED[name]
-    assert found.value == pytest.approx(value, rel=1e-10)
-    assert found.mcse == pytest.approx(mcse, rel=0.01)
+    measure, (value, mcse) = method(of="v", v_1=X, v_2=REFERENCE)[name], DECOMPOSED[name]
+    assert measure.value == pytest.approx(value, rel=1e-10)
+    assert measure.mcse == pytest.approx(mcse, rel=0.01)
 
 
 @pytest.mark.parametrize("order", [X, np.sort(X)], ids=["random", "sorted"])
@@ -142,40 +142,40 @@ def test_an_extreme_quantile_of_few_replicates_has_no_mcse():
 
 
 def test_degrees_of_freedom_level_and_null():
-    found = method(settings={"level": 0.8, "null": 0.2}, estimate=X, se=SE, df=np.full(N, 4))
+    measures = method(settings={"level": 0.8, "null": 0.2}, estimate=X, se=SE, df=np.full(N, 4))
     half = stats.t.ppf(0.9, 4) * SE
-    assert found["coverage"][:2] == pytest.approx(share(np.abs(X - TRUTH) <= half))
-    assert found["power"][:2] == pytest.approx(share(np.abs(X - 0.2) > half))
+    assert measures["coverage"][:2] == pytest.approx(share(np.abs(X - TRUTH) <= half))
+    assert measures["power"][:2] == pytest.approx(share(np.abs(X - 0.2) > half))
 
 
 def test_own_bounds_and_p_values_come_before_the_standard_error():
     p = np.linspace(0, 1, N)
-    found = method(estimate=X, se=SE, lower=X / 2, upper=X * 1.1, p_value=p)
-    assert found["coverage"][:2] == pytest.approx(share((X / 2 <= TRUTH) & (X * 1.1 >= TRUTH)))
-    assert found["power"][:2] == pytest.approx(share(p <= 0.05))
+    measures = method(estimate=X, se=SE, lower=X / 2, upper=X * 1.1, p_value=p)
+    assert measures["coverage"][:2] == pytest.approx(share((X / 2 <= TRUTH) & (X * 1.1 >= TRUTH)))
+    assert measures["power"][:2] == pytest.approx(share(p <= 0.05))
 
 
 def test_failed_replicates_are_left_out_and_pairs_stay_aligned():
     x, reference = X.copy(), REFERENCE.copy()
     x[:300], x[700], reference[1000:1200] = np.nan, np.inf, np.nan
     kept, both = np.isfinite(x), np.isfinite(x + reference)
-    found = method(estimate=x, reference={"estimate": reference})
-    assert found["mean"][:3] == pytest.approx((*mean(X[kept]), N - 301))
-    assert found["failure_rate"][:3] == pytest.approx((*share(~kept), N))
-    assert found["relative_precision"].n == N - 501
+    measures = method(estimate=x, reference={"estimate": reference})
+    assert measures["mean"][:3] == pytest.approx((*mean(X[kept]), N - 301))
+    assert measures["failure_rate"][:3] == pytest.approx((*share(~kept), N))
+    assert measures["relative_precision"].n == N - 501
     gain = 100 * (REFERENCE[both].var() / X[both].var() - 1)
-    assert found["relative_precision"].value == pytest.approx(gain)
+    assert measures["relative_precision"].value == pytest.approx(gain)
 
 
 def test_a_large_offset_costs_no_precision():
-    found = method(estimate=X + 1e8)["variance"]
-    assert found[:2] == pytest.approx(everything()["variance"][:2], rel=1e-6)
+    shifted = method(estimate=X + 1e8)["variance"]
+    assert shifted[:2] == pytest.approx(everything()["variance"][:2], rel=1e-6)
 
 
 def test_relative_bias_has_no_value_at_zero_and_a_positive_mcse_below():
     assert np.isnan(method(0.0, estimate=X)["relative_bias"].value)
-    found = method(-2.0, estimate=X)["relative_bias"]
-    assert found[:2] == pytest.approx(mean((X + 2) / -2))
+    relative_bias = method(-2.0, estimate=X)["relative_bias"]
+    assert relative_bias[:2] == pytest.approx(mean((X + 2) / -2))
 
 
 def test_notes_mark_an_mcse_that_cannot_be_trusted():

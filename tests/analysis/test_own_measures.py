@@ -60,10 +60,10 @@ def pair(estimate):
 
 
 def row(table, measure, method="mean", **more):
-    found = table[(table.n == 8) & (table.method == method) & (table.measure == measure)]
+    rows = table[(table.n == 8) & (table.method == method) & (table.measure == measure)]
     for name, value in more.items():
-        found = found[found[name] == value]
-    (only,) = found.itertuples()
+        rows = rows[rows[name] == value]
+    (only,) = rows.itertuples()
     return only
 
 
@@ -83,10 +83,10 @@ def test_they_are_rows_of_the_summary(results):
 @pytest.mark.parametrize("measure", ["worst", "gain", "average", "rmse", "median_bias"])
 def test_contrasts_are_the_paired_differences(measure, results):
     mean, near = (cell.measure(measure) for cell in results.cells(n=8))
-    found = row(results.contrasts, measure, "near", versus_method="mean")
-    assert (found.value, found.mcse) == pair(near - mean)
+    contrast = row(results.contrasts, measure, "near", versus_method="mean")
+    assert (contrast.value, contrast.mcse) == pair(near - mean)
     if measure != "gain":
-        assert found.mcse < 0.7 * math.hypot(mean.mcse, near.mcse)
+        assert contrast.mcse < 0.7 * math.hypot(mean.mcse, near.mcse)
     assert (results.contrasts.query("measure == @measure").versus_scenario == "n=8").any()
 
 
@@ -118,8 +118,8 @@ def test_the_report_shows_them_by_their_label(results, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("measure", ["worst", "average"])
 def test_a_run_can_aim_at_their_precision(measure, out):
-    found = run(study(main=measure, reps=100), out, mcse=0.01).summary.query("measure == @measure")
-    assert 0.004 < found.mcse.min() <= found.mcse.max() <= 0.01
+    rows = run(study(main=measure, reps=100), out, mcse=0.01).summary.query("measure == @measure")
+    assert 0.004 < rows.mcse.min() <= rows.mcse.max() <= 0.01
 
 
 def test_a_new_measure_remakes_only_the_tables_and_they_repeat(out, fresh):
@@ -138,9 +138,9 @@ def test_a_contrast_uses_the_replicates_that_both_sides_have(out):
     x, y = (cell.values() for cell in results.cells(n=8))
     both = ~np.isnan(y)
     for measure, statistic in {"variance": np.cov, "worst": lambda x: np.quantile(x, 0.9)}.items():
-        found = row(results.contrasts, measure, "picky")
-        assert found.value == pytest.approx(statistic(y[both]) - statistic(x[both]))
-        assert (found.n_reps, found.n_failed) == (both.sum(), 300 - both.sum())
+        contrast = row(results.contrasts, measure, "picky")
+        assert contrast.value == pytest.approx(statistic(y[both]) - statistic(x[both]))
+        assert (contrast.n_reps, contrast.n_failed) == (both.sum(), 300 - both.sum())
     for measure in ("failure_rate", "lost"):
         assert row(results.contrasts, measure, "picky").value == pytest.approx(1 - both.mean())
 
@@ -182,19 +182,19 @@ def resampled(function, x, name="arrays"):
 def test_a_resampled_mcse_is_calibrated(reps):
     """The interquartile range of a uniform law is 1/2, and its variance 1/(4n)."""
     rng, studies = np.random.default_rng(reps), 25
-    found = [
+    mcses = [
         resampled(lambda cell: np.ptp(np.quantile(cell.values(), [0.25, 0.75])), x, str(k)).mcse
         for k, x in enumerate(rng.random((studies, reps)))
     ]
-    assert np.mean(found) == pytest.approx(0.5 / math.sqrt(reps), abs=4 * stats.sem(found))
-    assert 4 * stats.sem(found) < 0.15 * np.mean(found)
+    assert np.mean(mcses) == pytest.approx(0.5 / math.sqrt(reps), abs=4 * stats.sem(mcses))
+    assert 4 * stats.sem(mcses) < 0.15 * np.mean(mcses)
 
 
 def test_arithmetic_on_raw_values_is_not_taken_for_exact():
     """Var(mean/sd) is (1 + mean²/2)/n for normal values, and would be 1/n with a known sd."""
     x = np.random.default_rng(3).normal(4, 1, 2000)
-    found = resampled(lambda cell: cell.mean() / cell.values().std(), x)
-    assert found.mcse == pytest.approx(3 / math.sqrt(2000), rel=4 / math.sqrt(400))
+    ratio = resampled(lambda cell: cell.mean() / cell.values().std(), x)
+    assert ratio.mcse == pytest.approx(3 / math.sqrt(2000), rel=4 / math.sqrt(400))
 
 
 def test_a_statistic_that_resampling_cannot_serve_has_a_note():
@@ -236,10 +236,10 @@ def test_memory_does_not_grow_with_the_replicates(monkeypatch):
 
 def test_an_estimate_takes_a_format_and_can_be_copied(results):
     cell = cell_of({"estimate": [0.1, 0.2, 0.3, 0.4]})
-    found = cell.mean()
-    assert f"{found:.3f}" == "0.250 ± 0.065"
-    assert f"{found:+.0%}" == "+25% ± 6%"
-    assert f"{found:<14.2f}|{found}" == "0.25 ± 0.06   |0.25 ± 0.06"
-    assert pair(found.log().exp()) == (found.value, found.mcse)
+    mean = cell.mean()
+    assert f"{mean:.3f}" == "0.250 ± 0.065"
+    assert f"{mean:+.0%}" == "+25% ± 6%"
+    assert f"{mean:<14.2f}|{mean}" == "0.25 ± 0.06   |0.25 ± 0.06"
+    assert pair(mean.log().exp()) == (mean.value, mean.mcse)
     stored = results.at(n=8, method="mean").measure("rmse")
     assert (copy.deepcopy(stored) - stored).mcse == 0

@@ -51,8 +51,8 @@ def test_rejection_rates_match_the_normal_law(results, method, scale, suffix, al
         (2, "power", exact(2, alpha, scale)),
         (2, "size_adjusted_power", exact(2, alpha)),
     ]:
-        found = results.at(method=method, effect=effect).measure(measure + suffix)
-        assert abs(found.value - expected) < 4 * found.mcse
+        rate = results.at(method=method, effect=effect).measure(measure + suffix)
+        assert abs(rate.value - expected) < 4 * rate.mcse
 
 
 def test_each_scenario_is_shown_under_its_own_name(results):
@@ -95,12 +95,12 @@ def test_a_study_may_say_where_the_null_holds(out):
 def test_non_uniformity_is_kolmogorovs_distance(results):
     for method, is_uniform in {"z": True, "liberal": False}.items():
         cell = results.at(method=method, effect=0)
-        found, test = (
+        distance, test = (
             cell.measure("non_uniformity"),
             stats.kstest(cell.values("p_value"), "uniform"),
         )
-        assert found.value == pytest.approx(test.statistic, abs=1.1e-4)
-        assert (found.lower == 0) == (test.pvalue > 0.05) == is_uniform
+        assert distance.value == pytest.approx(test.statistic, abs=1.1e-4)
+        assert (distance.lower == 0) == (test.pvalue > 0.05) == is_uniform
 
 
 def test_the_interval_of_non_uniformity_seldom_rejects_uniform_p_values():
@@ -131,14 +131,14 @@ def adjusted(null, other):
 def test_the_mcse_of_size_adjusted_power_allows_for_the_critical_value():
     rng, truth, studies = np.random.default_rng(2), stats.norm.sf(stats.norm.isf(0.05) - 2), 600
     z = rng.standard_normal((studies, 2, 2000)) + np.array([[0], [2]])
-    found = [adjusted(*special.ndtr(-each)) for each in z]
+    powers = [adjusted(*special.ndtr(-study)) for study in z]
     tolerance = 4 * np.sqrt(0.05 * 0.95 / studies)
-    assert np.mean([x.lower <= truth <= x.upper for x in found]) > 0.95 - tolerance
-    assert np.mean([x.mcse for x in found]) == pytest.approx(
-        np.std([x.value for x in found]), rel=0.12
+    assert np.mean([x.lower <= truth <= x.upper for x in powers]) > 0.95 - tolerance
+    assert np.mean([x.mcse for x in powers]) == pytest.approx(
+        np.std([x.value for x in powers]), rel=0.12
     )
     binomial = 1.96 * np.sqrt(truth * (1 - truth) / 2000)
-    assert np.mean([abs(x.value - truth) <= binomial for x in found]) < 0.95 - tolerance
+    assert np.mean([abs(x.value - truth) <= binomial for x in powers]) < 0.95 - tolerance
 
 
 def test_tied_p_values_are_adjusted_as_a_randomised_test_is():
@@ -153,8 +153,8 @@ def test_a_one_sided_test_is_adjusted_at_the_edge_of_its_null(out):
         null_holds=lambda effect: effect <= 0,
     )
     results = run(study, out, set={"effect": [-1, 0, 2]})
-    found = results.at(effect=2).measure("size_adjusted_power")
-    assert abs(found.value - stats.norm.sf(stats.norm.isf(0.05) - 2)) < 4 * found.mcse
+    power = results.at(effect=2).measure("size_adjusted_power")
+    assert abs(power.value - stats.norm.sf(stats.norm.isf(0.05) - 2)) < 4 * power.mcse
     assert results.manifest["warnings"] == []
 
 

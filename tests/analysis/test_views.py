@@ -40,8 +40,8 @@ claims = Claims()
 
 @claims.add("The model SE is small.")
 def small(results):
-    for each in results.cells(method="shaky"):
-        yield below(each.measure("model_se"), 2)
+    for shaky_cell in results.cells(method="shaky"):
+        yield below(shaky_cell.measure("model_se"), 2)
 
 
 STUDY = Study(
@@ -136,7 +136,7 @@ def test_across_methods_keeps_the_replicates_that_all_have(results):
     assert value(pair, "safe", "bias").n_reps == is_sound.sum() > in_all.sum()
 
 
-def test_a_fallback_stands_in_and_may_have_its_own(results):
+def test_a_fallback_replaces_a_replicate_and_may_have_a_fallback_too(results):
     rows = {method: cell(results, method, n=4) for method in results.methods}
     is_sound = rows["shaky"].converged == 1
     view = results.exclude(lambda se: se > 100, fallback="safe")
@@ -306,7 +306,7 @@ def test_a_rule_that_picks_nothing_or_everything_is_warned_of(results):
 
 
 @pytest.mark.parametrize("more", [{"df": 2}, {"p_value": 0.01}, {"lower": -1.0, "upper": 0.1}])
-def test_a_stand_in_brings_its_own_interval_and_test(more, out):
+def test_a_fallback_brings_its_own_interval_and_test(more, out):
     methods = {"other": lambda x: safe(x) | more, "own": lambda x: safe(x) | {"bad": True}}
     study = STUDY.replace(methods=methods, measures={}, claims=(), truth=0.2)
     view = run(study, out).exclude(lambda bad: bad, fallback="other")

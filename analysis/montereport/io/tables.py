@@ -148,8 +148,9 @@ class Replicates:
         offset = self._cell_starts[index, method]
         first, last = np.searchsorted(self._group_starts, [offset + start + 1, offset + stop]) - 1
         if not hasattr(self._thread, "file"):  # threads cannot share a reader
+            # Pre-buffering would hand each of these small reads to another thread.
             self._thread.file = pq.ParquetFile(
-                self._source, metadata=self._metadata, read_dictionary=["status"]
+                self._source, metadata=self._metadata, read_dictionary=["status"], pre_buffer=False
             )
         table = self._thread.file.reader.read_row_groups(
             list(range(first, last + 1)), column_indices=[self._positions[name]], use_threads=False

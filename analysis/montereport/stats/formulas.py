@@ -5,7 +5,6 @@ assumes normal estimates, ours uses the sample's fourth moments instead. The sta
 come first, then those of a vector, Wald intervals and tests, and control variates.
 """
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -39,24 +38,31 @@ def with_fields(estimate: Estimate, **changes: Any) -> Estimate:
 
 @_ignore_float_errors
 def mean(x: Column) -> Estimate:
-    centre = x.centre
-    m = moments(lambda x: [x - centre], x)
-    return _mean(x, centre + m.mean[0], m.n, m.mcse(1), _is_binary(x))
+    centre, is_binary = x.centre, True
+
+    def features(x: np.ndarray) -> list[np.ndarray]:
+        nonlocal is_binary
+        is_binary = is_binary and _are_binary(x)
+        return [x - centre]
+
+    m = moments(features, x)
+    return _mean(x, centre + m.mean[0], m.n, m.mcse(1), is_binary)
 
 
 @_ignore_float_errors
 def mean_and_variance(x: Column) -> tuple[Estimate, Estimate]:
     """The variance has divisor n − 1, and Var s² = (μ₄ − σ⁴(n − 3)/(n − 1))/n under any law."""
-    centre, largest_square = x.centre, 0.0
+    centre, largest_square, is_binary = x.centre, 0.0, True
 
     def features(x: np.ndarray) -> list[np.ndarray]:
-        nonlocal largest_square
+        nonlocal largest_square, is_binary
+        is_binary = is_binary and _are_binary(x)
         d = x - centre
         square = d * d
         largest_square = square.max(initial=largest_square)
         return [d, square]
 
-    m, is_binary = moments(features, x), _is_binary(x)
+    m = moments(features, x)
     n, average, variance = np.float64(m.n), centre + m.mean[0], m.covariance[0, 0]
     m2 = variance * (n - 1) / n
     m4 = m.mcse(-2 * m.mean[0], 1) ** 2 * (n - 1) + m2**2
@@ -112,7 +118,8 @@ def share_least(losses: Column, all_losses: Sequence[Column]) -> Estimate:
 
     def credit(loss: np.ndarray, *every_loss: np.ndarray) -> np.ndarray:
         least = np.fmin.reduce(every_loss)
-        is_least = [np.isclose(x, least, rtol=1e-12, atol=0) for x in (loss, *every_loss)]
+        rounding = np.where(np.isfinite(least), 1e-12 * np.abs(least), 0)
+        is_least = [(x - least <= rounding) | (x == least) for x in (loss, *every_loss)]
         return is_least[0] / np.sum(is_least[1:], axis=0)
 
     return of_events(mean(joined(credit, losses, *all_losses)))
@@ -171,9 +178,8 @@ def _mean(
     )
 
 
-def _is_binary(x: Column) -> bool:
-    chunks = itertools.chain([x.read(0, min(x.length, 16))], x.chunks())  # most stop at the first
-    return all(np.all((chunk == 0) | (chunk == 1) | ~np.isfinite(chunk)) for chunk in chunks)
+def _are_binary(values: np.ndarray) -> bool:
+    return bool(np.all((values == 0) | (values == 1)))
 
 
 def _second_moment(x: Column) -> Estimate:

@@ -242,6 +242,7 @@ def clopper_pearson(events: float, n: int, z: float) -> tuple[float, float]:
     return float(lower), float(upper)
 
 
+@lru_cache(maxsize=1024)
 def ranks_around(p: float, n: int, z: float) -> tuple[int, int]:
     """The order statistics, from 0, that enclose a quantile under any law. −1 or n means none."""
     tail = special.ndtr(-z)
