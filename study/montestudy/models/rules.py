@@ -40,26 +40,73 @@ class Boundary:
     flags: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        """The scores, of shape (size, m), at points x of shape (m, d) or (size, m, d)."""
+        """The score of each rule at each point.
+
+        Parameters
+        ----------
+        x : array of shape (m, d) or (size, m, d)
+            Points that all the rules share, or the points of each rule.
+
+        Returns
+        -------
+        array of shape (size, m)
+        """
         gradient = self.slope[:, None]
         if self.quadratic is not None:
             gradient = gradient + x @ self.quadratic
         return np.einsum("...j,...j->...", gradient, x) + self.intercept[:, None]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        """The labels ±1, of shape (size, m), at points x of shape (m, d) or (size, m, d)."""
+        """The label that each rule predicts at each point. A score of exactly 0 predicts +1.
+
+        Parameters
+        ----------
+        x : array of shape (m, d) or (size, m, d)
+            Points that all the rules share, or the points of each rule.
+
+        Returns
+        -------
+        array of shape (size, m)
+            The labels, −1 or +1.
+        """
         return np.where(self.score(x) >= 0, 1, -1)
 
     def posterior(self, x: np.ndarray) -> np.ndarray:
-        """P(−1 | x) and P(+1 | x), of shape (size, m, 2), reading the score as log-odds."""
+        """The probabilities of the two classes, reading the score as the log-odds of +1.
+
+        Parameters
+        ----------
+        x : array of shape (m, d) or (size, m, d)
+            Points that all the rules share, or the points of each rule.
+
+        Returns
+        -------
+        array of shape (size, m, 2)
+            P(−1 | x) and P(+1 | x).
+        """
         return special.expit(self.score(x)[..., None] * BINARY)
 
     def boundary(self) -> "Boundary":
-        """The rules themselves, so that any fitted rule for two classes has this method."""
+        """The rules themselves, so that every fitted rule for two classes has this method.
+
+        Returns
+        -------
+        Boundary
+        """
         return self
 
     def shifted(self, by: ArrayLike) -> "Boundary":
-        """The same rules, with `by` added to their intercepts."""
+        """The same rules with other intercepts.
+
+        Parameters
+        ----------
+        by : float or array of shape (size,)
+            What is added to each intercept.
+
+        Returns
+        -------
+        Boundary
+        """
         return replace(self, intercept=self.intercept + by)
 
 
@@ -103,7 +150,18 @@ class Generative:
     flags: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def posterior(self, x: np.ndarray) -> np.ndarray:
-        """P(class | x), of shape (size, m, K), at points x of shape (m, d) or (size, m, d)."""
+        """The probability of each class at each point, by Bayes' theorem.
+
+        Parameters
+        ----------
+        x : array of shape (m, d) or (size, m, d)
+            Points that all the rules share, or the points of each rule.
+
+        Returns
+        -------
+        array of shape (size, m, K)
+            The classes are in the order of `classes`.
+        """
         centred = x[..., None, :, :] - self.means[:, :, None]
         distance = np.einsum("...j,...j->...", centred @ self.precisions, centred)
         with np.errstate(divide="ignore"):
@@ -111,20 +169,47 @@ class Generative:
         return special.softmax(log_joint, axis=1).swapaxes(1, 2)
 
     def predict(self, x: np.ndarray, costs: ArrayLike | None = None) -> np.ndarray:
-        """The class with the least expected cost, of shape (size, m). A tie goes to the last class.
+        """The class with the least expected cost. A tie goes to the last class.
 
-        x has shape (m, d) or (size, m, d). `costs[true][predicted]` defaults to 0-1 loss.
+        Parameters
+        ----------
+        x : array of shape (m, d) or (size, m, d)
+            Points that all the rules share, or the points of each rule.
+        costs : array of shape (K, K), optional
+            `costs[true][predicted]`. By default every mistake costs 1.
+
+        Returns
+        -------
+        array of shape (size, m)
+            The labels.
         """
         costs = 1 - np.eye(len(self.classes)) if costs is None else np.asarray(costs, dtype=float)
         return self.classes[::-1][(self.posterior(x) @ costs)[..., ::-1].argmin(axis=-1)]
 
     def with_priors(self, priors: ArrayLike) -> "Generative":
-        """The same densities under K new priors. A class that was never seen stays impossible."""
+        """The same densities under new priors, without a refit.
+
+        Parameters
+        ----------
+        priors : array of shape (K,) or (size, K)
+            The new probability of each class. A class that a sample lacked stays impossible.
+
+        Returns
+        -------
+        Generative
+        """
         new = np.asarray(priors, dtype=float) * (self.priors > 0)
         return replace(self, priors=new / new.sum(axis=1, keepdims=True))
 
     def boundary(self) -> Boundary:
-        """The log-odds of the second of two classes, or the constant ±1 if a class is missing."""
+        """The log-odds of the second of two classes, as a linear or quadratic score.
+
+        Returns
+        -------
+        Boundary
+            It has `slope`, `intercept` and `quadratic`. If a sample lacked a class, its score is
+            the constant −1 or +1 that predicts the other.
+        """
         minus, plus = self.means[:, 0], self.means[:, 1]
         p_minus, p_plus = self.precisions[:, 0], self.precisions[:, -1]
         has_both = (self.priors[:, 0] > 0) & (self.priors[:, 1] > 0)
