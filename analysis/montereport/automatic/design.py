@@ -12,7 +12,7 @@ from montereport.automatic.outline import Outline
 from montereport.pages import sections
 from montereport.present import remarks
 from montereport.present.markdown import Markdown, join
-from montereport.present.wording import as_markdown, count, joined, listed, literal, sentences
+from montereport.present.wording import as_markdown, count, joined, literal, sentences
 from montereport.stats.rounding import plain
 
 MOST_TRUTHS = 4  # outcomes whose true values are given
@@ -35,7 +35,7 @@ def _italic(words: str) -> str:
 
 
 def _levels(outline: Outline, levels: Iterable[Any]) -> str:
-    return listed([outline.names.level(level) for level in levels])
+    return joined([outline.names.level(level) for level in levels])
 
 
 def _data(outline: Outline) -> str:
@@ -136,8 +136,8 @@ def _methods(outline: Outline) -> str:
         last.append("Some methods are skipped in some scenarios.")
     wholes = dict.fromkeys(map(outline.whole_of, outline.outcomes + outline.few_parts))
     if outcomes := [names.outcome(name) for name in wholes]:
-        verb = "outcomes that are recorded are" if len(outcomes) > 1 else "recorded outcome is"
-        last.append(f"The {verb} named {joined(outcomes)}.")
+        verb = "outcomes are" if len(outcomes) > 1 else "outcome is"
+        last.append(f"The recorded {verb} named {joined(outcomes)}.")
     between = "\\\n  " if manifest.method_prose else " "  # a line for each, if they are described
     return between.join(filter(None, [*items, as_markdown(sentences(*last))]))
 

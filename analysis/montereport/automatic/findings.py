@@ -105,9 +105,10 @@ class Findings:
         if len(clauses) > MOST_METHODS:
             rest = len(clauses) - MOST_METHODS + 1
             clauses[MOST_METHODS - 1 :] = [f"off target for {rest} other methods"]
-        if len(clauses) > 1:  # they hold commas of their own
+        if len(clauses) > 1:
             clauses[-1] = f"and {clauses[-1]}"
-        parts = [f"{subject} is clearly {'; '.join(clauses)}."]
+        separator = "; " if len(clauses) > 2 else ", "  # a clause may hold commas of its own
+        parts = [f"{subject} is clearly {separator.join(clauses)}."]
         worst = max(misses, key=lambda row: abs(row.value - target))
         if len(misses) == 1:
             parts.append(f"That value is {with_mcse(worst.value, worst.mcse)}.")
@@ -226,7 +227,7 @@ class Findings:
             used = {scenarios[k].levels[name] for k in chosen}
             if len(used) <= 4 and chosen == {k for k in among if scenarios[k].levels[name] in used}:
                 texts = [self._names.level(level) for level in levels if level in used]
-                return f"{share} (those where {self._names.of(name)} is {joined(texts, 'or')})"
+                return f"{share} (those with {self._names.of(name)} = {joined(texts, 'or')})"
         return share
 
     def _value(self, row: Any) -> str:
@@ -242,9 +243,12 @@ class Findings:
             return ""
         slack = ROUNDING * (1 + rows.theory.abs())
         inside = int(rows.theory.between(rows.lower - slack, rows.upper + slack).sum())
+        if len(rows) == 1:
+            verb = "lies" if inside else "does not lie"
+            return f"The one value that theory predicts {verb} within its 95% Monte Carlo interval."
         return (
-            f"The 95% Monte Carlo intervals contain {inside:,} of the "
-            f"{count(len(rows), 'value')} that theory predicts."
+            f"The 95% Monte Carlo intervals contain {'all' if inside == len(rows) else inside} of "
+            f"the {len(rows):,} values that theory predicts."
         )
 
     def _rows(self, quantity: Quantity) -> pd.DataFrame:

@@ -100,12 +100,15 @@ class Report:
         untargeted = [x for x in outline.featured if outline.names.target(x) is None]
         factors = {x: describe_factors(outline, x) for x in untargeted[:1] + missed[:1]}
         named = [*missed, *met, *ranked, *(x for x, words in factors.items() if words)]
+        performance = (
+            "How the methods compare" if outline.methods[1:] else "How the method performs"
+        )
         points = {
-            "Did any replicates fail?": list(describe_failures(outline)),
-            "Do the measures meet their targets, which are their ideal values?": targets,
-            "How do the methods compare?": [rankings[quantity] for quantity in ranked],
-            "Which factors of the design matter most?": list(factors.values()),
-            "What do these measures mean?": self._definitions(named),
+            "Failures": list(describe_failures(outline)),
+            "Departures from target": targets,
+            performance: [rankings[quantity] for quantity in ranked],
+            "The factors that matter most": list(factors.values()),
+            "The measures named above": self._definitions(named),
         }
         blocks = [f"**Warning:** {text(warning)}" for warning in self._manifest.warnings]
         for heading, items in points.items():
@@ -385,20 +388,22 @@ class Report:
         if self._results.is_view:
             size.append(as_markdown(self._limits_of_view()))
         if max(scenario.reps for scenario in manifest.scenarios) == 1:
-            errors = "With one replicate, no number has a Monte Carlo standard error (MCSE)."
+            terms = "With one replicate, no number has a Monte Carlo standard error (MCSE)."
         else:
-            errors = (
+            terms = (
                 "Results are written as *value* ± *MCSE*. The Monte Carlo standard error (MCSE) "
                 "says how much a value would vary if the study were run again with new random "
                 "numbers. A difference is called *clear* only if it is too large to be explained "
                 "by that variation."
             )
+        if self._findings.departures:
+            terms += " The *target* of a measure is its ideal value, such as 0 for a bias."
         verdicts, judged = [], list(self._results.verdicts.itertuples())
         for name in ("claim", "observation"):
             if counts := Counter(row.verdict for row in judged if kind(row) == name):
                 shares = [f"{n} {'is' if n == 1 else 'are'} {x}" for x, n in counts.items()]
                 verdicts.append(f"Of the study's {count(counts.total(), name)}, {joined(shares)}.")
-        return join(aim and f"**{aim}**", sentences(*size, errors), sentences(*verdicts))
+        return join(aim and f"**{aim}**", sentences(*size, terms), sentences(*verdicts))
 
     def _limits_of_view(self) -> str:
         names, shown, whole_run = self._outline.names, self._manifest, self._results.data.manifest

@@ -209,7 +209,9 @@ def _fitted(layout: TableLayout, caption: str) -> list[ReportTable]:
 
 
 def _report_table(layout: TableLayout, caption: str) -> ReportTable:
-    return ReportTable(formats.pipe_table(layout), sentences(caption, *layout.notes))
+    has_blanks = not all(entry.text for row in layout.entries for entry in row)
+    blanks = "A blank means that the measure does not apply." if has_blanks else ""
+    return ReportTable(formats.pipe_table(layout), sentences(caption, *layout.notes, blanks))
 
 
 def _split(layout: TableLayout) -> list[TableLayout]:

@@ -93,7 +93,7 @@ function tracesOf(rows, places, axes, legend) {
   const others = dimensions.filter((each) => each !== x && (each.role === "factor" || x.role === "parameter") && each !== method);
   return [...grouped(rows, nameOf)].map(([name, group]) => {
     const isNew = !legend.has(name);
-    if (isNew) legend.set(name, code(method, shoffered.find((row) => methodOf(row) === methodOf(group[0]))));
+    if (isNew) legend.set(name, code(method, shown.find((row) => methodOf(row) === methodOf(group[0]))));
     const dash = hasDashes ? settings.indexOf(settingOf(group[0])) : 0;
     const { colour, marker } = method.looks[legend.get(name)], points = [];
     for (const curve of grouped(group, (row) => others.map((each) => code(each, row)).join()).values()) {
