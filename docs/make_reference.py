@@ -36,9 +36,7 @@ class Entry(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return (
-            self.name.removeprefix("montestudy.").removeprefix("models.").split("montereport.")[-1]
-        )
+        return self.name.removeprefix("montestudy.").removeprefix("models.")
 
     @property
     def is_importable(self) -> bool:
@@ -69,8 +67,8 @@ def public(module: Any, name: str, members: str = "") -> Entry:
     return Entry(f"{module.__name__}.{name}", getattr(module, name), tuple(members.split()))
 
 
-def several(module: Any, names: str, members: str = "") -> list[Entry]:
-    return [public(module, name, members) for name in names.split()]
+def several(module: Any, names: str) -> list[Entry]:
+    return [public(module, name) for name in names.split()]
 
 
 def returned_by(function: Any, members: str) -> Entry:
@@ -80,9 +78,14 @@ def returned_by(function: Any, members: str) -> Entry:
     return Entry(returned.__name__, returned, tuple(members.split()))
 
 
+def base_of(subclass: type, members: str) -> Entry:
+    """A base class, under which the members that several public classes share are described."""
+    (base,) = subclass.__bases__
+    return Entry(base.__name__, base, tuple(members.split()))
+
+
 def topics() -> dict[str, Topic]:
     """The public API, by the name of its page."""
-    problem = "draw bayes_loss conditional points loss classes"
     return {
         "declaring": Topic(
             "Declaring a study",
@@ -147,10 +150,12 @@ def topics() -> dict[str, Topic]:
             "The guide is [Problems, learners and risk](../models.md).",
             [
                 *several(models, "scored two_classes"),
-                *several(models, "GaussianClasses Regression DeterministicLabels", problem),
+                public(models, "GaussianClasses", "draw"),
+                *several(models, "Regression DeterministicLabels"),
+                base_of(models.GaussianClasses, "draw bayes_loss conditional points loss classes"),
                 public(models, "Sample", "x y seed problem"),
-                *several(models, "ZeroOne"),
-                *several(models, "Costs LogLoss Squared Absolute Huber", "__call__ expected best"),
+                *several(models, "ZeroOne Costs LogLoss Squared Absolute Huber"),
+                base_of(models.Squared, "__call__ expected best"),
                 *several(models, "lda qda naive_bayes shrunken_lda robust_lda"),
                 returned_by(models.lda, "predict posterior boundary with_priors"),
                 *several(models, "logistic penalised_logistic robust_logistic"),
@@ -186,13 +191,10 @@ def names_in(described: dict[str, str]) -> set[str]:
 
 
 def parameters(value: Any) -> list[inspect.Parameter]:
-    if inspect.isclass(value) and issubclass(value, BaseException):
+    if inspect.isclass(value) and issubclass(value, list):  # Claims, which starts empty
         return []
-    try:
-        signature = inspect.signature(value)
-    except ValueError:  # a subclass of a built-in type, with no constructor of its own
-        return []
-    return [parameter for name, parameter in signature.parameters.items() if name != "self"]
+    by_name = inspect.signature(value).parameters
+    return [parameter for name, parameter in by_name.items() if name != "self"]
 
 
 # Writing Markdown

@@ -272,7 +272,7 @@ def test_the_reference_has_every_public_name(module):
 def undocumented_arguments(value):
     described = reference.sections(value)
     text = described.get("Parameters", "")
-    if issubclass(value if isinstance(value, type) else object, tuple):  # they are its attributes
+    if inspect.isclass(value) and issubclass(value, tuple):  # its arguments are its attributes
         text += "\n" + described.get("Attributes", "")
     arguments = {parameter.name for parameter in reference.parameters(value)}
     return arguments - reference.names_in(reference.items(text))
@@ -291,8 +291,9 @@ def test_a_public_name_documents_its_arguments_and_members(entry):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 def test_a_public_name_has_an_example_that_passes(entry, in_empty_folder):
-    """The example of a class may serve its methods too."""
-    assert ">>>" in reference.sections(entry.value).get("Examples", "")
+    """The example of a class may serve its methods, and that of a function the class it returns."""
+    if entry.is_importable:
+        assert ">>>" in reference.sections(entry.value).get("Examples", "")
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for name, value in {entry.heading: entry.value, **entry.methods()}.items():
         test = doctest.DocTestParser().get_doctest(inspect.getdoc(value), {}, name, None, None)
