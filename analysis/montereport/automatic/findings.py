@@ -220,9 +220,10 @@ class Findings:
             return ""
         if len(chosen) == 1:
             return f"at {self._names.scenario(min(chosen))}"
+        noun = "scenarios" if len(among) == len(scenarios) else "scenarios where this applies"
         if chosen == set(among):
-            return "in both scenarios" if len(among) == 2 else f"in all {len(among):,} scenarios"
-        share = f"in {len(chosen):,} of {count(len(among), 'scenario')}"
+            return f"in both {noun}" if len(among) == 2 else f"in all {len(among):,} {noun}"
+        share = f"in {len(chosen):,} of the {len(among):,} {noun}"
         for name, levels in self._outline.manifest.factors.items():
             used = {scenarios[k].levels[name] for k in chosen}
             if len(used) <= 4 and chosen == {k for k in among if scenarios[k].levels[name] in used}:

@@ -400,7 +400,10 @@ class Report:
             terms += " The *target* of a measure is its ideal value, such as 0 for a bias."
         verdicts, judged = [], list(self._results.verdicts.itertuples())
         for name in ("claim", "observation"):
-            if counts := Counter(row.verdict for row in judged if kind(row) == name):
+            counts = Counter(row.verdict for row in judged if kind(row) == name)
+            if counts.total() == 1:
+                verdicts.append(f"The study's one {name} is {next(iter(counts))}.")
+            elif counts:
                 shares = [f"{n} {'is' if n == 1 else 'are'} {x}" for x, n in counts.items()]
                 verdicts.append(f"Of the study's {count(counts.total(), name)}, {joined(shares)}.")
         return join(aim and f"**{aim}**", sentences(*size, terms), sentences(*verdicts))
