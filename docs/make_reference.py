@@ -22,7 +22,10 @@ import montestudy
 from montestudy import catalog, cli, models
 
 DOCS = Path(__file__).resolve().parent
-NOTICE = "<!-- Written by docs/make_reference.py. Edit the docstrings, and run `make docs`. -->"
+NOTICE = (
+    "<!-- Written by docs/make_reference.py. Edit the docstrings, and run `make docs`. -->\n"
+    "<!-- fmt:off -->"  # or ruff would reformat the examples
+)
 LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns")
 WIDTH = 100
 
