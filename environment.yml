@@ -30,6 +30,7 @@ dependencies:
   - lxml
   - msgspec
   - filelock
+  - packaging
   - platformdirs
   - psutil
   - threadpoolctl

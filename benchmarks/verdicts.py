@@ -16,12 +16,12 @@ import numpy as np
 from scipy import stats
 
 from montereport import above, below, equals
-from montereport.stats import formulas, judging
+from montereport.stats import claims, formulas
 from montereport.stats.claims import CONTRADICTED, SUPPORTED
 from montereport.stats.columns import Column, joined
 from montereport.stats.estimates import Z
 
-CRITICAL = judging.critical_z(1)
+CRITICAL = claims.critical_z(1)
 LIMIT, MARGIN = 0.001, 9  # the error rate allowed, and the margin in true MCSEs
 SIZES = 100, 1000, 10_000
 LAWS = {

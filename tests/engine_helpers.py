@@ -7,9 +7,11 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import montestudy
 from montestudy import Study, grid
@@ -206,3 +208,13 @@ class Held:
         """The id of a process that has reached the stop."""
         wait_for(lambda: any(self._waiting.iterdir()))
         return int(next(self._waiting.iterdir()).name)
+
+
+def workers_left():
+    """The ids of this process's children, but for the trackers that loky keeps until it exits."""
+    left = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            if any(name in str(child.cmdline()) for name in ("popen_loky", "watchdog")):
+                left.append(child.pid)
+    return left

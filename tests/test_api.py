@@ -6,7 +6,7 @@ import pytest
 
 import montestudy
 from montestudy import InputError, Study, grid
-from montestudy.engine.fingerprint import Fingerprint
+from montestudy.declare.fingerprint import Fingerprint
 
 study = Study(
     name="api",

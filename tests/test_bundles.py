@@ -1,5 +1,6 @@
 """Handing a study over, and verifying it somewhere else."""
 
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -8,9 +9,9 @@ import numpy as np
 import pytest
 
 import montestudy
-from engine_helpers import first, jitter, picky, run, toy, write
+from engine_helpers import edit, first, jitter, picky, run, toy, write
 from montestudy import InputError, grid, named
-from montestudy.runs import request, states
+from montestudy.store import status
 
 STUDY = """
     import numpy as np
@@ -105,9 +106,9 @@ def test_another_python_is_not_taken_for_an_edit(tmp_path, out, monkeypatch):
         study = Study(name="toy", draw=lambda rng: rng.random(), methods={"m": abs}, reps=3)
     """
     run(write(tmp_path / "toy.py", code), out)
-    monkeypatch.setattr(request, "source_digest", lambda path: "parsed otherwise")
+    monkeypatch.setattr(status, "content_digest", lambda path: "parsed otherwise")
     assert "the code in" in montestudy.status("toy", out=out)[0].detail
-    monkeypatch.setattr(states, "version", {"python": "3.99"}.get)
+    monkeypatch.setattr(status.libraries, "version", {"python": "3.99"}.get)
     detail = montestudy.status("toy", out=out)[0].detail
     assert "cannot be checked under another Python" in detail
     assert "the code in" not in detail
@@ -124,3 +125,16 @@ def test_a_study_with_no_file_cannot_be_bundled(out, tmp_path):
     with pytest.raises(InputError, match="needs the study's file"):
         montestudy.bundle("toy", tmp_path / "a.zip", out=out)
     assert not list(tmp_path.glob("*.zip"))
+
+
+def test_in_a_copy_of_a_project_the_copys_code_is_verified(tmp_path):
+    code = """
+        from montestudy import Study
+        study = Study(name="toy", draw=lambda rng: rng.random(), methods={"m": float}, reps=9)
+    """
+    run(write(tmp_path / "first" / "toy.py", code), tmp_path / "first" / "data")
+    copy = shutil.copytree(tmp_path / "first", tmp_path / "copy")
+    assert verify("toy", copy / "data").verdict == "same bits"
+    edit(copy / "toy.py", "rng.random()", "2 * rng.random()")
+    assert verify("toy", copy / "data").verdict == "different"
+    assert verify("toy", tmp_path / "first" / "data").verdict == "same bits"

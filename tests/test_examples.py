@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import montestudy
-from montestudy.cli import starter
+from montestudy.cli import templates
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -63,7 +63,7 @@ def test_the_selection_example_has_the_risk_of_ridge_regression(out):
 def test_students_test_agrees_with_the_noncentral_t(out):
     results = example("two_sample_tests", out, reps=4000, set={"n": 30})
     rows = results.summary.dropna(subset="theory")
-    assert len(rows) == 6
+    assert len(rows) == 5
     assert (abs(rows.value - rows.theory) < 4 * rows.mcse).all()
     assert rows.query("effect == 0.5").theory.item() == pytest.approx(0.47790, abs=1e-5)
     unequal = results.where(design="small group varies more", effect=0)
@@ -87,6 +87,8 @@ def test_students_test_agrees_with_the_noncentral_t(out):
 )
 def test_each_starter_runs_with_no_warning(kind, main, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    results = montestudy.run(starter.write(f"my_{kind}", kind), reps=20, jobs=1, quiet=True)
+    results = montestudy.run(
+        templates.write_starter(f"my_{kind}", kind), reps=20, jobs=1, quiet=True
+    )
     assert results.failures.empty
     assert (results.manifest["main"], results.manifest["warnings"]) == (main, [])

@@ -11,7 +11,7 @@ import pytest
 import montereport
 import montestudy
 import montestudy.models
-from montestudy.runs import request
+from montestudy.store import status
 
 ROOT = Path(__file__).parent.parent
 FILES = {
@@ -79,22 +79,25 @@ def test_there_is_no_circle_of_imports():
         ("montereport", ["montestudy"]),
         ("montestudy.engine", ["montereport.stats", "matplotlib", "scipy", "pandas"]),
         ("montestudy.models", ["montestudy.engine", "montereport"]),
-        ("montestudy.catalog", ["montestudy.engine", "montestudy.runs", "montereport"]),
+        (
+            "montestudy.catalog",
+            ["montestudy.engine", "montestudy.store", "montestudy.runs", "montereport"],
+        ),
     ],
 )
 def test_what_a_folder_never_imports(folder, forbidden):
-    modules = FILES.keys() - {"montestudy.engine.rlang.embedded"}  # loaded by a first call of R
+    modules = FILES.keys() - {"montestudy.engine.r.session"}  # loaded by a first call of R
     imported = {name for module in modules if within(module, folder) for name in imports(module)}
     assert imported
     assert [name for name in imported if any(within(name, each) for each in forbidden)] == []
 
 
 def test_a_change_to_any_code_that_shapes_the_tables_makes_them_stale():
-    reached, waiting = set(), {"montestudy.runs.running"}
+    reached, waiting = set(), {"montestudy.runs.run"}
     while waiting:
         reached |= waiting
         waiting = {name for module in waiting for name in imports(module) & FILES.keys()} - reached
-    digested = request.SHAPES_TABLES
+    digested = status.SHAPES_TABLES
     outside = {name for name in reached if not any(map(FILES[name].is_relative_to, digested))}
     outside = {name for name in outside if not within(name, "montereport.present")}  # only reads
     assert outside == {"montestudy", "montereport", "montestudy.errors"}

@@ -12,7 +12,7 @@ import pytest
 
 import montestudy
 from engine_helpers import run, tables, wait_for, write
-from montestudy.cli import starter
+from montestudy.cli import templates
 
 pytestmark = pytest.mark.slurm
 
@@ -75,7 +75,7 @@ def slurm(program):
 @pytest.fixture
 def file(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    return starter.write(request.node.name[5:15])
+    return templates.write_starter(request.node.name[5:15])
 
 
 def test_an_array_with_a_lost_shard_gives_the_bytes_of_one_run(file, fresh):

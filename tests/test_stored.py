@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import montestudy
-from montestudy.engine import assembly
-from montestudy.engine.store import Store
+from montestudy.store import assembly
+from montestudy.store.store import Store
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda p: p.name)

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from montereport.errors import Missing, ResultsError
 from montereport.io import manifest as manifests
-from montereport.io import tables
+from montereport.io import migrate, tables
 from montereport.io.exclusions import Codes
 from montereport.io.exclusions import write as write_exclusions
 from montereport.io.files import checksums
@@ -531,7 +531,7 @@ def load(name: str, out: str | Path = "data") -> Results:
     try:
         contents = json.loads((folder / manifests.FILE).read_bytes())
         manifests.check_format(contents, folder)
-        return Results(folder, manifests.decode(contents), contents)
+        return Results(folder, migrate.decode_manifest(contents), contents)
     except ResultsError:
         raise
     except (OSError, ValueError, KeyError, pa.ArrowException) as error:

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # __init__.pyi lists the public names. Each is imported on first use, so that `study --help` loads
 # nothing heavy, and a worker loads numba or pandas only if it needs them.

@@ -23,14 +23,14 @@ from .api import run as run
 from .api import shard as shard
 from .api import solve as solve
 from .api import status as status
-from .api import summarise as summarise
 from .api import verify as verify
 from .declare.design import grid as grid
+from .declare.families import vary as vary
+from .declare.levels import named as named
 from .declare.study import Study as Study
-from .engine.levels import named as named
-from .engine.rlang.declaring import r_method as r_method
-from .engine.tuning import vary as vary
+from .engine.r.method import r_method as r_method
 from .errors import InputError as InputError
 from .errors import RunError as RunError
+from .imported.summary import summarise as summarise
 
 __version__: str

@@ -1,33 +1,32 @@
-"""The functions behind the commands. docs/api.md is their reference."""
+"""The public functions. Each command of `study` calls one of them."""
 
 import math
-import shlex
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from montereport import results as _results
-from montereport.errors import ResultsError
+import montereport
+from montereport import Results, ResultsError
 from montereport.io.manifest import Manifest
-from montereport.results import Results
 from montestudy import bundling, catalog, reporting, targets
-from montestudy.declare.study import Study, check_name, whole
-from montestudy.engine import replay as _replay
-from montestudy.engine.plan import Plan
-from montestudy.engine.store import Store
-from montestudy.errors import InputError, unknown
-from montestudy.imported import features as _features
-from montestudy.imported import read, reshape, summary
-from montestudy.runs import describing, precision, running, sharding, solving, states, verifying
+from montestudy.declare.checks import whole
+from montestudy.declare.study import Study
+from montestudy.errors import InputError
+from montestudy.runs import precision, protect, shards
+from montestudy.runs.fill import Options
+from montestudy.runs.replay import Replay, replay_one
+from montestudy.runs.request import analysis_code
+from montestudy.runs.run import run_study
+from montestudy.runs.solve import REPS, Question, solve_for
+from montestudy.runs.verify import Verification, verify_tables
+from montestudy.store.keys import Plan
+from montestudy.store.status import Status, locate, status_of
+from montestudy.store.store import Store, study_names
 from montestudy.targets import Target
-
-Columns = str | Sequence[str] | None
-Values = float | str | Sequence[float | str] | None
 
 
 def run(
@@ -46,23 +45,66 @@ def run(
     force: bool = False,
     quiet: bool = False,
 ) -> Results:
-    """Run a Study, a built-in study's name or a file, computing only what `out` lacks."""
+    """Run a study, computing only the replicates that are not stored yet, and write its tables.
+
+    The results never depend on `jobs`, on `scheduler`, or on how often the run was interrupted.
+
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the name of a built-in one, or the path of a `.py` file that declares one.
+    reps : int, optional
+        The number of replicates in each scenario, in place of the study's own.
+    seed : int, optional
+        Replaces the study's own.
+    jobs : int, optional
+        The number of worker processes. The default is one for each core.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+    set : dict, optional
+        Other levels for some factors or parameters of `vary`, such as `{"n": [10, 20]}`.
+    methods : list of str, optional
+        Use only these methods.
+    mcse : float, optional
+        Add replicates to each scenario until the Monte Carlo standard error of the study's main
+        measure is at most this.
+    max_reps : int, optional
+        The most replicates that `mcse` may use in a scenario. The default is 1,000,000.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the computing.
+    timeout : float, optional
+        The most seconds for one call of a method, in place of the study's own limit.
+    force : bool, default False
+        Compute the replicates again even if they are stored, and replace the folder's tables even
+        if they are those of another study.
+    quiet : bool, default False
+        Show no progress. Warnings then become Python warnings.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        If the declaration, an option or a file is wrong.
+    RunError
+        If the run cannot be finished, as when a method fails every time. Finished work is kept.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> results = montestudy.run(study, reps=100, jobs=1, quiet=True)
+    >>> len(results.replicates)
+    100
+    """
     source = targets.find(study)
     if reps is None and max_reps is not None:
         reps = min(source.study.reps, whole("max_reps", max_reps, 1))
-    configured = source.configure(reps, seed, set, methods, timeout)
-    goal = precision.goal(mcse, max_reps, configured.reps)
-    source = source.run_with(configured, set or (), goal)
-    return running.run(
-        source,
-        configured,
-        Path(out),
-        goal=goal,
-        jobs=jobs,
-        scheduler=scheduler,
-        force=force,
-        quiet=quiet,
-    )
+    source = source.configure(reps, seed, set, methods, timeout)
+    goal = precision.goal(mcse, max_reps, source.study.reps)
+    return run_study(source, Options(Path(out), jobs, quiet, scheduler), goal, force)
 
 
 def shard(
@@ -79,13 +121,32 @@ def shard(
     timeout: float | None = None,
     quiet: bool = False,
 ) -> None:
-    """Compute one of `count` shares of what `out` lacks, numbered from 1, and publish nothing."""
+    """Compute one share of a run, as one job of a job array does. `merge` joins the shares.
+
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the name of a built-in one, or the path of a `.py` file that declares one.
+    number : int
+        Which share to compute, from 1 to `count`.
+    count : int
+        The number of shares. Each has about the same part of every scenario.
+    reps, seed, jobs, out, set, methods, timeout, quiet
+        As for `run`. Give every shard and the merge the same `reps`, `seed`, `set` and `methods`.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> for number in (1, 2):
+    ...     montestudy.shard(study, number, 2, reps=100, jobs=1, quiet=True)
+    >>> len(montestudy.merge(study, reps=100, jobs=1, quiet=True).replicates)
+    100
+    """
     if whole("A shard's number", number, 1) > whole("The number of shards", count, 1):
         raise InputError(f"There is no shard {number} among {count}.")
-    source = targets.find(study)
-    configured = source.configure(reps, seed, set, methods, timeout)
-    source = source.run_with(configured, set or (), None)
-    sharding.run(source, configured, Path(out), int(number), int(count), jobs, quiet)
+    source = targets.find(study).configure(reps, seed, set, methods, timeout)
+    shards.run_shard(source, int(number), int(count), Options(Path(out), jobs, quiet))
 
 
 def merge(
@@ -100,20 +161,35 @@ def merge(
     timeout: float | None = None,
     quiet: bool = False,
 ) -> Results:
-    """Take into `out` the work of its shards and of other results folders, and publish it."""
-    source = targets.find(study)
-    configured = source.configure(reps, seed, set, methods, timeout)
-    return running.run(
-        source.run_with(configured, set or (), None),
-        configured,
-        Path(out),
-        goal=None,
-        jobs=jobs,
-        scheduler=None,
-        force=False,
-        quiet=quiet,
-        merged=[Path(folder) for folder in folders],
-    )
+    """Join the work of shards and of other results folders, and write the tables.
+
+    If any replicate is missing, it writes no table, and names the shards to run again.
+
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the name of a built-in one, or the path of a `.py` file that declares one.
+    *folders : path
+        Other results folders that hold work of this study. They are only read. The shards in
+        `out` are found without being named.
+    reps, seed, jobs, out, set, methods, timeout, quiet
+        As for `run`. Give every shard and the merge the same `reps`, `seed`, `set` and `methods`.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> montestudy.shard(study, 1, 2, out="here", jobs=1, quiet=True)
+    >>> montestudy.shard(study, 2, 2, out="there", jobs=1, quiet=True)
+    >>> len(montestudy.merge(study, "there", out="here", jobs=1, quiet=True).replicates)
+    1000
+    """
+    source = targets.find(study).configure(reps, seed, set, methods, timeout)
+    return run_study(source, Options(Path(out), jobs, quiet), merged=[*map(Path, folders)])
 
 
 def solve(
@@ -124,7 +200,7 @@ def solve(
     measure: str,
     target: float,
     outcome: str | None = None,
-    reps: int = solving.REPS,
+    reps: int = REPS,
     seed: int | None = None,
     jobs: int | None = None,
     out: str | Path = "data",
@@ -132,29 +208,98 @@ def solve(
     methods: Sequence[str] | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """The level of a numeric factor at which a monotone measure meets a target, with its interval.
+    """Find the level of a factor at which a measure meets a target, such as n for 80% power.
 
-    There is a row for each method and each combination of the other factors, and each row uses at
-    most `reps` replicates. They are stored, and the study's tables stay as they are.
+    The replicates are stored, and the study's tables stay as they are.
+
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the name of a built-in one, or the path of a `.py` file that declares one.
+    factor : str
+        A factor whose levels are numbers.
+    between : (float, float)
+        The range to search. If both ends and the factor's levels are integers, only whole numbers
+        are tried.
+    measure : str
+        A measure that rises or falls steadily with the factor.
+    target : float
+        The value that the measure should have.
+    outcome : str, optional
+        The outcome of which it is a measure. The default is the study's main one.
+    reps : int, default 20000
+        The most replicates to use for each row of the result.
+    seed : int, optional
+        Replaces the study's own.
+    jobs : int, optional
+        The number of worker processes. The default is one for each core.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+    set : dict, optional
+        Other levels for some factors or parameters of `vary`, such as `{"n": [10, 20]}`.
+    methods : list of str, optional
+        Use only these methods.
+    quiet : bool, default False
+        Show no progress. Warnings then become Python warnings.
+
+    Returns
+    -------
+    DataFrame
+        A row for each method and each combination of the other factors. It has the solution under
+        the factor's name, its 95% interval from `lower` to `upper`, the `n_reps` that were used,
+        and a `note` if something is amiss.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(
+    ...     name="z-test",
+    ...     scenarios=montestudy.grid(n=10),
+    ...     draw=lambda rng, size, n: rng.normal(0.5, n**-0.5, size),
+    ...     methods={"z": lambda x, n: {"estimate": x, "se": 0 * x + n**-0.5}},
+    ...     batched=True,
+    ... )
+    >>> options = {"measure": "power", "target": 0.8, "jobs": 1, "quiet": True}
+    >>> print(montestudy.solve(study, "n", between=(5, 200), **options).n.between(31, 33).all())
+    True
     """
-    source = targets.find(study)
-    question = solving.Question(factor, between, measure, target, outcome, reps)
-    configured = source.configure(None, seed, set, methods)
-    return solving.solve(source, configured, question, Path(out), jobs, quiet)
+    source = targets.find(study).configure(None, seed, set, methods)
+    question = Question(factor, between, measure, target, outcome, reps)
+    return solve_for(source, question, Options(Path(out), jobs, quiet))
 
 
 def load(study: Target, *, out: str | Path = "data") -> Results:
-    """The tables of the last completed run. Given a name, this runs no code."""
-    if targets.is_file(study):
-        study = targets.find(study).study
-    name = _name(study, Path(out))
+    """Open the results of a study's last completed run.
+
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the path of its `.py` file, or the name of a study that has results.
+        Given a name, this runs none of the study's code. Views of the results then lack the
+        study's own measures and claims.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> results = montestudy.run(study, reps=100, jobs=1, quiet=True)
+    >>> montestudy.load("u").methods
+    ['u']
+    """
+    name, source = targets.identify(study, Path(out))
     try:
         Store(Path(out) / name).recover()
-        results = _results.load(name, out)
+        results = montereport.load(name, out)
     except ResultsError as error:
         raise InputError(str(error)) from None
-    if isinstance(study, Study):
-        results.code = describing.code(study)
+    if source:
+        results.code = analysis_code(source.study)
     return results
 
 
@@ -166,32 +311,86 @@ def replay(
     methods: Sequence[str] | None = None,
     seed: int | None = None,
     out: str | Path = "data",
-) -> _replay.Replay:
-    """Rebuild one replicate and run the methods on it here.
+) -> Replay:
+    """Draw one replicate again and run the methods on it, in this process, to look at a failure.
 
-    The seed, and levels that are not given, are those of the last run in `out`.
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the name of a built-in one, or the path of a `.py` file that declares one.
+    rep : int
+        The number of the replicate, from 0.
+    set : dict, optional
+        One level for each factor that has several, which together choose the scenario.
+    methods : list of str, optional
+        Use only these methods.
+    seed : int, optional
+        The default is the seed of the last run.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+
+    Returns
+    -------
+    Replay
+        The data, and each method's outcomes, warnings or exception.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> results = montestudy.run(study, reps=100, jobs=1, quiet=True)
+    >>> print(montestudy.replay(study, rep=7).data == results.replicates.estimate[7])
+    True
     """
     source = targets.find(study)
     store = Store(Path(out) / source.study.name)
     last = store.request() or store.manifest()
-    if seed is None and last and last.declared_seed == source.study.seed:
+    if seed is None and last and last.dependencies.declared_seed == source.study.seed:
         seed = last.seed
     levels = _changed_levels(source.study, last) | dict(set or {})
-    return _replay.replay(Plan(source.configure(None, seed, levels, methods)), rep)
+    plan = Plan(source.configure(None, seed, levels, methods))
+    _check_not_rounded(plan.scenarios[0], last.factors if last else {})
+    return replay_one(plan, rep)
 
 
 def bundle(
     study: Target, to: str | Path, *, format: str | None = None, out: str | Path = "data"
 ) -> Path:
-    """Write a zip file of a study's code, inputs, versions, tables and report."""
+    """Write a zip file with which a reviewer can read a study and verify it.
+
+    It holds the study's files and declared inputs, the tables, the report and the versions of the
+    libraries. The results must be complete, and the files must lie inside the working folder.
+
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the path of its `.py` file, or the name of a study that has results.
+    to : path
+        The file to write. Its name ends in `.zip`.
+    format : str, optional
+        The format of the report: `"html"`, `"pdf"`, `"docx"` or `"none"`. The default is the
+        first two.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+
+    Returns
+    -------
+    Path
+        The zip file.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> montestudy.bundle("location", "location.zip")  # doctest: +SKIP
+    """
     if Path(to).suffix.lower() != ".zip":
         raise InputError(f"A bundle's name ends in .zip, unlike {to}.")
     formats, results = () if format == "none" else reporting.formats(format), load(study, out=out)
-    (found,) = status(study, out=out)
-    if found.state != "complete":
-        raise InputError(f"{found.name} is {found.state}: {found.detail}. Run it, then bundle it.")
-    for doubt in bundling.write(results, formats, Path(to)):
-        warnings.warn(doubt, stacklevel=2)
+    (now,) = status(study, out=out)
+    if now.state != "complete":
+        raise InputError(f"{now.name} is {now.state}: {now.detail}. Run it, then bundle it.")
+    for warning in bundling.write(results, formats, Path(to)):
+        warnings.warn(warning, stacklevel=2)
     return Path(to)
 
 
@@ -202,40 +401,109 @@ def verify(
     jobs: int | None = None,
     out: str | Path = "data",
     quiet: bool = False,
-) -> verifying.Verification:
-    """Compute a sample of the published replicates again, or all, and compare. It runs the code."""
-    given = isinstance(study, Study) or targets.is_file(study)
-    source = targets.find(study) if given else None
-    results = load(source.study.name if source else study, out=out)
+) -> Verification:
+    """Compute some of a study's published replicates again, and compare them with its table.
+
+    This runs the study's code, so read a stranger's code first. It stores nothing.
+
+    Parameters
+    ----------
+    study : Study, str or path
+        A `Study`, the path of its `.py` file, or the name of a study that has results.
+        For a name, the file that is run is the one beside the results.
+    all : bool, default False
+        Compute every replicate. The default is a random 2% of each scenario, from 3 to 20.
+    jobs : int, optional
+        The number of worker processes. The default is one for each core.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+    quiet : bool, default False
+        Show no progress. Warnings then become Python warnings.
+
+    Returns
+    -------
+    Verification
+        Its `verdict` is `"same bits"`, `"same within rounding"` or `"different"`.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> results = montestudy.run(study, reps=100, jobs=1, quiet=True)
+    >>> montestudy.verify(study, jobs=1, quiet=True).verdict
+    'same bits'
+    """
+    name, source = targets.identify(study, Path(out))
+    results = load(name, out=out)
     record = results.record
     if not (source or record.built_in or record.file):
-        raise InputError(f"{record.name} was run from Python, so hand its Study to verify().")
-    source = source or targets.find(record.file or record.name)
+        raise InputError(f"{name} was run from Python, so pass its Study to verify().")
+    if source is None:
+        source = targets.find(locate(record.file, record, results.folder) if record.file else name)
     levels = _changed_levels(source.study, record)
-    configured = source.configure(None, record.seed, levels, record.methods, record.timeout)
-    return verifying.verify(configured, results.folder, all, jobs, quiet)
+    source = source.configure(None, record.seed, levels, record.methods, record.timeout)
+    return verify_tables(source, results, all, Options(Path(out), jobs, quiet))
 
 
-def status(*studies: Target, out: str | Path = "data") -> list[states.Status]:
-    """Whether results are complete, partial or stale. With no study, all that are in `out`."""
-    found = []
-    for target in studies or dict.fromkeys([*catalog.TITLES, *states.names_in(Path(out))]):
-        given = isinstance(target, Study) or targets.is_file(target)
-        source = targets.find(target) if given else None
-        name = source.study.name if source else _name(target, Path(out))
-        found.append(states.status(name, Path(out), partial(targets.behind, given=source)))
-    return found
+def status(*studies: Target, out: str | Path = "data") -> list[Status]:
+    """Say whether results are complete, partial, stale or damaged, and why.
+
+    Parameters
+    ----------
+    *studies : Study, str or path
+        The default is every built-in study, and all others in `out`. Given a name, this runs none
+        of the study's code, and any edit to that code counts as a change.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+
+    Returns
+    -------
+    list of Status
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> results = montestudy.run(study, reps=100, jobs=1, quiet=True)
+    >>> montestudy.status(study)
+    [Status(name='u', state='complete', detail='100 rows, seed 1')]
+    """
+    chosen = studies or dict.fromkeys([*catalog.TITLES, *study_names(Path(out))])
+    identified = (targets.identify(target, Path(out)) for target in chosen)
+    return [status_of(name, Path(out), source) for name, source in identified]
 
 
 def prune(*studies: Target, out: str | Path = "data") -> int:
-    """Delete the stored work that neither the tables nor an unfinished run use. Returns bytes."""
-    freed, stored = 0, states.names_in(Path(out))
-    for name in [_name(study, Path(out)) for study in studies] if studies else stored:
+    """Delete the stored work of earlier code, and of trials with other seeds or levels.
+
+    It keeps the work behind the current tables, the declared design, an unfinished run and `solve`.
+
+    Parameters
+    ----------
+    *studies : Study, str or path
+        The default is every study in `out`.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+
+    Returns
+    -------
+    int
+        The number of bytes that were freed.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+    >>> trial = montestudy.run(study, seed=2, reps=100, jobs=1, quiet=True)
+    >>> results = montestudy.run(study, reps=100, jobs=1, quiet=True)
+    >>> montestudy.prune(study) > 0
+    True
+    """
+    freed, stored = 0, study_names(Path(out))
+    for name in [targets.identify(study, Path(out))[0] for study in studies] or stored:
         if name in stored:
             with Store(Path(out) / name).locked() as store:
-                records = filter(None, [store.manifest(), store.request()])
-                scenarios = [scenario for record in records for scenario in record.scenarios]
-                freed += store.prune({key for each in scenarios for key in each.keys.values()})
+                freed += protect.prune(store)
     return freed
 
 
@@ -245,62 +513,35 @@ def report(
     out: str | Path = "data",
     to: str | Path = "output",
 ) -> list[Path]:
-    """Render a report for each study or, with none named, the book. Returns the files."""
+    """Render a report for each study or, if none is named, the book. This needs Quarto.
+
+    A report is made from the tables, and never runs the study.
+
+    Parameters
+    ----------
+    *studies : Study, str, path or Results
+        The studies, or their results. A view of results may be given too.
+    format : str, optional
+        `"html"`, `"pdf"` or `"docx"`. The default is the first two.
+    out : path, default "data"
+        The results folder. Each study has a folder inside it, named after the study.
+    to : path, default "output"
+        The folder for the reports.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> montestudy.report("outliers", format="html")  # doctest: +SKIP
+    """
     formats = reporting.formats(format)
-    chosen = studies or list(catalog.TITLES)
-    results = [s if isinstance(s, Results) else load(s, out=out) for s in chosen]
+    chosen = studies or catalog.TITLES
+    results = [x if isinstance(x, Results) else load(x, out=out) for x in chosen]
     return reporting.render(results, formats, Path(to), as_book=not studies)
-
-
-def summarise(
-    table: read.Sources,
-    *,
-    estimate: Columns = None,
-    truth: Values = None,
-    se: Columns = None,
-    variance: Columns = None,
-    df: Values = None,
-    lower: Columns = None,
-    upper: Columns = None,
-    p_value: Columns = None,
-    method: Columns = None,
-    rep: Columns = None,
-    by: Columns = (),
-    wide: bool = False,
-    reference: str | None = None,
-    level: float = 0.95,
-    null: float = 0.0,
-    to: str | Path | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
-    sheet: str | None = None,
-) -> Results:
-    """Analyse estimates that another tool made. docs/own-results.md describes each argument."""
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise InputError(f"The level lies between 0 and 1, such as 0.95, unlike {level!r}.")
-    if not (isinstance(null, Real) and math.isfinite(null)):
-        raise InputError(f"The null value must be a finite number, not {null!r}.")
-    if to is not None:
-        reporting.check(Path(to), *(table if isinstance(table, list | tuple) else [table]))
-    layout = read.Layout(separator, decimal, encoding, header_row, sheet)
-    given = {"estimate": estimate, "truth": truth, "se": se, "variance": variance, "df": df}
-    given |= {"method": method, "lower": lower, "upper": upper, "p_value": p_value, "rep": rep}
-    lists = {role: _listed(value) for role, value in (given | {"by": by}).items()}
-    lists |= {"truth": _each(truth), "df": _each(df)}  # the number 0 is never the column "0"
-    if not (lists["estimate"] or lists["p_value"]):
-        raise InputError("A table needs --estimate COL, or for tests alone --p-value COL.")
-    settings = {"reference": reference, "level": float(level), "null": float(null)}
-    whole_names = ["rep", "by"] if wide else ["estimate", "se", "p_value", "method", "rep", "by"]
-    wanted = [name for role in whole_names for names in lists[role] for name in names.split(",")]
-    found = read.read_several(table, wanted, layout)
-    command = _command("summary", table, lists | {"wide": wide} | settings | vars(layout))
-    long, roles, factors = reshape.lengthened(found, lists, lists.pop("by"), wide)
-    results = summary.summarise(long, summary.gather(long, roles, factors), settings, command)
-    if to is not None:
-        reporting.save(results, Path(to))
-    return results
 
 
 def compare(
@@ -324,28 +565,117 @@ def compare(
     header_row: int | None = None,
     sheet: str | None = None,
 ) -> Results:
-    """Compare six classifiers on a table of data. docs/own-data.md describes each argument."""
-    from montestudy.imported import comparison
+    """Compare six classifiers on a table of your own data.
 
-    if name in catalog.TITLES:
-        raise InputError(f"'{name}' is a built-in study, whose results these would replace.")
-    features, categorical, exclude = _listed(features), _listed(categorical), _listed(exclude)
-    sizes = [whole("A training size", n, 1) for n in sizes]
-    layout = read.Layout(separator, decimal, encoding, header_row, sheet)
-    found = read.read(table, _listed([target, *features, *categorical]), layout)
-    data, exhibits = _features.prepare(found, target, features, categorical, exclude, group)
-    options: dict[str, Any] = {"target": target, "features": features, "categorical": categorical}
-    options |= {
-        "exclude": exclude,
-        "group": group,
-        "sizes": sizes,
-        "reps": reps,
-        "seed": seed,
-        "name": None if name == "compare" else name,
-    }
-    command = _command("compare", table, options | vars(layout))
-    study = comparison.declare(data, name, sizes, found, target, command, exhibits)
-    return run(study, reps=reps, seed=seed, jobs=jobs, out=out, quiet=quiet)
+    The classifiers are LDA, QDA, naive Bayes, logistic regression, shrunken LDA and penalised
+    logistic regression. None is tuned. Each replicate puts the rows in a random order, stratified
+    by class, trains on the first n, and tests on the next 2,000 or all that remain. It does so
+    again with outliers, and with flipped labels, in 5% of the training rows. All methods and
+    scenarios share that order, so all differences are paired.
+
+    The results are conditional on the table. An MCSE covers the random choice of training rows,
+    and not the chance that gave you this table. This is an ordinary study, so a rerun computes
+    only what is missing, and `montestudy.report(results)` writes its report.
+
+    Parameters
+    ----------
+    table : path or DataFrame
+        A file's name ends in `.csv`, `.tsv` or `.txt` (perhaps followed by `.gz`, `.bz2`, `.xz` or
+        `.zip`), `.xlsx`, `.parquet`, `.feather`, `.dta`, `.rds`, `.rda` or `.RData`.
+        The table needs 20 rows and 2 to 20 classes. It may give up to 200 features, counting
+        indicators, and 5 million values.
+    target : str
+        The column of class labels, as text or numbers. Rows without a label, and classes with
+        fewer than 5 rows, are left out.
+    features : str or list of str, optional
+        The columns to use. The default is all others, except those that identify rows, hold codes,
+        have one value, or hold text with more than 20 values. Numbers are standardised by the
+        training rows, and a missing number gets their median. Text becomes indicators.
+    categorical : str or list of str, optional
+        Features to treat as categories, although they hold numbers or many values.
+    exclude : str or list of str, optional
+        Columns that are not features.
+    group : str, optional
+        A column that says which rows are related, such as those of one patient. No group is both
+        trained and tested on, and training sets are then not stratified.
+    sizes : list of int, optional
+        The training sizes. The default is five in geometric steps, from about twice the number of
+        features to 80% of the rows or 2,000.
+    reps : int, optional
+        The number of training sets of each size. The default is 200.
+    seed : int, optional
+        The seed. The default is 1. The order of the table's rows and columns has no effect.
+    jobs : int, optional
+        The number of worker processes, as for `run`.
+    name : str, default "compare"
+        The name of the results and of the report. Give one to keep several comparisons. It is
+        part of the seed, and may not be that of a built-in study.
+    out : path, default "data"
+        The folder for results. The tables go into `out/name`.
+    quiet : bool, default False
+        Show no progress.
+    separator : str, optional
+        The character between the fields of a text file, or `"tab"` or `"space"`. A comma,
+        semicolon, tab or bar is detected.
+    decimal : str, optional
+        The decimal mark, `"."` or `","`. It is detected if the numbers show it beyond doubt.
+    encoding : str, optional
+        The encoding of a text file, such as `"cp1252"`. The default is UTF-8, and no other is
+        guessed.
+    header_row : int, optional
+        The row with the columns' names, counted from 1 with blank rows included. By default it is
+        the row among the first 50 that holds the names that you gave.
+    sheet : str, optional
+        The sheet of a workbook, or the data frame of an `.rda` file. The default is the visible
+        sheet that holds the names that you gave.
+
+    Returns
+    -------
+    Results
+        Its factors are `n` and `contamination` (`"none"`, `"outliers"` if a feature is numeric,
+        and `"flipped labels"`). Its outcomes are:
+
+        - `test_error`: the share of test rows that are misclassified.
+        - `balanced_error`: the average of the classes' own error rates.
+        - `singular`: 1 if a covariance was singular.
+        - `separated`: 1 if the training rows were separable, so that no logistic estimate exists.
+        - `unconverged`: 1 if the logistic fit for three or more classes took all its 1,000 steps.
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, the table is too small or too large, or it can be read in more than
+        one way.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import montestudy
+    >>> table = pd.DataFrame({"x": [k / 7 for k in range(40)], "y": ["a"] * 20 + ["b"] * 20})
+    >>> results = montestudy.compare(table, target="y", sizes=[20], reps=5, jobs=1, quiet=True)
+    >>> results.at(method="lda", contamination="none").mean("test_error").value < 0.2
+    True
+    """
+    from montestudy.imported.comparison import declare_comparison  # scikit-learn is slow to import
+
+    study = declare_comparison(
+        table,
+        target=target,
+        features=features,
+        categorical=categorical,
+        exclude=exclude,
+        group=group,
+        sizes=sizes,
+        reps=reps,
+        seed=seed,
+        name=name,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        header_row=header_row,
+        sheet=sheet,
+    )
+    return run(study, jobs=jobs, out=out, quiet=quiet)
 
 
 def _changed_levels(study: Study, last: Manifest | None) -> dict[str, Any]:
@@ -362,36 +692,14 @@ def _differs(study: Study, parameter: str, levels: list[Any]) -> bool:
     return declared is not None and any(level not in declared.values() for level in levels)
 
 
-def _each(given: Any) -> list[Any]:
-    given = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-    return [one for one in given if one is not None]
-
-
-def _listed(names: Any) -> list[str]:
-    return [str(name) for name in _each(names)]
-
-
-def _command(verb: str, table: read.Sources, options: Mapping[str, Any]) -> str | None:
-    """The command that repeats a call, if its table is in files."""
-    if isinstance(table, pd.DataFrame):
-        return None
-    words = ["study", verb, *(Path(file).absolute().name for file in _listed(table))]
-    for name, value in options.items():
-        flag = f"--{name.replace('_', '-')}"
-        if isinstance(value, bool):
-            words += [flag] * value
-        elif text := ",".join(_listed(value)):
-            words += [flag, text]
-    return shlex.join(words)
-
-
-def _name(study: Target, out: Path) -> str:
-    if isinstance(study, Study) or targets.is_file(study):
-        return targets.find(study).study.name
-    check_name(str(study))
-    known = dict.fromkeys([*catalog.TITLES, *states.names_in(out)])
-    if str(study) not in known:
-        raise InputError(
-            f"There are no results of '{study}' in {out}. {unknown('study', study, known)}"
-        )
-    return str(study)
+def _check_not_rounded(scenario: Mapping[str, Any], run_levels: Mapping[str, list[Any]]) -> None:
+    """A level that is typed as the tables print it may be another number, with another stream."""
+    for factor, level in scenario.items():
+        known = run_levels.get(factor, [level])
+        if isinstance(level, float) and level not in known:
+            for other in known:
+                if isinstance(other, Real) and math.isclose(level, other, rel_tol=5e-3):
+                    raise InputError(
+                        f"{factor}={level} was never run. For the scenario that was, give the "
+                        f"level in full: --set {factor}={other!r}"
+                    )

@@ -1,6 +1,6 @@
 """Write one archive with all that a reviewer needs to read a study, and to verify it."""
 
-import importlib.metadata
+import os
 import shlex
 import tempfile
 import zipfile
@@ -13,8 +13,10 @@ from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest
 from montereport.results import Results
 from montestudy import reporting
-from montestudy.engine.rlang.installation import is_of_r
+from montestudy.engine.libraries import packages_of
+from montestudy.engine.r.installation import is_of_r
 from montestudy.errors import InputError
+from montestudy.store.status import locate
 
 
 def write(results: Results, formats: Sequence[str], to: Path) -> list[str]:
@@ -22,8 +24,8 @@ def write(results: Results, formats: Sequence[str], to: Path) -> list[str]:
     record, data = results.record, f"data/{results.name}"
     if not (record.file or record.built_in):
         raise InputError("A bundle needs the study's file. Put it in one, and run that.")
-    own = {_inside(path): Path(path) for path in (*record.sources, *record.inputs)}
-    portable = _without_paths(record, data)
+    own = {_inside(path): path for path in _own_files(record, results.folder)}
+    portable = _without_paths(record, results.folder, data)
     tables = {f"{data}/{name}": results.folder / name for name in record.files}
     texts = {
         "README.md": _readme(portable),
@@ -42,13 +44,28 @@ def write(results: Results, formats: Sequence[str], to: Path) -> list[str]:
         read = {name: files[name].read_bytes() for name in readable}
     read |= {name: text.encode() for name, text in texts.items()}
     read["a failure's message"] = "".join(results.failures.message.dropna()).encode()
-    places = [str(path).encode() + b"/" for path in (Path.cwd(), Path.home()) if path.name]
+    places = [f"{path}{os.sep}".encode() for path in (Path.cwd(), Path.home()) if path.name]
     naming = [name for name, content in read.items() if any(at in content for at in places)]
-    return [f"Your code puts a path of this machine in {', '.join(naming)}."] if naming else []
+    warnings = [f"Your code puts a path of this machine in {', '.join(naming)}."] if naming else []
+    read_files = (locate(file, record, results.folder) for file in record.dependencies.reads)
+    if left_out := [x.name for x in read_files if x.is_file() and x not in own.values()]:
+        warnings.append(
+            f"The study reads {', '.join(left_out[:5])}, which the bundle does not hold. To hand "
+            "a file over, list it in the study's `inputs`."
+        )
+    return warnings
 
 
-def _inside(path: str) -> str:
-    file = Path(path).resolve()
+def _own_files(record: Manifest, folder: Path) -> list[Path]:
+    """The study's code and its declared inputs. A built-in study's come with montestudy."""
+    recorded = record.dependencies
+    files = [] if record.built_in else [*recorded.sources, *recorded.inputs]
+    return [locate(file, record, folder) for file in files]
+
+
+def _inside(path: Path) -> str:
+    """A symbolic link goes into the bundle as a file, under its own name."""
+    file = Path(os.path.normpath(path.absolute()))
     if not file.is_relative_to(Path.cwd()):
         raise InputError(
             f"The study uses {file}, which is outside the working folder. Run and bundle it from a "
@@ -57,33 +74,49 @@ def _inside(path: str) -> str:
     return file.relative_to(Path.cwd()).as_posix()
 
 
-def _without_paths(record: Manifest, data: str) -> Manifest:
-    return msgspec.structs.replace(
-        record,
-        file=record.file and _inside(record.file),
-        folder=data,
-        sources={_inside(path): at for path, at in record.sources.items()},
-        inputs={_inside(path): at for path, at in record.inputs.items()},
+def _without_paths(record: Manifest, folder: Path, data: str) -> Manifest:
+    """With nothing about this machine's other files or its environment variables."""
+
+    def relative(files: dict[str, str]) -> dict[str, str]:
+        own = {} if record.built_in else files
+        return {_inside(locate(file, record, folder)): content for file, content in own.items()}
+
+    recorded = record.dependencies
+    dependencies = msgspec.structs.replace(
+        recorded,
+        methods={
+            method: {x: part for x, part in depends.items() if not x.startswith("the environment")}
+            for method, depends in recorded.methods.items()
+        },
+        sources=relative(recorded.sources),
+        inputs=relative(recorded.inputs),
+        reads={},
+        variables={},
     )
+    file = record.file and _inside(locate(record.file, record, folder))
+    return msgspec.structs.replace(record, file=file, folder=data, dependencies=dependencies)
 
 
 def _requirements(record: Manifest) -> Iterable[str]:
     """By the names under which they are installed, such as scikit-learn for sklearn."""
-    packages = importlib.metadata.packages_distributions()
     yield f"# Python {record.libraries['python']}"
-    yield f"montestudy{'[r]' * ('R' in record.libraries)}=={record.montestudy}"
+    yield f"montestudy{'[r]' if 'R' in record.libraries else ''}=={record.montestudy}"
     for library, version in sorted(record.libraries.items()):
         if is_of_r(library):
             yield f"# {library} {version}"
-        elif library in packages:
-            yield f"{packages[library][0]}=={version}"
+        elif library != "python":
+            yield f"{packages_of(library)[0]}=={version}"
+    direct = {name for x in record.libraries if not is_of_r(x) for name in packages_of(x)}
+    for package, version in record.dependencies.packages.items():
+        if package not in direct and version != "none":
+            yield f"{package}=={version}"
 
 
 def _readme(record: Manifest) -> str:
     target = shlex.quote(record.file or record.name)
     _, _, _, *options = shlex.split(str(record.command))
     in_r = [f"{name} {number}" for name, number in record.libraries.items() if is_of_r(name)]
-    needs_r = f"\nSome methods are in R. Install these first: {', '.join(in_r)}." * bool(in_r)
+    needs_r = f"\nSome methods are in R. Install these first: {', '.join(in_r)}." if in_r else ""
     return f"""\
 # {record.name}
 

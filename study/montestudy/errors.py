@@ -5,11 +5,28 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """The declaration, an option or a file is wrong. The command line exits with status 2."""
+    """The declaration, an option or a file is wrong. The command line exits with status 2.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> montestudy.grid(n=[])
+    Traceback (most recent call last):
+    montestudy.errors.InputError: 'n' has no level.
+    """
 
 
 class RunError(RuntimeError):
-    """A valid run could not be finished. The command line exits with status 1."""
+    """A run or a report could not be finished. The command line exits with status 1.
+
+    Examples
+    --------
+    >>> import montestudy
+    >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"bad": len})
+    >>> montestudy.run(study, jobs=1, quiet=True)
+    Traceback (most recent call last):
+    montestudy.errors.RunError: Method 'bad' fails every time, so the run was stopped...
+    """
 
 
 def unknown(what: str, name: object, known: Iterable[object]) -> InputError:

@@ -23,7 +23,7 @@ def test_a_block_too_large_for_the_memory_is_refused(out):
 
 
 def test_a_data_set_that_cannot_be_allocated_stops_the_run(batched, out):
-    with pytest.raises((InputError, RunError), match="memory"):
+    with pytest.raises((InputError, RunError), match=r"[Mm]emory"):
         run(toy(batched), out, set={"n": [10**15]})
     assert not parts(out)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from engine_helpers import first, run, tables, toy
 from montestudy import InputError, grid
 from montestudy.declare.design import identity, normalise, override
 
@@ -10,7 +11,7 @@ def test_a_grid_crosses_levels_and_takes_single_values():
 
 
 def test_each_factor_gets_one_plain_type_and_repeats_are_dropped():
-    rows = normalise(grid(a=[1, 1.0, 2.5], b=np.array([4]), c=np.True_))
+    rows = normalise(grid(a=[1.0, 1.0, 2.5], b=np.array([4]), c=np.True_))
     assert [tuple(map(type, row.values())) for row in rows] == [(float, int, bool)] * 2
 
 
@@ -64,3 +65,34 @@ def test_wrong_levels_are_refused(changes, message):
 def test_an_enormous_grid_is_refused_before_it_is_built():
     with pytest.raises(InputError, match="1,000,000,000 scenarios"):
         grid(a=range(1000), b=range(1000), c=range(1000))
+
+
+def test_an_integer_among_decimals_reaches_functions_as_it_was_written(out):
+    study = toy(
+        scenarios=grid(share=[1, 0.5]),
+        draw=lambda rng, share: (rng.random(), share),
+        methods={"is_integer": lambda data: isinstance(data[1], int)},
+        truth=lambda share: float(isinstance(share, int)),
+        reps=2,
+    )
+    for levels in ({}, {"share": ["1.0", "2", "0.25"]}):
+        results = run(study, out, set=levels)
+        rows = results.replicates
+        assert rows.share.dtype == float
+        assert list(rows.estimate) == list(rows.share >= 1)
+        assert set(results.summary.query("measure == 'bias'").value) == {0}
+    with pytest.raises(InputError, match=r"both 1 and 1\.0"):
+        grid(share=[1, 1.0])
+
+
+def test_a_level_has_the_same_results_beside_any_others(out, fresh):
+    def draw(rng, centre):
+        x = np.full(2, centre)
+        x[0] = rng.uniform()  # an array of integers cuts this to 0
+        return x
+
+    study = toy(scenarios=grid(centre=[2, 3]), draw=draw, methods={"first": first})
+    run(study, out)
+    for folder in (out, fresh):
+        run(study, folder, set={"centre": ["2", "2.5"]})
+    assert tables(out) == tables(fresh)

@@ -10,7 +10,7 @@ import pytest
 import montestudy
 from engine_helpers import cell, computed, first, mean, run, tables, toy
 from montestudy import InputError, RunError, grid
-from montestudy.engine import clock
+from montestudy.engine import parts
 
 
 def fit(x):
@@ -201,7 +201,7 @@ def test_a_factor_called_data_is_still_a_factor(out):
 def test_each_method_has_its_own_time(batched, out, monkeypatch):
     now = [0.0]
     ticks = SimpleNamespace(perf_counter=lambda: now[0], monotonic=time.monotonic)
-    monkeypatch.setattr("montestudy.engine.execute.time", ticks)
+    monkeypatch.setattr("montestudy.engine.replicate.time", ticks)
 
     class Slow:
         def __init__(self, seconds):
@@ -224,6 +224,6 @@ def test_each_method_has_its_own_time(batched, out, monkeypatch):
 
 def test_the_error_of_a_time_is_that_of_a_mean():
     x = np.array([1.0, 2.0, 6.0])
-    clocks = [clock.Clock(2, 3.0, 5.0, first=99), clock.Clock(1, 6.0, 36.0)]
-    assert clock.mean_and_error(clocks) == pytest.approx((3, x.std(ddof=1) / np.sqrt(3), 3))
-    assert clock.mean_and_error([clock.Clock(first=4.0)])[0] == 4
+    clocks = [parts.Timing(2, 3.0, 5.0, first=99), parts.Timing(1, 6.0, 36.0)]
+    assert parts.mean_time(clocks) == pytest.approx((3, x.std(ddof=1) / np.sqrt(3), 3))
+    assert parts.mean_time([parts.Timing(first=4.0)])[0] == 4

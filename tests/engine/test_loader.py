@@ -2,7 +2,12 @@ import pytest
 
 from engine_helpers import write
 from montestudy import InputError
-from montestudy.engine.loader import load_file
+from montestudy.engine import loader
+
+
+def load_file(path):
+    return loader.load_file(path).study
+
 
 START = "from montestudy import Study, grid\n"
 STUDY = "Study(name='{}', draw=lambda rng: 0, methods={{'m': {}}})\n"

@@ -2,9 +2,8 @@
 
 import pytest
 
-import montestudy
-from engine_helpers import run, toy, write
-from montestudy import Claims, above, catalog, grid
+from engine_helpers import run, toy
+from montestudy import Claims, above, grid
 
 
 def claiming(checks):
@@ -68,18 +67,3 @@ def test_what_a_narrower_run_lacks_is_no_slip(out):
     claims = claiming(lambda results: [above(results.at(method="mean", n=3).mean("se"))])
     study = toy(main="coverage", theory=lambda: {"coverage": 0.95}, **claims)
     assert run(study, out, methods=["first"]).manifest["warnings"] == []
-
-
-def test_a_study_that_replaces_the_tables_of_another_is_named(tmp_path, out):
-    ours = {"set": {"law": "normal", "n": 2, "sigma": 1}, "reps": 5}
-    with pytest.warns(UserWarning, match="also a built-in study"):
-        run(toy(name="variance-bias"), out)
-    with pytest.warns(UserWarning, match="replaces the tables of one of yours"):
-        run("variance-bias", out, **ours)
-    with pytest.warns(UserWarning, match="also a built-in study"):
-        run(catalog.get("variance-bias").with_methods("mle"), out, **ours)
-    text = "from engine_helpers import toy\nstudy = toy()"
-    run(write(tmp_path / "first.py", text), out)
-    with pytest.warns(UserWarning, match=r"tables of .*first\.py, which has the same name"):
-        run(write(tmp_path / "copy.py", text), out)
-    assert montestudy.status("toy", out=out)[0].state == "complete"

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import montestudy
 from engine_helpers import run, tables, toy
 from montestudy import InputError, Study, grid
-from montestudy.engine import orders, pacing, sheets
+from montestudy.engine import outcomes, pacing
+from montestudy.store import structure
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -60,7 +61,7 @@ def test_one_df_serves_all_elements_and_one_p_value_tests_the_whole(out):
 
     results = run(one(method, truth={"v": 0, "b": 0}), out)
     same(rows(results, "v_2"), rows(results, "b"))
-    assert rows(results, "v").value["power"] == (results.replicates.v_p_value <= 0.05).mean()
+    assert rows(results, "v").value["type_i_error"] == (results.replicates.v_p_value <= 0.05).mean()
 
 
 def test_a_regression_with_statsmodels_covers_each_coefficient(out):
@@ -83,7 +84,8 @@ def test_a_regression_with_statsmodels_covers_each_coefficient(out):
     cell = run(study, out).at()
     assert cell.measure("coverage", "beta[x]").value == pytest.approx(cell.mean("covers").value)
     assert cell.measure("bias", "beta[Intercept]").value == pytest.approx(0, abs=0.07)
-    np.testing.assert_array_equal(cell.values("beta_2"), cell.values("beta[x]"))
+    np.testing.assert_array_equal(cell.values("beta")[:, 1], cell.values("beta[x]"))
+    assert "beta_2" not in cell.outcomes
 
 
 def selected(x):
@@ -122,7 +124,7 @@ def test_a_batch_is_labelled_by_the_columns_of_a_frame(out):
     same(rows(results, "beta[a]"), rows(results, "a"))
 
 
-def test_a_position_stands_for_its_label_in_companions_and_contrasts(out):
+def test_elements_are_matched_by_label_in_companions_and_contrasts(out):
     def forward(x):
         return {"beta": pd.Series(x[:2], ["a", "b"]), "beta_se": pd.Series({"b": 9, "a": 1})}
 
@@ -130,9 +132,8 @@ def test_a_position_stands_for_its_label_in_companions_and_contrasts(out):
         return {name: values[::-1] for name, values in forward(x).items()}
 
     results = run(one({"m": forward, "z": backward}, truth={"a": 0, "b": 0}), out)
-    same(rows(results, "beta_1"), rows(results, "beta[a]"))
-    assert rows(results, "beta_1").value["model_se"] == 1
-    assert set(results.contrasts.query("outcome == 'beta_1'").value.dropna()) == {0}
+    assert rows(results, "beta[a]").value["model_se"] == 1
+    assert set(results.contrasts.query("outcome == 'beta[a]'").value.dropna()) == {0}
     assert [cell.labels("beta") for cell in results.cells()] == [["a", "b"], ["b", "a"]]
     with pytest.warns(UserWarning, match="a list cannot say which truth is whose"):
         results = run(one({"m": forward, "z": backward}, truth={"beta": [0, 1]}), out)
@@ -160,7 +161,7 @@ def test_labels_that_vary_have_no_positions(out):
     [
         (shuffled, [0, 5], "by label"),
         (shuffled, {"a": 0, "bb": 5}, "label 'bb', which no method returned. Did you mean 'b'"),
-        (lambda x: {"beta": x[:2]}, {"a": 0, "b": 5}, "given by label, but m returned none"),
+        (lambda x: {"beta": x[:2]}, {"a": 0, "b": 5}, "given by label, but m returned no labels"),
     ],
 )
 def test_a_truth_that_cannot_be_matched_is_named_and_not_guessed(method, truth, words, out):
@@ -192,7 +193,7 @@ def test_tables_do_not_depend_on_how_the_replicates_were_divided(out, fresh, mon
 
 
 def test_labels_without_end_are_refused(out, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_LABELS", 50)
+    monkeypatch.setattr(outcomes, "MAX_LABELS", 50)
     with pytest.raises(InputError, match="to_numpy"):
         run(one(lambda x: {"top": pd.Series(x, x)}), out)
 
@@ -201,7 +202,7 @@ def test_labels_without_end_are_refused(out, monkeypatch):
 @given(st.lists(st.sets(st.sampled_from("abcde")), min_size=1), st.permutations("abcde"))
 def test_the_common_order_agrees_with_every_replicate(subsets, true):
     lists = [[label for label in true if label in subset] for subset in subsets]
-    found = orders.common(enumerate(lists))
+    found = structure.common_order(enumerate(lists))
     assert all([label for label in found.labels if label in own] == own for own in lists)
     if found.is_certain:
         assert found.labels == [label for label in true if label in found.labels]
@@ -226,7 +227,7 @@ def test_what_is_masked_or_absent_is_missing(hide, out):
         return {"v": hide(x), "a": x[0] if x[0] >= 0 else np.nan}
 
     results = run(one(method, truth={"v": [0, 0], "a": 0}), out)
-    same(rows(results, "v_1"), rows(results, "a"))
+    same(rows(results, results.at().structure("v").parts[0]), rows(results, "a"))
     assert 70 < rows(results, "a").n_failed["mean"] < 130
     assert "mse" in rows(results, "v").index
     assert "v" not in results.replicates

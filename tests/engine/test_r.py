@@ -14,7 +14,7 @@ from scipy import stats
 import montestudy
 from engine_helpers import toy, write
 from montestudy import InputError, RunError, Study, grid, r_method, vary
-from montestudy.engine.rlang import installation
+from montestudy.engine.r import installation
 from montestudy.models import lda, logistic, two_classes
 
 r = pytest.mark.r

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 from engine_helpers import computed, edit, run, state, tables, toy, write
 from montestudy import grid
-from montestudy.runs import samples
+from montestudy.runs import fill
+from montestudy.store import spot_check
 
 # Each defines a function `f` of one number, whose result depends on VALUE, which is 1 or 2.
+# `far/aid.py` has a VALUE too.
 READ = {
     "formula": """
         import numpy as np
@@ -51,8 +53,16 @@ READ = {
         import numba
         @numba.njit({1: "f4(f4)", 2: "f8(f8)"}[VALUE])
         def f(x): return x / 3""",
+    "environment": """
+        import os
+        os.environ["MONTESTUDY_TEST_K"] = "VALUE"
+        def f(x): return x * int(os.environ["MONTESTUDY_TEST_K"])""",
+    "patched library": """
+        import math
+        math.montestudy_test_k = VALUE
+        def f(x): return x * math.montestudy_test_k""",
 }
-# The same, where only an experiment can show it. `far/aid.py` has a VALUE too.
+# The same, where only running the code can show it
 TRIED = {
     "late import": """
         import os, sys
@@ -63,14 +73,10 @@ TRIED = {
             finally:
                 sys.path.pop()
             return x * aid.K""",
-    "environment": """
-        import os
-        os.environ["MONTESTUDY_TEST_K"] = "VALUE"
-        def f(x): return x * int(os.environ["MONTESTUDY_TEST_K"])""",
-    "patched library": """
-        import math
-        math.montestudy_test_k = VALUE
-        def f(x): return x * math.montestudy_test_k""",
+    "computed name": """
+        import inspect
+        K = VALUE
+        def f(x): return x * inspect.currentframe().f_globals["k".upper()]""",
 }
 HOLES = READ | TRIED
 STUDY = """
@@ -175,7 +181,7 @@ COUNTED = """
 """
 
 
-def test_the_check_is_small_happens_once_and_ignores_what_never_repeats(tmp_path, out, monkeypatch):
+def test_the_check_is_small_and_ignores_what_never_repeats(tmp_path, out, monkeypatch):
     file = write(tmp_path / "toy.py", COUNTED)
 
     def calls():
@@ -184,18 +190,17 @@ def test_the_check_is_small_happens_once_and_ignores_what_never_repeats(tmp_path
         return len((tmp_path / "calls").read_text())
 
     run(file, out)
-    assert calls() == 0
+    assert 0 < calls() <= 2 * spot_check.MOST_BLOCKS
     edit(file, "UNUSED = 1", "UNUSED = 2")
-    assert 0 < calls() <= 2 * samples.MOST_BLOCKS
-    assert calls() == 0
-    monkeypatch.setattr(samples, "SECONDS", 0)  # as for a slow method
+    assert 0 < calls() <= 2 * spot_check.MOST_BLOCKS
+    monkeypatch.setattr(spot_check, "SECONDS", 0)  # as for a slow method
     edit(file, "UNUSED = 2", "UNUSED = 3")
     assert calls() == 2
 
 
 def test_a_mismatch_is_named(tmp_path, out, capsys):
-    run(declare(tmp_path, "late import", 1), out, jobs=2)
-    run(declare(tmp_path, "late import", 2), out, jobs=2, quiet=False)
+    run(declare(tmp_path, "computed name", 1), out)
+    run(declare(tmp_path, "computed name", 2), out, quiet=False)
     said = capsys.readouterr().err
     assert "recomputing m, because a sample of its stored results now differs (estimate)" in said
 
@@ -221,7 +226,7 @@ def counter(x, seen=[]):  # noqa: B006
     return len(seen)
 
 
-@pytest.mark.witness
+@pytest.mark.repeats
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_first_run_names_each_method_that_does_not_repeat(jobs, out, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)  # a Dask cluster sets it
@@ -243,3 +248,16 @@ def test_a_first_run_names_each_method_that_does_not_repeat(jobs, out, monkeypat
     with pytest.warns(UserWarning, match="'clock' gave other results"):
         later = run(toy(scenarios=grid(n=3), methods={"clock": methods["clock"]}), out)
     assert len(later.manifest["warnings"]) == 1
+
+
+@pytest.mark.repeats
+def test_the_test_of_repeating_is_made_after_an_interrupted_first_run(out, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    study = toy(methods={"clock": lambda x: time.perf_counter()})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fill, "_repeat", interrupt)
+        run(study, out)
+    with pytest.warns(UserWarning, match="'clock' gave other results"):
+        assert computed(study, out) == 0

@@ -27,15 +27,16 @@ from engine_helpers import (
 from montereport.io import system
 from montestudy import InputError, RunError, grid
 from montestudy.cli import app
-from montestudy.engine.plan import Plan
-from montestudy.runs.sharding import stripes
+from montestudy.runs.shards import stripes
+from montestudy.store.keys import Plan
+from montestudy.targets import find
 
 FILE = """
     import os
     from montestudy import Study, grid
 
     def mean(x):
-        return x.mean() + float(os.environ.get("SHIFT", 0)) + {shift}
+        return x.mean() + float(os.environ.get("shift".upper(), 0)) + {shift}
 
     study = Study(
         name="toy", scenarios=grid(n=[3, 5]), draw=lambda rng, n: rng.normal(size=n),
@@ -62,7 +63,7 @@ def file(folder, shift=0, aim=""):
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(st.integers(1, 300), st.integers(1, 9), st.integers(1, 5), st.integers(1, 12))
 def test_shards_cover_each_replicate_once_and_about_evenly(reps, block, scenarios, count):
-    plan = Plan(toy(True, reps=reps, block=block, scenarios=grid(n=range(2, 2 + scenarios))))
+    plan = Plan(find(toy(True, reps=reps, block=block, scenarios=grid(n=range(2, 2 + scenarios)))))
     shares = [stripes(plan, number, count) for number in range(1, count + 1)]
     for index in range(scenarios):
         own = [[rep for ends in share[index] for rep in range(*ends)] for share in shares]
@@ -156,8 +157,8 @@ def test_work_from_another_version_of_a_library_is_not_mixed_in(out, monkeypatch
         merge(toy(), out)
 
 
-def test_after_an_edit_a_sample_decides_whether_a_shard_stands(tmp_path, out, monkeypatch):
-    """Reading the code cannot see the environment."""
+def test_a_sample_decides_whether_a_shard_stands(tmp_path, out, monkeypatch):
+    """Reading the code cannot see a variable whose name is computed."""
     shard(file(tmp_path), 1, 2, out)
     with monkeypatch.context() as patch:
         patch.setenv("SHIFT", "1")
@@ -172,7 +173,7 @@ def test_after_an_edit_a_sample_decides_whether_a_shard_stands(tmp_path, out, mo
 
 
 def test_a_method_that_always_fails_stops_its_shard(out):
-    with pytest.raises(RunError, match="fails every time in this shard: ZeroDivisionError"):
+    with pytest.raises(RunError, match=r"(?s)fails every time.*ZeroDivisionError"):
         shard(toy(reps=80, methods={"broken": lambda x: 1 / 0}), 2, 2, out)
 
 

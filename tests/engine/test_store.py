@@ -123,9 +123,9 @@ def test_a_forced_run_that_is_killed_before_its_tables_is_finished_later(tmp_pat
     file = write(tmp_path / "toy.py", text)
     write(tmp_path / "toy.txt", "1")
     run(file, out)
-    write(tmp_path / "toy.txt", "2")  # not declared, so not seen
-    assert set(run(file, out).replicates.estimate) == {1}
+    write(tmp_path / "toy.txt", "2")
     forked(run_until_move, 1, file, out, force=True).join()
+    assert set(api.load("toy", out=out).replicates.estimate) == {1}
     assert set(run(file, out).replicates.estimate) == {2}
 
 
@@ -225,10 +225,10 @@ def test_two_stores_copied_into_one_give_the_same_tables(out, fresh):
 @pytest.mark.parametrize("name", ["store/format.json", "manifest.json"])
 def test_a_newer_format_is_refused_by_name_and_left_alone(name, out):
     run(toy(), out)
-    (out / "toy" / name).write_text('{"format": 3}')
+    (out / "toy" / name).write_text('{"format": 4}')
     before = tables(out), parts(out)
     for action in (api.run, api.status, api.prune, api.load):
-        with pytest.raises(InputError, match=r"format 3.*reads formats up to 2"):
+        with pytest.raises(InputError, match=r"format 4.*reads formats up to 3"):
             action(toy(), out=out)
     assert (tables(out), parts(out)) == before
 
@@ -258,7 +258,7 @@ def test_a_part_is_the_documented_arrow_file(out):
     assert table.column_names == ["estimate", "se"]
     header = json.loads(table.schema.metadata[b"part"])
     assert header.keys() == {
-        *["start", "stop", "errors", "seconds", "clock", "retry_above", "returned"]
+        *["start", "stop", "errors", "seconds", "timing", "retry_above", "returned", "reads"]
     }
     assert header["returned"].keys() == {
         "first",

@@ -27,11 +27,11 @@ from engine_helpers import (
     tables,
     toy,
     wait_for,
+    workers_left,
     write,
 )
 from montestudy import InputError, RunError, grid
-from montestudy.engine import cluster as clusters
-from montestudy.engine import remote
+from montestudy.engine import dask
 
 
 def run_and_disturb(held, out, disturb, **options):
@@ -96,7 +96,7 @@ def local_cluster(count, folder):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    remote.own_version.cache_clear()
+    dask.own_version.cache_clear()
     with local_cluster(2, tmp_path_factory.mktemp("dask")) as started:
         yield started
 
@@ -121,13 +121,13 @@ def test_a_large_constant_travels_once_to_each_dask_worker(tmp_path, out, monkey
     def sent(dask_scheduler):
         return sum(stream.byte_count for stream in dask_scheduler.stream_comms.values())
 
-    monkeypatch.setattr(remote, "_parcels", Counted())  # the scheduler lives in this process
+    monkeypatch.setattr(dask, "_pickled_studies", Counted())  # the scheduler lives in this process
     with local_cluster(2, tmp_path) as own, own.get_client() as client:
         run(study, out, scheduler=own.scheduler_address)
         tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
         passed_on = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
         assert client.run_on_scheduler(sent) + sum(passed_on.values()) < table.nbytes
-        wait_for(lambda: not remote._parcels)
+        wait_for(lambda: not dask._pickled_studies)
     assert min(tasks.values()) > 1
     assert len(fetches) == 2
 
@@ -189,7 +189,7 @@ def test_a_crash_or_a_hang_on_dask_is_an_error_and_harms_no_worker(cluster, out,
         before = client.run(os.getpid)
         results = run(study, out, scheduler=cluster.scheduler_address)
         assert client.run(os.getpid) == before
-        assert not any(client.run(lambda: len(psutil.Process().children())).values())
+        assert not any(client.run(workers_left).values())
     kinds = {message.partition(":")[0] for message in results.replicates.message.dropna()}
     assert kinds == {"Crash", "Timeout"}
     run(study, fresh, jobs=2)
@@ -205,7 +205,7 @@ def test_no_task_of_a_killed_run_stays_on_the_cluster(cluster, held, out):
     process.communicate()
     wait_for(lambda: not psutil.pid_exists(pid))
     with cluster.get_client() as client:
-        wait_for(lambda: not any(client.run(lambda: len(psutil.Process().children())).values()))
+        wait_for(lambda: not any(client.run(workers_left).values()))
         assert client.submit(abs, -1).result() == 1
 
 
@@ -223,7 +223,7 @@ def test_each_run_has_the_current_folder_and_fresh_caches(where, cluster, tmp_pa
 
 
 def test_a_run_stops_when_all_of_dasks_workers_have_left(held, tmp_path, out, monkeypatch, capsys):
-    monkeypatch.setattr(clusters, "WAIT_FOR_OTHERS_SECONDS", 0)
+    monkeypatch.setattr(dask, "WAIT_FOR_OTHERS_SECONDS", 0)
     with (
         separate_cluster(tmp_path) as (_, address),
         pytest.raises(RunError, match="All workers have left"),
@@ -242,7 +242,7 @@ def test_a_run_stops_when_all_of_dasks_workers_have_left(held, tmp_path, out, mo
 def separate_cluster(folder, worker_env=None):
     """A scheduler and one worker, started by command. Yields its process and address."""
     pytest.importorskip("distributed")
-    remote.own_version.cache_clear()
+    dask.own_version.cache_clear()
     file = folder / "scheduler.json"
     common = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file"
     scheduler = python("-m", "dask", "scheduler", "--port", 0, *common.split(), file)
@@ -278,7 +278,7 @@ def test_a_dask_worker_without_the_package_is_refused(tmp_path, out):
 @pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "odd://127.0.0.1:{}", "127.0.0.1:{}x"])
 def test_an_unreachable_scheduler_is_named(form, out, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = form.format(closed.getsockname()[1])

@@ -1,13 +1,13 @@
-"""Compare with what release 0.1.0 gave, using only its public names.
+"""Compare with what earlier releases gave.
 
-The files in expected/ and handed_out/, and the results in stored/format-1/, came from that release
-and are never regenerated. The files in studies/ made those results, so their code never changes.
-A later release may add rows, columns and fields, but may not lose or alter any.
+The files in expected/ came from the first release, and those in ../stored/ from the release of each
+format. None is ever regenerated. The files in studies/ made them, so their code never changes.
 """
 
 import importlib
 import json
 import platform
+import sys
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -20,7 +20,7 @@ import scipy
 from engine_helpers import run_until_move
 
 HERE = Path(__file__).parent
-STORED = HERE.parent / "stored" / "format-1"
+STORED = HERE.parent / "stored"
 ROW_KEYS = ("method", "rep", "outcome", "measure", "versus_method", "versus_scenario", "check")
 
 
@@ -32,14 +32,8 @@ def load_study(name, folder="studies"):
     return scope["study"]
 
 
-def parts(folder):
-    """Each file of stored work in a study's folder, with its bytes and when it was written."""
-    files = (folder / "store" / "parts").iterdir()
-    return {file.name: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
-
-
 def released(key):
-    """The value under a key such as "program/cell", whose first part names the file."""
+    """The value under a key such as "catalog/build", whose first part names the file."""
     file, _, name = key.partition("/")
     return _values(file)[name]
 
@@ -81,12 +75,12 @@ def assert_holds(found, wanted, rel=0, floor=0, at=""):
 
 def assert_released_table(name, found, rel=1e-9):
     """The same rows in the same order, and every column that the release had."""
-    assert_same_table(_standing(name, found), _standing(name, _table(name)), rel)
+    assert_same_table(found, _table(name), rel)
 
 
 def assert_released_rows(name, found, rel=1e-9):
     """Every row that the release had, once. A row may have gained a note."""
-    wanted = _standing(name, _table(name))
+    wanted = _table(name)
     factors = list(wanted.columns[: wanted.columns.get_loc("method")])
     assert list(found.columns[: len(factors) + 1]) == [*factors, "method"]
     keys = factors + [key for key in ROW_KEYS if key in wanted]
@@ -100,13 +94,6 @@ def assert_released_rows(name, found, rel=1e-9):
 
 def _table(name):
     return pd.read_parquet(HERE / "expected" / f"{name}.parquet")
-
-
-def _standing(name, rows):
-    """In `compare`, the release's QDA and naive Bayes took categories for normal features."""
-    if not name.startswith("compare"):
-        return rows
-    return rows[rows.method.isin(["lda", "logistic"])].reset_index(drop=True)
 
 
 def assert_same_table(found, wanted, rel=0):
@@ -131,9 +118,21 @@ def _values(file):
     return json.loads((HERE / "expected" / f"{file}.json").read_bytes())
 
 
-def upgrade_until_move(move, out):
-    """Run the stored study `plain` again, and take SIGKILL as its tables are being published."""
-    versions = json.loads((STORED / "plain" / "manifest.json").read_bytes())["libraries"]
-    for library in versions.keys() - {"python"}:
-        importlib.import_module(library).__version__ = versions[library]
-    run_until_move(move, load_study("plain"), out)
+def stored_manifest(sample):
+    return json.loads((STORED / sample / "manifest.json").read_bytes())
+
+
+def use_stored_versions(sample, patch=setattr):
+    """The keys of stored work hold the versions of the libraries, and Python's bytecode."""
+    versions = stored_manifest(sample)["libraries"]
+    if (python := versions.pop("python")) != "{}.{}".format(*sys.version_info):
+        pytest.skip(f"The work was stored by Python {python}")
+    modules = {library: importlib.import_module(library) for library in versions}
+    for library, module in modules.items():  # after all imports, since some check each other
+        patch(module, "__version__", versions[library])
+
+
+def upgrade_until_move(move, file):
+    """Run a sample again, and take SIGKILL as its tables are being published."""
+    use_stored_versions("format-1/plain")
+    run_until_move(move, file, file.parent / "data")

@@ -1,10 +1,8 @@
-"""Results that release 0.1.0 stored open whole, and the work in them is not done again."""
+"""Results that earlier releases stored open whole, and the work in them is not done again."""
 
-import importlib
-import json
+import re
 import shutil
 import signal
-import sys
 
 import numpy as np
 import pandas as pd
@@ -12,121 +10,144 @@ import pytest
 
 import montereport
 import montestudy
-from engine_helpers import forked
+from engine_helpers import edit, forked, parts, run
 from release.support import (
     HERE,
     STORED,
     assert_holds,
     assert_same_table,
-    is_released_build,
     load_study,
-    parts,
+    stored_manifest,
     upgrade_until_move,
+    use_stored_versions,
 )
 
-SAMPLES = sorted(file.stem for file in (HERE / "studies").glob("*.py"))
+SAMPLES = sorted(
+    f"{folder.parent.name}/{folder.name}" for folder in STORED.glob("*/*") if folder.name != "toy"
+)
+# Format 1 stored masked values as 0, and labelled ones by position.
+WRONG = ("format-1/masked", "format-1/labelled")
 TABLES = ("replicates", "summary", "contrasts", "failures", "claims")
 
 
-def stored_manifest(name):
-    return json.loads((STORED / name / "manifest.json").read_bytes())
+def stored_table(sample, name):
+    return pd.read_parquet(STORED / sample / f"{name}.parquet")
 
 
-def copy_of(name, out):
-    return shutil.copytree(STORED / name, out / name)
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A function that copies a sample and its study to a user's folder, and gives the file."""
+
+    def copy(sample):
+        name = sample.partition("/")[2]
+        shutil.copytree(STORED / sample, tmp_path / "data" / name)
+        study = load_study(name)  # which imports its libraries
+        use_stored_versions(sample, monkeypatch.setattr)
+        return shutil.copy(HERE / "studies" / f"{study.name}.py", tmp_path / f"{name}.py")
+
+    monkeypatch.chdir(tmp_path)
+    return copy
 
 
-def rounds_alike():
-    """Whether plain NumPy gives a sample's bits here. One build has kernels for many processors."""
-    study, rows = load_study("vector-se"), pd.read_parquet(STORED / "vector-se/replicates.parquet")
-    stored = rows.query("method == 'ols'").beta_se_2[:20].tolist()
-    draws = (montestudy.replay(study, rep, set={"n": 30}, out=HERE).data for rep in range(20))
-    found = [study.methods["ols"](data)["beta_se"][1] for data in draws]
-    assert found == pytest.approx(stored, abs=1e-14)
-    return found == stored
+@pytest.fixture
+def computed(capsys):
+    """A function that runs a study, and gives the number of rows that it says it computed."""
 
+    def count(study, **options):
+        run(study, "data", quiet=False, **options)
+        said = re.search(r"([\d,]+) computed|up to date", capsys.readouterr().err)
+        return int((said[1] or "0").replace(",", ""))
 
-def use_stored_versions(name, monkeypatch):
-    """The keys of stored work hold the versions of the libraries, and Python's bytecode."""
-    versions = stored_manifest(name)["libraries"]
-    if (python := versions.pop("python")) != "{}.{}".format(*sys.version_info):
-        pytest.skip(f"The work was stored by Python {python}")
-    if (name == "batched-models" and not is_released_build()) or (
-        name == "vector-se" and not rounds_alike()
-    ):
-        pytest.skip("Its last bits depend on the processor, so here it is rightly computed again")
-    modules = {library: importlib.import_module(library) for library in versions}
-    for library, module in modules.items():  # after all imports, since some check each other
-        monkeypatch.setattr(module, "__version__", versions[library])
+    return count
 
 
 @pytest.mark.parametrize("package", [montestudy, montereport], ids=lambda p: p.__name__)
-@pytest.mark.parametrize("name", SAMPLES)
-def test_a_sample_opens_whole(name, package, tmp_path):
-    copy_of(name, tmp_path)
-    results, manifest = package.load(name, out=tmp_path), stored_manifest(name)
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_a_sample_opens_whole(sample, package, tmp_path):
+    name = sample.partition("/")[2]
+    shutil.copytree(STORED / sample, tmp_path / name)
+    results, manifest = package.load(name, out=tmp_path), stored_manifest(sample)
     for table in TABLES:
-        stored = pd.read_parquet(STORED / name / f"{table}.parquet")
-        assert_same_table(getattr(results, table), stored)
+        assert_same_table(getattr(results, table), stored_table(sample, table))
     assert list(results.exhibits) == manifest["exhibits"]
     for exhibit, table in results.exhibits.items():
-        assert_same_table(table, pd.read_parquet(STORED / name / "exhibits" / f"{exhibit}.parquet"))
-    assert manifest.pop("format") == 1
+        assert_same_table(table, stored_table(sample, f"exhibits/{exhibit}"))
     assert_holds(results.manifest, manifest)
 
-    rows = pd.read_parquet(STORED / name / "replicates.parquet")
+    rows = stored_table(sample, "replicates")
     assert sum(cell.reps for cell in results.cells()) == len(rows)
     for cell in results.cells():
-        own = rows[(rows[list(cell.levels)] == pd.Series(cell.levels)).all(axis=1)]
+        levels = pd.Series({name: cell[name] for name in [*results.factors, "method"]})
+        own = rows[(rows[levels.index] == levels).all(axis=1)]
         for outcome in manifest["outcomes"][cell["method"]]:
             np.testing.assert_array_equal(cell.values(outcome), own[outcome])
+    assert montestudy.figures(results)
 
 
 @pytest.mark.parametrize("given", ["object", "file"])
 @pytest.mark.parametrize("name", ["plain", "batched-models", "vector-se"])
-def test_an_unchanged_study_computes_nothing(name, given, tmp_path, monkeypatch):
-    study = load_study(name) if given == "object" else HERE / "studies" / f"{name}.py"
-    use_stored_versions(name, monkeypatch)
-    before = parts(copy_of(name, tmp_path))
-    results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
-    assert parts(results.folder) == before
-    assert_same_table(results.replicates, pd.read_parquet(STORED / name / "replicates.parquet"))
+def test_an_unchanged_study_of_format_1_computes_nothing(name, given, project, computed):
+    file = project(sample := f"format-1/{name}")
+    assert computed(load_study(name) if given == "object" else file) == 0
+    assert_same_table(montestudy.load(name).replicates, stored_table(sample, "replicates"))
 
 
-def test_a_changed_method_is_the_only_one_computed(tmp_path, monkeypatch):
-    use_stored_versions("plain", monkeypatch)
-    before = parts(copy_of("plain", tmp_path))
-    study = load_study("plain")
-    study.methods["trimmed"].__globals__["TRIM"] = 0.1
-    results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
-    new = {file.partition("-")[0] for file in parts(results.folder).keys() - before.keys()}
-    assert new == {scenario["keys"]["trimmed"] for scenario in results.manifest["scenarios"]}
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-@pytest.mark.filterwarnings("ignore:The labels")
-def test_a_run_after_an_upgrade_gives_the_tables_of_a_fresh_one(name, tmp_path, monkeypatch):
-    """Also where the release stored masked values as 0, or labelled ones in the wrong place."""
-    study = load_study(name)
-    use_stored_versions(name, monkeypatch)
-    before = parts(copy_of(name, tmp_path / "old"))
-    upgraded = montestudy.run(study, out=tmp_path / "old", jobs=1, quiet=True)
-    fresh = montestudy.run(study, out=tmp_path / "new", jobs=1, quiet=True)
+@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.filterwarnings("ignore:The (labels|work)")
+def test_a_run_after_an_upgrade_gives_the_tables_of_a_fresh_one(sample, project, computed):
+    file = project(sample)
+    assert (computed(file) > 0) == (sample in WRONG)
+    upgraded, fresh = montestudy.load(file), run(file, "fresh")
     for table in TABLES:
         pd.testing.assert_frame_equal(getattr(upgraded, table), getattr(fresh, table), rtol=1e-9)
-    assert (parts(upgraded.folder) == before) == (name not in ("masked", "labelled"))
-    assert upgraded.manifest["format"] == 2
+    assert upgraded.manifest["format"] == 3
+    assert computed(file) == 0
+
+
+@pytest.mark.parametrize(
+    ("sample", "old", "new", "rows"),
+    [
+        ("format-1/plain", "TRIM = 0.2", "TRIM = 0.1", 200),
+        ("format-2/levels", "high=2.0", "high=2.5", 180),
+        ("format-2/levels", "POWER = 2", "POWER = 2.000000001", 120),  # too little for a sample
+        ("format-2/levels", "[0.5, 1.0]", "[0.5, 1.0, 2.0]", 120),
+    ],
+)
+def test_only_what_has_changed_is_computed(sample, old, new, rows, project, computed):
+    edit(file := project(sample), old, new)
+    assert computed(file) == rows
+
+
+def test_a_trial_and_a_prune_after_an_upgrade_lose_no_work(project, computed):
+    file = project("format-2/levels")
+    assert montestudy.prune() == 0
+    assert computed(file, methods=["ols"], set={"noise": "low"}) == 0
+    assert montestudy.prune() == 0
+    assert computed(file) == 0
+    assert len({path.name[:24] for path in parts("data")}) == 12  # and the old files are gone
+
+
+def test_results_of_format_2_are_complete_and_can_be_verified(project):
+    file = project("format-2/levels")
+    assert montestudy.status("levels")[0].state == "complete"
+    assert montestudy.verify("levels", jobs=1, quiet=True).verdict != "different"
+    assert (
+        montestudy.load("levels")
+        .at(noise="low", effect=0, method="ols")
+        .structure("beta")
+        .has_fixed_labels
+    )
+    edit(file, "POWER = 2", "POWER = 3")
+    assert montestudy.status("levels")[0].state == "stale"
 
 
 @pytest.mark.parametrize("move", [1, 2, 5])
-def test_an_upgrade_survives_a_kill(move, tmp_path, monkeypatch):
-    use_stored_versions("plain", monkeypatch)
-    before = parts(copy_of("plain", tmp_path))
-    killed = forked(upgrade_until_move, move, tmp_path)
+def test_an_upgrade_survives_a_kill(move, project, computed):
+    file = project("format-1/plain")
+    killed = forked(upgrade_until_move, move, file)
     killed.join()
     assert killed.exitcode == -signal.SIGKILL
-    stored = pd.read_parquet(STORED / "plain" / "replicates.parquet")
-    assert_same_table(montestudy.load("plain", out=tmp_path).replicates, stored)
-    results = montestudy.run(load_study("plain"), out=tmp_path, jobs=1, quiet=True)
-    assert_same_table(results.replicates, stored)
-    assert parts(results.folder) == before
+    stored = stored_table("format-1/plain", "replicates")
+    assert_same_table(montestudy.load("plain").replicates, stored)
+    assert computed(file) == 0
+    assert_same_table(montestudy.load("plain").replicates, stored)

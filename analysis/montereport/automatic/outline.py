@@ -39,10 +39,10 @@ class Outline:
     def __init__(self, results: Results):
         self.results, self.manifest, self.methods = results, results.record, results.methods
         self.measures, self.names = results.measures, Names(results)
-        summary = with_null_points(results, results.numbered(worth_showing(results)))
+        summary = with_null_points(results, results.with_scenario_index(worth_showing(results)))
         self.summary = summary[~summary.is_null]  # null points belong to `curve` alone
-        self.contrasts = results.numbered(worth_showing(results, results.contrasts))
-        self.failures = results.numbered(results.failures)
+        self.contrasts = results.with_scenario_index(worth_showing(results, results.contrasts))
+        self.failures = results.with_scenario_index(results.failures)
 
     @cached_property
     def quantities(self) -> dict[Quantity, pd.DataFrame]:
@@ -167,7 +167,7 @@ class Outline:
         summary, (outcome, measure) = self.results.summary, quantity
         measures = [measure, self.names.under_null(quantity)[1]]
         rows = summary[(summary.outcome == outcome) & summary.measure.isin(measures)]
-        rows = with_null_points(self.results, self.results.numbered(rows))
+        rows = with_null_points(self.results, self.results.with_scenario_index(rows))
         return Frame(self.names, rows[rows.measure == measure])
 
     def is_declared(self, quantity: Quantity) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 CAN_REPLACE_OPEN_FILES = os.name != "nt"
 
 
-def held(path: Path) -> pa.NativeFile:
+def open_snapshot(path: Path) -> pa.NativeFile:
     """Open a file so that a later run can replace or delete it, without changing what is read.
 
     On Windows that takes a private copy.

@@ -16,7 +16,7 @@ from montereport.errors import ResultsError
 from montereport.io import outcomes
 from montereport.io.outcomes import Outcome
 
-FORMAT = 2
+FORMAT = 3
 EDITION = 2  # of the book. Raise it when a chapter needs a cell or an exhibit that is new
 FILE = "manifest.json"
 PLAIN = dict.fromkeys(["plain_value", "plain_mcse", "precision_gain"], float)  # with controls
@@ -84,8 +84,27 @@ class Imported(Struct):
     content: str = ""
 
 
-class Request(Struct, kw_only=True):
-    """What a run was asked for. It is known before the run, and `study status` compares it."""
+class Dependencies(Struct, kw_only=True):
+    """Digests of what a run depended on. Its results are stale when these differ from today's."""
+
+    methods: dict[str, dict[str, str]] = {}  # each thing in a method's keys, as a message names it
+    levels: dict[str, str] = {}  # of those that stand for a value or a formula
+    design: str = ""  # as declared
+    declared_seed: int | None = None
+    analysis: str = ""
+    sources: dict[str, str] = {}  # the study's code, by path
+    inputs: dict[str, str] = {}  # the files that it declares
+    reads: dict[str, str] = {}  # the files that it was seen to read
+    variables: dict[str, str] = {}  # of the environment
+    packages: dict[str, str] = {}  # the version of each installed package behind it
+    tables: str = ""  # of everything that went into the tables
+
+
+# The manifest is one flat record. Its fields are declared in four groups.
+
+
+class _Design(Struct, kw_only=True):
+    """What was simulated."""
 
     format: int = FORMAT
     name: str
@@ -95,36 +114,21 @@ class Request(Struct, kw_only=True):
     methods: list[str]
     variants: dict[str, Variant] = {}
     factors: dict[str, list[Any]]
-    file: str | None = None
-    folder: str | None = None  # where the results were put
-    built_in: bool = False
-    as_declared: bool = True
-    declared_seed: int | None = None
-    declared_design: str = ""
-    command: str | None = None
-    code: str = ""
-    helpers: dict[str, str] = {}  # the text of the user's other files, by name
-    sources: dict[str, str | None] = {}
-    inputs: dict[str, str] = {}
-    libraries: dict[str, str] = {}
-    depends: dict[str, dict[str, str]] = {}
-    details: dict[str, dict[str, str]] = {}  # as `depends`, from a closer reading
-    named: dict[str, str] = {}  # a digest of the value of each named level
-    analysis: str = ""
     scenarios: list[Scenario]
+    batched: bool = False
+    shared: list[str] = []
+    timeout: float | None = None
+    as_declared: bool = True  # no option changed the scenarios or the methods
 
 
-class Manifest(Request, kw_only=True):
-    """The request, completed with what the run found and how it was analysed."""
+class _Analysis(_Design, kw_only=True):
+    """How the study asks for its replicates to be analysed and shown."""
 
     aim: str = ""
     labels: dict[str, str] = {}
     prose: dict[str, str] = {}  # the docstrings of `draw` and `evaluate`
     method_prose: dict[str, str] = {}  # by family
-    timeout: float | None = None
     declared_truth: Any = None  # if it is plain numbers
-    batched: bool = False
-    shared: list[str] = []
     level: float = 0.95
     null: float = 0.0
     alpha: list[float] = []
@@ -136,19 +140,36 @@ class Manifest(Request, kw_only=True):
     quantiles: list[float] = []
     main: tuple[str, str] = ("estimate", "mean")
     measures: dict[str, OwnMeasure] = {}
-    outcomes: dict[str, list[str]] = {}
-    vectors: list[str] = []
-    structures: list[list[Outcome]] = []
     exhibits: list[str] = []
-    warnings: list[str] = []
-    refuted: list[str] = []  # control variates whose declared mean some cell contradicts
+
+
+class _Origin(_Analysis, kw_only=True):
+    """Where the results came from, and how to get them again."""
+
+    file: str | None = None
+    folder: str | None = None  # where the results were put
+    built_in: bool = False
     imported: Imported | None = None
+    command: str | None = None
+    code: str = ""
+    helpers: dict[str, str] = {}  # the code in the user's other files, by name
+    libraries: dict[str, str] = {}
     montestudy: str = ""
     edition: int = 1
     machine: str = field(default_factory=lambda: f"{platform.system()} {platform.machine()}")
-    description: str = ""  # a digest of all the above, as it stood before the analysis
+    dependencies: Dependencies = field(default_factory=Dependencies)
+
+
+class Manifest(_Origin, kw_only=True):
+    """The three groups above, which are known before a run, and what the run found."""
+
+    structures: list[list[Outcome]] = []
+    outcomes: dict[str, list[str]] = {}  # the columns of each method
+    vectors: list[str] = []
+    warnings: list[str] = []
+    refuted: list[str] = []  # control variates whose declared mean some cell contradicts
     timing: dict[str, Any] = {}
-    files: dict[str, str] = {}
+    files: dict[str, str] = {}  # a checksum of each table
 
     @property
     def reference_method(self) -> str:
@@ -162,16 +183,16 @@ class Manifest(Request, kw_only=True):
     @property
     def parameters(self) -> dict[str, list[Any]]:
         """Those of the families of methods, each with its levels."""
-        found: dict[str, dict[Any, None]] = {}
+        by_name: dict[str, dict[Any, None]] = {}
         for variant in self.variants.values():
             for name, level in variant.levels.items():
-                found.setdefault(name, {})[level] = None
-        return {name: list(levels) for name, levels in found.items()}
+                by_name.setdefault(name, {})[level] = None
+        return {name: list(levels) for name, levels in by_name.items()}
 
     @property
     def controls(self) -> list[str]:
         """The outcomes that are control variates anywhere."""
-        means = (known for each in self.scenarios for known in each.controls.values())
+        means = (known for scenario in self.scenarios for known in scenario.controls.values())
         return list(dict.fromkeys(name for known in means for name in known))
 
     def variant(self, method: str) -> Variant:
@@ -218,50 +239,49 @@ class Manifest(Request, kw_only=True):
         )
 
     def infer_structures(self) -> None:
-        """For format 1 and for other tools' tables, which have only the columns and the vectors."""
-        found = []
+        """For tables that state only their columns and vectors, as other tools' do."""
+        by_scenario = []
         for scenario in self.scenarios:
             by_method = {}
             for method in self.methods_in(scenario):
                 columns = {*self.outcomes[method]} - {*scenario.lacks.get(method, ())}
                 by_method[method] = outcomes.from_names(columns, self.vectors)
-            found.append(by_method)
-        self.set_structures(found)
+            by_scenario.append(by_method)
+        self.set_structures(by_scenario)
 
-    def set_structures(self, found: Sequence[Mapping[str, list[Outcome]]]) -> None:
+    def set_structures(self, by_scenario: Sequence[Mapping[str, list[Outcome]]]) -> None:
         """Record each scenario's outcomes by method, and the lists of names that follow."""
         places: dict[bytes, int] = {}
         columns: dict[str, dict[str, Outcome]] = {method: {} for method in sorted(self.methods)}
         self.structures = []
-        for scenario, by_method in zip(self.scenarios, found, strict=True):
+        for scenario, by_method in zip(self.scenarios, by_scenario, strict=True):
             for method, structure in by_method.items():
                 place = places.setdefault(msgspec.json.encode(structure), len(places))
                 if place == len(self.structures):
                     self.structures.append(structure)
                 scenario.structure[method] = place
-                repeated = {each.same_as for each in structure}  # so each is listed once
-                for each in structure:
-                    if each.is_column and each.name not in repeated:
-                        columns[method][each.name] = each
+                columns[method] |= {
+                    outcome.name: outcome for outcome in structure if outcome.is_column
+                }
         self.outcomes = {
-            method: [each.name for each in outcomes.in_order(own.values())]
+            method: [outcome.name for outcome in outcomes.in_order(own.values())]
             for method, own in columns.items()
         }
-        every = [each for structure in self.structures for each in structure]
-        self.vectors = sorted({each.name for each in every if each.kind == "vector"})
-        for scenario, by_method in zip(self.scenarios, found, strict=True):
+        every = [outcome for structure in self.structures for outcome in structure]
+        self.vectors = sorted({outcome.name for outcome in every if outcome.kind == "vector"})
+        for scenario, by_method in zip(self.scenarios, by_scenario, strict=True):
             for method, structure in by_method.items():
-                has = {each.name for each in structure}
+                has = {outcome.name for outcome in structure}
                 if lacks := [name for name in self.outcomes[method] if name not in has]:
                     scenario.lacks[method] = lacks
 
 
-def contents(record: Request) -> dict[str, Any]:
-    """A manifest or a request as its file holds it."""
+def contents(record: Manifest) -> dict[str, Any]:
+    """A manifest as its file holds it."""
     return json.loads(encode(record))
 
 
-def encode(record: Request) -> bytes:
+def encode(record: Manifest) -> bytes:
     """Python's own JSON, since a level may be infinite."""
     fields = msgspec.to_builtins(record)
     if fields.get("imported") is None:
@@ -273,18 +293,10 @@ def write(folder: Path, manifest: Manifest) -> None:
     (folder / FILE).write_bytes(encode(manifest))
 
 
-def decode(fields: Any) -> Manifest:
-    """Check the contents of a file of any format so far. Raises ValueError if they are damaged."""
-    manifest = msgspec.convert(fields, Manifest)
-    if manifest.format == 1:
-        manifest.infer_structures()
-    return manifest
-
-
 def check_format(fields: Any, folder: Path) -> None:
-    found = fields.get("format", FORMAT) if isinstance(fields, dict) else FORMAT
-    if found not in range(1, FORMAT + 1):
+    number = fields.get("format", FORMAT) if isinstance(fields, dict) else FORMAT
+    if number not in range(1, FORMAT + 1):
         raise ResultsError(
-            f"{folder} has results format {found}, and this version of montestudy reads formats "
+            f"{folder} has results format {number}, and this version of montestudy reads formats "
             f"up to {FORMAT}. Upgrade montestudy, or use another folder."
         )

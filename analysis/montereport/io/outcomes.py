@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 ROLES = ("se", "df", "lower", "upper", "p_value")
+NEXT_WARNING = "\nAlso: "  # stands between a replicate's warnings, in its message
 
 
 class Outcome(Struct, omit_defaults=True):
@@ -25,7 +26,6 @@ class Outcome(Struct, omit_defaults=True):
     parts: list[str] = []
     whole: str | None = None  # the vector or text of which this is a part
     label: str | None = None  # within that whole, unless it is known by position
-    same_as: str | None = None  # the labelled element that this one repeats, by position
     has_fixed_labels: bool = False  # a vector with the same labels, in order, in every replicate
     is_boolean: bool = False  # it was returned as True and False
     companions: dict[str, str] = {}  # by role

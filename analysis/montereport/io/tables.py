@@ -75,10 +75,12 @@ def table(name: str, rows: list[dict[str, Any]], manifest: Manifest) -> pa.Table
         return _typed(rows, COLUMNS[name])
     bounds = dict.fromkeys(manifest.bounds, float) if name in ("summary", "contrasts") else {}
     plain = PLAIN if name == "summary" and manifest.controls else {}
-    return labelled(rows, COLUMNS[name] | bounds | plain, manifest)
+    return with_factor_columns(rows, COLUMNS[name] | bounds | plain, manifest)
 
 
-def labelled(rows: list[dict[str, Any]], columns: dict[str, type], manifest: Manifest) -> pa.Table:
+def with_factor_columns(
+    rows: list[dict[str, Any]], columns: dict[str, type], manifest: Manifest
+) -> pa.Table:
     """Rows as a table that starts with the factors, the method, and any family and parameters."""
     first = {factor: type(level) for factor, level in manifest.scenarios[0].levels.items()}
     first["method"] = str
@@ -109,7 +111,7 @@ class Replicates:
     """
 
     def __init__(self, folder: Path, manifest: Manifest):
-        self._source = files.held(folder / "replicates.parquet")
+        self._source = files.open_snapshot(folder / "replicates.parquet")
         file = pq.ParquetFile(self._source)
         self._metadata, self._thread = file.metadata, threading.local()
         groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -173,7 +175,7 @@ class Pairing:
     """
 
     def __init__(self, folder: Path):
-        self._source = files.held(folder / PAIRING_FILE)
+        self._source = files.open_snapshot(folder / PAIRING_FILE)
         self._file = pq.ParquetFile(self._source)
         self._last: tuple[int, dict[tuple[str, ...], Any]] = -1, {}
 

@@ -86,7 +86,7 @@ def _lay_out_summary(results: Published) -> TableLayout:
     names = Names(results)
     rows = ["measure", *names.varying_factors]
     options = TableOptions(rows=rows, columns="method", mcse="pm", digits="each")
-    return lay_out(Frame(names, results.numbered(worth_showing(results))), options)
+    return lay_out(Frame(names, results.with_scenario_index(worth_showing(results))), options)
 
 
 def _lay_out_frame(frame: pd.DataFrame) -> TableLayout:

@@ -157,10 +157,10 @@ def select(names: Names, measures: Any = None, outcome: Any = None, versus: Vers
     The arguments are those of `Results.table`.
     """
     results = names.results
-    summary = with_null_points(results, results.numbered(results.summary))
+    summary = with_null_points(results, results.with_scenario_index(results.summary))
     wanted = list(dict.fromkeys(_requested(names, summary, measures, outcome)))
     if ("", SECONDS) in wanted:
-        timing = results.numbered(results.timing.rename(columns={SECONDS: "value"}))
+        timing = results.with_scenario_index(results.timing.rename(columns={SECONDS: "value"}))
         timing = timing.assign(outcome="", measure=SECONDS, n_failed=0, is_null=False)
         summary = pd.concat([summary, timing], ignore_index=True)
     rows = pd.DataFrame(wanted, columns=["outcome", "measure"]).merge(summary)

@@ -624,8 +624,6 @@ class Cell:
         return joined(apply, *map(self._column, names))
 
     def _has_varying_labels(self, outcome: str) -> bool:
-        if outcomes.by_position(outcome, 0) in self.outcomes:  # MIGRATE: copies mean fixed labels
-            return False
         return bool(self.labels(outcome)) and not self.structure(outcome).has_fixed_labels
 
     def _numbers_from(self, function: Callable[..., Any]) -> Column:

@@ -119,7 +119,7 @@ class Judge:
 
     @cached_property
     def _contrasts(self) -> dict[tuple[Any, ...], tuple[float, float, float]]:
-        rows = self.results.numbered(self.results.contrasts)
+        rows = self.results.with_scenario_index(self.results.contrasts)
         rows = rows[rows.versus_scenario.isna()]
         keys = rows[["scenario", "method", "versus_method", "outcome", "measure"]]
         values = rows[["value", "lower", "upper"]].to_numpy().tolist()

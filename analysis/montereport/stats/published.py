@@ -14,7 +14,8 @@ from montereport.errors import Missing, hint
 from montereport.io import exclusions
 from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest, Place
-from montereport.io.tables import COLUMNS, Pairing, Replicates, labelled, read_table
+from montereport.io.migrate import upgrade_table
+from montereport.io.tables import COLUMNS, Pairing, Replicates, read_table, with_factor_columns
 from montereport.stats import measures
 from montereport.stats.cells import Cell
 from montereport.stats.claims import CONTRADICTED, SUPPORTED, overall
@@ -43,9 +44,10 @@ class Published:
         replicates: Replicates | None = None,
     ):
         self.folder, self.name, self._contents = folder, record.name, contents
-        self._tables = {name: read_table(folder, name).to_pandas() for name in COLUMNS}
-        if "observation" not in (claims := self._tables["claims"]):  # MIGRATE
-            self._tables["claims"] = claims.assign(observation=False, what=claims.check)
+        self._tables = {
+            name: upgrade_table(name, read_table(folder, name).to_pandas(), record)
+            for name in COLUMNS
+        }
         self.exhibits = {
             name: read_table(folder, f"exhibits/{name}").to_pandas() for name in record.exhibits
         }
@@ -174,7 +176,7 @@ class Published:
             row = {"method": method, "seconds": seconds, "mcse": mcse, "n_reps": reps}
             rows.append(manifest.scenarios[index].levels | row)
         columns = {"method": str, "seconds": float, "mcse": float, "n_reps": int}
-        return labelled(rows, columns, manifest).to_pandas()
+        return with_factor_columns(rows, columns, manifest).to_pandas()
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -268,7 +270,7 @@ class Published:
         """The cell of a method, in the scenario that has this index in `record`."""
         return Cell(View(self.data), (self._indices[place[0]], place[1]))
 
-    def numbered(self, table: pd.DataFrame) -> pd.DataFrame:
+    def with_scenario_index(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a column `scenario`, for `cell`, in place of factors and parameters.
 
         No column of the result has a name that a user chose, and its intervals are always `lower`
@@ -280,7 +282,6 @@ class Published:
         table = table.drop(columns=[*factors, *self.data.manifest.parameters])
         table = table.assign(scenario=[index[key] for key in levels] if factors else 0)
         table = table.rename(columns=dict(zip(self.record.bounds, ("lower", "upper"), strict=True)))
-        # MIGRATE: the summary and contrasts of format 1 also come here. Times always will.
         if "mcse" in table and "lower" not in table:  # times have no stored interval
             return table.assign(
                 lower=table.value - Z * table.mcse, upper=table.value + Z * table.mcse

@@ -107,7 +107,7 @@ def contradicted_controls(data: Dataset) -> dict[str, str]:
 
 
 @contextmanager
-def blaming(measure: str, cell: Cell, why_missing: dict[str, str]) -> Iterator[None]:
+def measure_errors(measure: str, cell: Cell, why_missing: dict[str, str]) -> Iterator[None]:
     """Handle the errors of a measure in a cell.
 
     If the cell lacks what the measure needs, the first such cause is kept in `why_missing`. Any
@@ -184,7 +184,7 @@ def _compute(data: Dataset, places: list[Place], contrasts: list[Contrast], task
 
     for place, measure in itertools.product([p for p in places if p in cells], task.measures):
         cell = cells[place]
-        with blaming(measure, cell, batch.why_missing):
+        with measure_errors(measure, cell, batch.why_missing):
             estimate = cell.measure(measure, outcome)
             name = outcome or view.first_outcome_read or data.manifest.main[0]
             outcome_of[place][measure] = name
@@ -201,7 +201,7 @@ def _compute(data: Dataset, places: list[Place], contrasts: list[Contrast], task
     for contrast in (contrast for contrast in contrasts if contrast.other in cells):
         for measure, name in outcome_of[contrast.cell].items():
             cell = cells[contrast.cell]
-            with blaming(measure, cell, batch.why_missing):
+            with measure_errors(measure, cell, batch.why_missing):
                 estimate, reps = difference(cell, cells[contrast.other], measure, outcome)
                 row = _row(cell, name, measure, estimate, reps)
                 row |= {"versus_method": contrast.other[1], "versus_scenario": contrast.baseline}

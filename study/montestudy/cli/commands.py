@@ -29,7 +29,9 @@ Targets = Annotated[list[str] | None, Argument(metavar="[NAME|FILE.py]...", show
 Out = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
 Seed = Annotated[int | None, Option(metavar="S", help="The root seed.")]
 Reps = Annotated[int | None, Option(metavar="N", help="Replicates for each scenario.")]
-Jobs = Annotated[int | None, Option(metavar="J", help="Worker processes. Default: one a core.")]
+Jobs = Annotated[
+    int | None, Option(metavar="J", help="Worker processes. Default: one for each core.")
+]
 Methods = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these methods.")]
 Levels = Annotated[
     list[str] | None,
@@ -74,6 +76,15 @@ _OF_RUNS |= {"across_methods", "fallback", "keep_all"}
 DATA, OUTPUT = Path("data"), Path("output")
 
 
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, Option("--version", help="Print the version, and exit.")] = False,
+) -> None:
+    if version:
+        print(f"montestudy {montestudy.__version__}")
+        raise typer.Exit
+
+
 @app.command("list")
 def list_studies() -> None:
     """List the built-in studies."""
@@ -100,20 +111,22 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Run on this dask.distributed scheduler.")
     ] = None,
     timeout: Timeout = None,
-    force: Annotated[bool, Option("--force", help="Recompute what is already stored.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Compute again what is stored, and replace any tables.")
+    ] = False,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Compute only the I-th of N shares, for `merge`.")
     ] = None,
 ) -> None:
     """Run studies, computing only what is missing. With no name, every built-in one."""
-    from montestudy.cli import quick
-
     chosen = targets or list(catalog.TITLES)
     options: dict[str, Any] = {"reps": reps, "seed": seed, "timeout": timeout}
     options |= {"set": _levels(levels), "methods": _names(methods)}
     if shard is None:
         options |= {"mcse": mcse, "max_reps": max_reps, "scheduler": scheduler, "force": force}
-        quick.run(chosen, out, jobs, options)
+        _check_all(chosen, options)
+        for target in chosen:
+            montestudy.run(target, out=out, jobs=jobs, **options)
         return
     if not (share := re.fullmatch(r"([0-9]+)/([0-9]+)", shard)):
         raise InputError(f"--shard takes I/N, such as 3/20, not '{shard}'.")
@@ -121,7 +134,7 @@ def run(
         raise InputError(
             "A shard has a fixed share, so it takes no --mcse, --force or --scheduler."
         )
-    quick.check(chosen, options)
+    _check_all(chosen, options)
     for target in chosen:
         montestudy.shard(target, int(share[1]), int(share[2]), out=out, jobs=jobs, **options)
 
@@ -156,12 +169,11 @@ def sbatch(
     timeout: Timeout = None,
 ) -> None:
     """Print a SLURM script that runs a study as a job array."""
-    from montestudy.cli import slurm
+    from montestudy.cli import templates
     from montestudy.targets import find
 
-    source, changes = find(study), _levels(levels)
-    configured = source.configure(reps, seed, changes, _names(methods), timeout)
-    print(slurm.script(source.run_with(configured, changes, None), shards, out))
+    source = find(study).configure(reps, seed, _levels(levels), _names(methods), timeout)
+    print(templates.slurm_script(source, shards, out))
 
 
 @app.command()
@@ -186,7 +198,7 @@ def solve(
         ends = [int(x) if re.fullmatch(r"-?\d+", x) else float(x) for x in _names(between) or ()]
     except ValueError:
         raise InputError(f"--between takes two numbers, such as 10,500, not '{between}'.") from None
-    found = montestudy.solve(
+    solutions = montestudy.solve(
         study,
         factor,
         between=ends,
@@ -200,7 +212,7 @@ def solve(
         set=_levels(levels),
         methods=_names(methods),
     )
-    console.solutions(found, factor)
+    console.solutions(solutions, factor)
 
 
 @app.command()
@@ -275,20 +287,20 @@ def summary(
     """Print the performance measures of a run, or of a table that another tool made."""
     options = {k: v for k, v in locals().items() if k not in _OF_RUNS}
     options = {k: v for k, v in options.items() if v is not None and v is not False}
-    from montestudy import api, reporting
-    from montestudy.cli import console
-    from montestudy.targets import is_file
+    from montestudy import reporting
+    from montestudy.cli import console, loading
+    from montestudy.targets import has_code
 
     view = _view(where, rules, across_methods, fallback, keep_all)
     if measures and to:
         raise InputError("--measures chooses what is printed, and --to writes every measure.")
-    paths = [Path(target) for target in targets or () if not is_file(target)]
+    paths = [Path(target) for target in targets or () if not has_code(target)]
     if any(path.suffix or (path.is_dir() and (estimate or p_value)) for path in paths):
         if to:
             reporting.check(options.pop("to"), *paths)
-        results = api.summarise(paths, **options)
+        results = montestudy.summarise(paths, **options)
         console.notes(results.record.imported.notes if results.record.imported else ())
-        results = console.warned(view.of(results))
+        results = loading.warned(view.of(results))
         if to:
             reporting.save(results, to)
         print(to) if to else console.summary(results, _names(measures))
@@ -297,11 +309,11 @@ def summary(
     elif to:
         if not targets or len(targets) > 1:
             raise InputError("--to writes the results of one study, so name one.")
-        reporting.save(console.load(targets[0], out, partial, view), to)
+        reporting.save(loading.load(targets[0], out, partial, view), to)
         print(to)
     else:
         for name in targets or list(catalog.TITLES):
-            console.summary(console.load(name, out, partial or None, view), _names(measures))
+            console.summary(loading.load(name, out, partial or None, view), _names(measures))
 
 
 @app.command()
@@ -343,7 +355,6 @@ def compare(
     sheet: Sheet = None,
 ) -> None:
     """Compare six classifiers, such as LDA and logistic regression, on your own data."""
-    from montestudy import api
     from montestudy.cli import console
 
     if format not in (formats := (None, "html", "pdf", "none")):
@@ -352,7 +363,7 @@ def compare(
         raise InputError(
             f"--sizes takes whole numbers, such as 50,100, not {','.join(sizes or ())}."
         )
-    results = api.compare(
+    results = montestudy.compare(
         table,
         target=target,
         features=_names(features) or (),
@@ -372,7 +383,7 @@ def compare(
         sheet=sheet,
     )
     console.comparison(results)
-    for path in api.report(results, format=format, to=to) if format != "none" else ():
+    for path in montestudy.report(results, format=format, to=to) if format != "none" else ():
         print(path)
 
 
@@ -384,9 +395,9 @@ def new(
     ] = "estimation",
 ) -> None:
     """Write NAME.py, a short working study to edit."""
-    from montestudy.cli import starter
+    from montestudy.cli import templates
 
-    path = starter.write(name, kind)
+    path = templates.write_starter(name, kind)
     print(f"Wrote {path}. Edit it, and then:\n  study run {path}\n  study report {path}")
 
 
@@ -405,10 +416,10 @@ def check(
     keep_all: KeepAll = False,
 ) -> None:
     """Print the verdict on each claim. Fails if one is contradicted or a control is supported."""
-    from montestudy.cli import console
+    from montestudy.cli import console, loading
 
     view = _view(where, rules, across_methods, fallback, keep_all)
-    studies = [console.load(name, out, view=view) for name in targets or list(catalog.TITLES)]
+    studies = [loading.load(name, out, view=view) for name in targets or list(catalog.TITLES)]
     if not console.check(studies, every, strict):
         raise typer.Exit(1)
 
@@ -428,19 +439,15 @@ def report(
     keep_all: KeepAll = False,
 ) -> None:
     """Render a report for each study or, with no name, the book of the built-in studies."""
-    if not targets:
-        from montestudy.cli import quick
-
-        if where or rules or across_methods or fallback or keep_all:
-            raise InputError("The book shows whole studies. To narrow or exclude, name a study.")
-        print(*quick.book(out, to, format), sep="\n")
-        return
     from montestudy import reporting
-    from montestudy.cli import console
+    from montestudy.cli import loading
 
     view = _view(where, rules, across_methods, fallback, keep_all)
-    results = [console.load(name, out, view=view) for name in targets]
-    print(*reporting.render(results, reporting.formats(format), to), sep="\n")
+    if any(view) and not targets:
+        raise InputError("The book shows whole studies. To narrow or exclude, name a study.")
+    formats = reporting.formats(format)
+    results = [loading.load(name, out, view=view) for name in targets or catalog.TITLES]
+    print(*reporting.render(results, formats, to, as_book=not targets), sep="\n")
 
 
 @app.command()
@@ -458,9 +465,9 @@ def explore(
 ) -> None:
     """Write one page, which works offline, for plotting and filtering all the measures."""
     from montereport import ResultsError
-    from montestudy.cli import console
+    from montestudy.cli import loading
 
-    results = console.load(
+    results = loading.load(
         target, out, view=_view(where, rules, across_methods, fallback, keep_all)
     )
     try:
@@ -483,9 +490,9 @@ def replay(
 
     changes, some = _levels(levels), _names(methods)
     faulthandler.enable(2, all_threads=False)  # so that a crash shows its line
-    found = montestudy.replay(target, rep, set=changes, methods=some, seed=seed, out=out)
-    console.replay(found)
-    if found.errors:
+    replayed = montestudy.replay(target, rep, set=changes, methods=some, seed=seed, out=out)
+    console.replay(replayed)
+    if replayed.errors:
         raise typer.Exit(1)
 
 
@@ -501,9 +508,9 @@ def bundle(
     """Write one archive of a study's code, inputs, versions, tables and report."""
     from montestudy.cli import console
 
-    with warnings.catch_warnings(record=True) as doubts:
+    with warnings.catch_warnings(record=True) as caught:
         print(montestudy.bundle(target, to, format=format, out=out))
-    console.notes([str(doubt.message) for doubt in doubts if doubt.category is UserWarning])
+    console.notes([str(warning.message) for warning in caught if warning.category is UserWarning])
 
 
 @app.command()
@@ -516,29 +523,30 @@ def verify(
     """Run a study's code again, and compare with its tables. Fails if they differ."""
     from montestudy.cli import console
 
-    found = montestudy.verify(target, all=every, jobs=jobs, out=out)
-    console.verification(found)
-    if found.differences:
+    verification = montestudy.verify(target, all=every, jobs=jobs, out=out)
+    console.verification(verification)
+    if verification.differences:
         raise typer.Exit(1)
 
 
 @app.command()
 def status(targets: Targets = None, out: Out = DATA) -> None:
     """Show which results are complete, partial or stale, and why."""
-    for found in montestudy.status(*targets or (), out=out):
-        print(f"{found.name:<26} {found.state:<9} {found.detail}".rstrip())
+    for state in montestudy.status(*targets or (), out=out):
+        print(f"{state.name:<26} {state.state:<9} {state.detail}".rstrip())
 
 
 @app.command()
 def prune(targets: Targets = None, out: Out = DATA) -> None:
-    """Delete stored work that the current tables do not use."""
+    """Delete the stored work of earlier code, and of trials with other seeds or levels."""
     print(f"Freed {montestudy.prune(*targets or (), out=out) / 1e6:,.1f} MB.")
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be one that the terminal lacks
-        encoding = None if sys.stdout.isatty() else "utf-8"  # Windows would write files in cp1252
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a label may be one that the terminal lacks
+            encoding = None if stream.isatty() else "utf-8"  # Windows would write files in cp1252
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="study")
     except (InputError, RunError) as error:
@@ -546,6 +554,17 @@ def main() -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         gc.freeze()  # or Python spends half a second on tidying up the libraries before it exits
+
+
+def _check_all(chosen: list[str], options: dict[str, Any]) -> None:
+    """Find every mistake in the options before the first of several runs."""
+    from montestudy.targets import find
+
+    for target in chosen if len(chosen) > 1 else ():
+        try:
+            find(target).configure(*(options[name] for name in ("reps", "seed", "set", "methods")))
+        except InputError as error:
+            raise InputError(f"{target}: {error}") from None
 
 
 def _names(given: str | list[str] | None) -> list[str] | None:
@@ -560,9 +579,9 @@ def _names(given: str | list[str] | None) -> list[str] | None:
 
 
 def _view(where: list[str] | None, rules: list[str] | None, *how: Any) -> Any:
-    from montestudy.cli.viewing import Viewing
+    from montestudy.cli.loading import ViewOptions
 
-    return Viewing(_levels(where, "--where"), rules or [], *how)
+    return ViewOptions(_levels(where, "--where"), rules or [], *how)
 
 
 def _levels(settings: list[str] | None, flag: str = "--set") -> dict[str, list[str]]:

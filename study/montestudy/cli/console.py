@@ -4,7 +4,6 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,51 +15,12 @@ from montereport.results import Results
 from montereport.stats import claims, hypothesis_tests
 from montereport.stats.claims import FEWEST_REPS, INCONCLUSIVE
 from montereport.stats.rounding import beside, plain, with_mcse
-from montestudy import api, targets
-from montestudy.cli.viewing import Viewing
 from montestudy.declare.design import label
-from montestudy.engine.replay import Replay
-from montestudy.engine.store import Store
 from montestudy.engine.tracebacks import explain
 from montestudy.errors import unknown
-from montestudy.runs import describing, seals, states, unfinished
-from montestudy.runs.verifying import ROUNDING, Verification
-
-
-def load(
-    target: str, out: Path, partial: bool | None = False, view: Viewing | None = None
-) -> Results:
-    """Results, with a warning if they are not those of today's code or of the last command.
-
-    `partial` asks for what an unfinished run has stored. None does so if there is nothing else.
-    """
-    source = targets.find(target) if targets.is_file(target) else None
-    name = source.study.name if source else target
-    store = Store(out / name)
-    asked = store.request() if name in states.names_in(out) else None
-    if asked and (partial or (partial is None and not store.manifest())):
-        source = targets.behind(asked, source)
-        results = unfinished.results(store, asked, source.study if source else None)
-        reasons = states.staleness(asked, store.folder, source)
-    else:
-        results = api.load(source.study if source else target, out=out)
-        if not (source or asked or any(view or ())) and seals.is_of_this_code(store.folder):
-            return warned(results)
-        source = targets.behind(results.record, source)
-        reasons = states.staleness(results.record, store.folder, source)
-        if asked:
-            reasons.append("a later run has not finished, which `study summary --partial` shows")
-    if reasons:
-        print(f"warning: {name} is out of date: {'; '.join(reasons)}.", file=sys.stderr)
-    if source:
-        results.code = describing.code(source.study)
-    return warned(view.of(results) if view else results)
-
-
-def warned(results: Results) -> Results:
-    for doubt in filter(None, [*results.record.warnings, remarks.on_wild_values(results)]):
-        print(f"warning: {results.name}: {doubt}", file=sys.stderr)
-    return results
+from montestudy.runs.publish import PARTIAL
+from montestudy.runs.replay import Replay
+from montestudy.runs.verify import ROUNDING, Verification
 
 
 def notes(lines: Iterable[str]) -> None:
@@ -74,7 +34,7 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
     fixed = {name: levels[0] for name, levels in results.factors.items() if len(levels) == 1}
     print(f"{results.name}{f' ({label(fixed)})' if fixed else ''}: value ± MCSE [theory]")
     for remark in results.record.warnings:
-        if remark.startswith(unfinished.MARK):
+        if remark.startswith(PARTIAL):
             print(remark)
     for remark in filter(None, [remarks.on_exclusions(results), remarks.on_controls(results)]):
         print(textwrap.fill(remark, 100))
@@ -94,7 +54,7 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
         text += f" *{notes.index(row['note']) + 1}" if pd.notna(row["note"]) else ""
         if (level := levels.get(row["measure"])) is not None:
             lower, upper = (row[bound] for bound in results.record.bounds)
-            text += f" > {level:g}" * (lower > level) + f" < {level:g}" * (upper < level)
+            text += f" > {level:g}" if lower > level else f" < {level:g}" if upper < level else ""
         table = tables.setdefault((row["outcome"], row["measure"]), {})
         table.setdefault(tuple(row[name] for name in factors), {})[row["method"]] = text
     for (outcome, measure), table in tables.items():
@@ -168,23 +128,25 @@ def _fallbacks(results: Results) -> Iterator[str]:
     for (method, flag), own in rows[rows.outcome.isin(["singular", "separated"])].groupby(
         ["method", "outcome"]
     ):
-        fate = "redundant features were ignored"
+        effect = "redundant features were ignored"
         if flag == "separated":
-            fate = "no estimate exists, and a separating rule was scored"
+            effect = "no estimate exists, and a separating rule was scored"
         elif method in ("qda", "naive_bayes"):
-            fate = "all classes got the pooled covariance"
+            effect = "all classes got the pooled covariance"
         shares = ", ".join(f"{row.value:.0%} at n = {row.n}" for row in own.itertuples())
-        yield f"{method} was {flag} in some fits ({shares}). There {fate}."
+        yield f"{method} was {flag} in some fits ({shares}). There {effect}."
 
 
-def verification(found: Verification, most: int = 20) -> None:
-    notes(found.notes)
-    gap = f" The largest relative gap is {found.rounding:.0e}." * (found.verdict == ROUNDING)
-    print(f"{found.verdict.capitalize()}: {found.rows:,} of {found.total:,} rows compared.{gap}")
-    for difference in found.differences[:most]:
+def verification(result: Verification, most: int = 20) -> None:
+    notes(result.notes)
+    gap = (
+        f" The largest relative gap is {result.rounding:.0e}." if result.verdict == ROUNDING else ""
+    )
+    print(f"{result.verdict.capitalize()}: {result.rows:,} of {result.total:,} rows compared.{gap}")
+    for difference in result.differences[:most]:
         print(f"  {difference}")
-    if len(found.differences) > most:
-        print(f"  and {len(found.differences) - most:,} more")
+    if len(result.differences) > most:
+        print(f"  and {len(result.differences) - most:,} more")
 
 
 def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
@@ -200,9 +162,9 @@ def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
         for claim in results.verdicts.itertuples():
             kind = claims.kind(claim)
             words = claim.statement if kind == "claim" else f"{kind.title()}: {claim.statement}"
-            is_open = claim.verdict == INCONCLUSIVE
-            fails = claim.fails or (strict and is_open)
-            mark = "FAIL" if fails else "?" if is_open else "ok"
+            is_inconclusive = claim.verdict == INCONCLUSIVE
+            fails = claim.fails or (strict and is_inconclusive)
+            mark = "FAIL" if fails else "?" if is_inconclusive else "ok"
             start = f"  {mark:<5}{claim.verdict:<14}"
             print(textwrap.fill(words, 100, initial_indent=start, subsequent_indent=" " * 21))
             checks = results.claims[results.claims.statement == claim.statement]
@@ -210,27 +172,30 @@ def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
                 among = f"{row.verdict}" if every else f"closest of {claim.n_checks}"
                 suffix = f" ({among})" if claim.n_checks > 1 else ""
                 print(f"{' ' * 23}{_evidence(row)}{suffix}")
-                if row.verdict == INCONCLUSIVE and (reason := _why_open(row)):
+                if row.verdict == INCONCLUSIVE and (reason := _why_inconclusive(row)):
                     print(f"{' ' * 23}{reason}")
             counts[kind, claim.verdict] += 1
             is_sound &= not fails
         print()
-    totals = (f"{n} {kind}{'s' * (n > 1)} {said}" for (kind, said), n in sorted(counts.items()))
+    totals = (
+        f"{n} {kind}{'s' if n > 1 else ''} {verdict}"
+        for (kind, verdict), n in sorted(counts.items())
+    )
     print(", ".join(totals) or "No claims.")
     return is_sound
 
 
-def replay(found: Replay) -> None:
-    print(f"Replicate {found.rep} at {label(found.scenario)}")
+def replay(replayed: Replay) -> None:
+    print(f"Replicate {replayed.rep} at {label(replayed.scenario)}")
     with np.printoptions(threshold=50, edgeitems=3):
-        print(f"\ndata:\n{textwrap.indent(repr(found.data), '  ')}")
-    for method, outcomes in found.outcomes.items():
+        print(f"\ndata:\n{textwrap.indent(repr(replayed.data), '  ')}")
+    for method, outcomes in replayed.outcomes.items():
         print(f"\n{method}:")
         for name, value in outcomes.items():
             print(f"  {name} = {value!r}")
-        if method in found.warnings:
-            print(f"  {found.warnings[method]}")
-    for method, error in found.errors.items():
+        if method in replayed.warnings:
+            print(f"  {replayed.warnings[method]}")
+    for method, error in replayed.errors.items():
         print(f"\n{method} failed:\n{explain(error, print).text}")
 
 
@@ -242,10 +207,10 @@ def _evidence(row: Any) -> str:
     return f"{with_mcse(row.estimate, row.mcse)}, theory {theory}; {row.check}".rstrip("; ")
 
 
-def _why_open(row: Any) -> str:
+def _why_inconclusive(row: Any) -> str:
     if np.isnan(row.theory):
         return "" if np.isnan(row.estimate) else "The theory has no value."
-    lower, upper = getattr(row, "lower", np.nan), getattr(row, "upper", np.nan)  # not in format 1
+    lower, upper = row.lower, row.upper
     if np.isnan(lower) or np.isnan(upper):
         return ""
     if np.isinf(lower) and np.isinf(upper):

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from montestudy.engine.calls import Function, adapt
-from montestudy.engine.fingerprint import Fingerprint
-from montestudy.engine.levels import Named
+from montestudy.declare.fingerprint import Fingerprint
+from montestudy.declare.levels import Named, Whole
+from montestudy.declare.signatures import Function, adapt
 from montestudy.errors import InputError, unknown
 
 Level = bool | int | float | str
@@ -26,7 +26,23 @@ RESERVED = frozenset(
 
 
 class Grid(list[Scenario]):
-    """A list of scenarios that remembers its filters, so that they also apply to new levels."""
+    """The list of scenarios that `grid` returns. Each scenario is a dict of levels.
+
+    Join two grids with `+`, and filter one with `where`.
+
+    Parameters
+    ----------
+    scenarios : iterable of dict
+        The scenarios.
+    filters : sequence of callable
+        The filters that they have passed.
+
+    Examples
+    --------
+    >>> from montestudy import grid
+    >>> grid(n=10, d=2) + grid(n=1000, d=200)
+    [{'n': 10, 'd': 2}, {'n': 1000, 'd': 200}]
+    """
 
     def __init__(self, scenarios: Iterable[Scenario] = (), filters: Sequence[Function] = ()):
         super().__init__(scenarios)
@@ -40,7 +56,24 @@ class Grid(list[Scenario]):
         return self + other
 
     def where(self, keep: Function) -> "Grid":
-        """The scenarios for which `keep`, a function of factors, is true."""
+        """Keep the scenarios that pass a filter. The filter also applies to levels from `--set`.
+
+        Parameters
+        ----------
+        keep : callable
+            A function of some factors, which returns True for a scenario to keep.
+
+        Returns
+        -------
+        Grid
+            The scenarios that were kept.
+
+        Examples
+        --------
+        >>> from montestudy import grid
+        >>> grid(n=[10, 100], d=[2, 20]).where(lambda n, d: n > d)
+        [{'n': 10, 'd': 2}, {'n': 100, 'd': 2}, {'n': 100, 'd': 20}]
+        """
         if not self:
             return self
         test = adapt(keep, self[0], "the filter")
@@ -48,11 +81,30 @@ class Grid(list[Scenario]):
 
 
 def grid(**factors: Any) -> Grid:
-    """Every combination of the factors' levels. A single value is a factor with one level.
+    """Make a scenario for every combination of the factors' levels.
 
-    Filter a grid with `.where(lambda n, d: n > d)`, and join grids with `+`.
+    Parameters
+    ----------
+    **factors
+        For each factor a list of levels, or a single level. The levels of one factor are all
+        numbers, all booleans or all text. Use `named` for anything else. A function receives a
+        number as it is written, so `[1, 0.5]` gives it the integer 1. A factor cannot have the
+        name of a column of the result tables, such as `method` or `value`.
+
+    Returns
+    -------
+    Grid
+        A list of dicts, to pass to `Study` as `scenarios`. It may hold up to 100,000.
+
+    Examples
+    --------
+    >>> from montestudy import grid
+    >>> grid(n=[10, 100], law="normal")
+    [{'n': 10, 'law': 'normal'}, {'n': 100, 'law': 'normal'}]
     """
     levels = [listed(name, values) for name, values in factors.items()]
+    for name, values in zip(factors, levels, strict=True):
+        _check_distinct(name, values)
     _limit(math.prod(map(len, levels)))
     return Grid(dict(zip(factors, row, strict=True)) for row in itertools.product(*levels))
 
@@ -82,9 +134,10 @@ def override(scenarios: Sequence[Scenario], changes: Mapping[str, Any]) -> Grid:
     levels = {name: convert(scenarios[0], name, values) for name, values in changes.items()}
     for name in levels:
         declared = {row[name]: row[name] for row in scenarios}
-        levels[name] = [_own(name, x, declared) for x in rejoin(levels[name], set(declared))]
+        given = rejoin(levels[name], set(declared))
+        levels[name] = [_as_declared(name, level, declared) for level in given]
     others = {identity(row, without=levels): row for row in scenarios}
-    new = grid(**levels)
+    new = grid(**{name: list(dict.fromkeys(values)) for name, values in levels.items()})
     _limit(len(others) * len(new))
     changed = Grid(row | change for row in others.values() for change in new)
     for keep in getattr(scenarios, "_filters", ()):
@@ -120,13 +173,27 @@ def label(scenario: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in scenario.items()) or "the only scenario"
 
 
-def _own(factor: str, level: Level, declared: Mapping[Level, Level]) -> Level:
-    """Where a factor has named levels, a name stands for its declared value."""
-    if isinstance(level, Named) or not any(isinstance(each, Named) for each in declared):
+def _as_declared(factor: str, level: Level, declared: Mapping[Level, Level]) -> Level:
+    """A name stands for its declared value, and a whole number is an integer if others are."""
+    if isinstance(level, Named):
         return level
-    if level not in declared:
+    if level in declared:
+        return declared[level]
+    if any(isinstance(known, Named) for known in declared):
         raise unknown(f"level of {factor}", level, declared)
-    return declared[level]
+    has_integers = any(isinstance(known, Whole) for known in declared)
+    return Whole(level) if has_integers and float(level).is_integer() else level
+
+
+def _check_distinct(factor: str, levels: list[Any]) -> None:
+    integers = {level for level in levels if type(level) is int}
+    for level in levels:
+        if type(level) is float and level in integers:
+            raise InputError(
+                f"The factor '{factor}' has both {int(level)} and {level}, which the tables cannot "
+                "tell apart. Keep one, or give each a name, as in "
+                f"named(count={int(level)}, share={level})."
+            )
 
 
 def rejoin(pieces: list[Level], declared: set[Level]) -> list[Level]:
@@ -173,7 +240,11 @@ def _in_one_type(factor: str, levels: list[Any]) -> list[Level]:
         first = by_name.setdefault(level, level)
         if first.value is not level.value and _digests(first) != _digests(level):
             raise InputError(f"The level '{level}' of '{factor}' stands for two different values.")
-    return [by_name.get(level) or kind(level) for level in levels]
+    typed: dict[Level, Level] = {}  # the first form of a level serves the whole factor
+    for level in levels:
+        is_whole = kind is float and isinstance(level, Integral | Whole) and abs(int(level)) < 2**53
+        typed.setdefault(level, Whole(level) if is_whole else by_name.get(level) or kind(level))
+    return [typed[level] for level in levels]
 
 
 def _digests(level: Named) -> dict[str, str]:
@@ -186,7 +257,10 @@ def common_type(name: str, values: list[Any], what: str = "factor") -> type:
         return float
     if len(types) > 1:
         kinds = " and ".join(sorted(kind.__name__ for kind in types))
-        raise InputError(f"The levels of the {what} '{name}' mix {kinds}. Use one type, or named.")
+        raise InputError(
+            f"The levels of the {what} '{name}' mix {kinds}. Use one type, or give each level a "
+            "name with named(...)."
+        )
     return types.pop()
 
 

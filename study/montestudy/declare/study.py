@@ -1,31 +1,139 @@
 """The declaration of a study."""
 
 import dataclasses
-import inspect
-import math
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from montereport.io.manifest import PLAIN
-from montestudy.declare import design
+from montestudy.declare import design, families, signatures
+from montestudy.declare.checks import check_study
 from montestudy.declare.design import Scenario
-from montestudy.engine import evaluation, tuning
-from montestudy.engine.calls import Function, adapt, requested
-from montestudy.errors import InputError, unknown
-
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+from montestudy.declare.signatures import Function
+from montestudy.errors import unknown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Study:
-    """Scenarios, a way to draw data, methods, and what theory predicts.
+    """A simulation study: scenarios, a way to draw data, methods, and what theory predicts.
 
-    docs/api.md describes each argument. Most mistakes raise InputError here, before any run.
+    All arguments are keywords, and a study cannot be changed once it is made. Each function
+    receives the factors that its signature names, or all of them with `**kwargs`. Any other
+    parameter needs a default. A function that may name `method` may also name the parameters of
+    `vary`. Most mistakes raise `InputError` at once.
+
+    Parameters
+    ----------
+    name : str
+        Names the results folder, and keys the random streams. Use up to 100 letters, digits, `-`
+        and `_`, starting with a letter or a digit.
+    draw : callable
+        `draw(rng, ...)` returns one data set, of any type. Take every random number from `rng`.
+    methods : dict
+        From a name to `method(data, ...)`, or to a family that `vary` made. A method returns one
+        number, which is called `estimate`, or a dict of outcomes: numbers, vectors and text. The
+        names `se`, `df`, `lower`, `upper` and `p_value` go with `estimate`, and `x_se` and so on
+        with another outcome `x`. A method that names `rng` gets a random stream of its own.
+    scenarios : Grid or list of dict, optional
+        The levels of the factors in each scenario, usually from `grid`. By default there is one
+        scenario, with no factor.
+    aim : str, optional
+        The question that the study asks. The report opens with it.
+    labels : dict, optional
+        What a reader sees in place of the name of a factor, level, method, outcome or measure. A
+        label may hold maths between `$` signs.
+    reps : int, default 1000
+        The number of replicates in each scenario.
+    seed : int, default 1
+        The seed from which all random streams are derived.
+    batched : bool, default False
+        If true, `draw(rng, size, ...)` stacks `size` data sets along axis 0, and each method
+        returns arrays with a row for each. A row must not depend on the other data sets.
+    block : int or callable, default 250
+        The `size` of a batch, or a function of the factors that are not shared. Changing it
+        changes the draws.
+    shared : list of str, optional
+        Factors that are left out of the key of the random stream. Scenarios that differ only in
+        these use the same random numbers, so comparisons between them are paired.
+    inputs : list of path, optional
+        Data files, by their paths from the working folder. A bundle includes them, and a change
+        to one recomputes the study. Files that Python opens are noticed without being listed.
+    validate : callable, optional
+        A function of factors that raises `InputError` for a scenario that makes no sense.
+    skip : callable, optional
+        A function of factors and `method`. Where it is true, the method is not run.
+    timeout : float, optional
+        The most seconds that one call of a method or of `draw` may take. A longer call is stopped,
+        and recorded as an error.
+    evaluate : callable, optional
+        `evaluate(output, data, ...)` turns whatever a method returns, such as a fitted model, into
+        outcomes. It may name `method` and `rng`. Its `rng` is the same after every method.
+    truth : float, callable or dict, optional
+        The true value, from which bias, MSE and coverage follow. A number applies to `estimate`,
+        or to a method's only outcome. A function may name factors, `method` and `outcome`, and
+        returns None where there is no truth. A function that names `data` gives each replicate
+        its own truth. A dict holds any of these by method, by outcome or by a vector's label.
+    theory : callable, optional
+        A function of factors, `method` and `outcome` that returns the known values of measures,
+        such as `{"variance": 1 / n}`. Tables and plots show them beside the estimates.
+    level : float, default 0.95
+        The confidence level of the methods' intervals. Tests are at 1 − `level`.
+    null : float, default 0
+        The value that an interval must exclude to count as a rejection.
+    null_holds : callable, optional
+        A function of factors, `method` and `outcome` that says where the null hypothesis holds.
+        By default it holds where the truth equals `null`.
+    alpha : list of float, optional
+        More significance levels. `[0.01]` adds measures such as `power_0.01`.
+    exclude : rule, Exclude or list, optional
+        Replicates to leave out of the analysis, such as fits that did not converge. See `Exclude`.
+    better : dict, optional
+        From an outcome to `"lower"`, `"higher"` or a target value. It adds the measure
+        `share_best`, and tells a report which method wins.
+    control_variates : dict, optional
+        From an outcome to its known mean, or to a function of factors and `method` that gives it.
+        Averages of other outcomes are adjusted by these, which makes them more precise.
+    reference : str, optional
+        The method that the others are compared with. Without one, all pairs are contrasted.
+    baseline : dict, optional
+        Levels such as `{"eps": 0}`. Each scenario is contrasted with the one that differs from it
+        only in having these levels.
+    quantiles : list of float, optional
+        Probabilities. `[0.5, 0.9]` adds the measures `q50` and `q90`.
+    measures : dict, optional
+        From a name to a measure of your own: a function of a `Cell`, or a `Measure`.
+    main : str or (str, str), optional
+        The measure, or the outcome and measure, that the report opens with and that `mcse` aims
+        at. The default is the bias. Without a truth, it is the mean of the first outcome in
+        `better`, or the power of a lone `p_value`.
+    claims : Claims, optional
+        Statements for the simulation to support or contradict.
+    exhibits : dict, optional
+        From a name to a function that returns a table, such as an example data set. It may name
+        `rng` and `scenarios`. The tables are stored with the results.
+
+    Attributes
+    ----------
+    factors : list of str
+        The names of the factors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import montestudy
+    >>> study = montestudy.Study(
+    ...     name="location",
+    ...     scenarios=montestudy.grid(n=[10, 100]),
+    ...     draw=lambda rng, n: rng.normal(size=n),
+    ...     methods={"mean": np.mean, "median": np.median},
+    ...     truth=0.0,
+    ...     reps=200,
+    ... )
+    >>> results = montestudy.run(study, jobs=1, quiet=True)
+    >>> print(results.at(n=10, method="mean").measure("mse"))
+    0.1... ± 0.0...
     """
 
     name: str
@@ -71,23 +179,22 @@ class Study:
         if isinstance(self.alpha, Real):
             object.__setattr__(self, "alpha", [self.alpha])
         if isinstance(self.methods, Mapping):
-            object.__setattr__(self, "methods", tuning.expand(self.methods))
-        self._check_containers()
-        self._check_settings()
-        self._check_functions()
-        if self.validate is not None:
-            validate = adapt(self.validate, self.factors, "validate")
-            for scenario in self.scenarios:
-                validate(scenario)
+            object.__setattr__(self, "methods", families.expand(self.methods))
+        check_study(self)
+
+    def __fingerprint__(self, _: object) -> str:
+        """Code that looks up globals by name reaches the study, which is no input to a method."""
+        return "a study"
 
     @property
     def factors(self) -> list[str]:
+        """The names of the factors."""
         return list(self.scenarios[0])
 
     @cached_property
     def parameters(self) -> dict[str, dict[str, Any]]:
         """Those that `vary` sets, each with its level in the methods that have it."""
-        return tuning.columns(self.methods, self.factors)
+        return families.columns(self.methods, self.factors)
 
     @property
     def names(self) -> list[str]:
@@ -97,179 +204,104 @@ class Study:
     @cached_property
     def families(self) -> dict[str, str]:
         """Of each method. One that `vary` did not make is its own."""
-        return {name: tuning.family_of(name, method) for name, method in self.methods.items()}
+        return {name: families.family_of(name, method) for name, method in self.methods.items()}
 
     def about(self, method: str) -> dict[str, Any]:
         """Its name, and the level of every parameter, with None for those that it lacks."""
-        levels = tuning.levels_of(self.methods[method])
+        levels = families.levels_of(self.methods[method])
         return {"method": method} | {name: levels.get(name) for name in self.parameters}
 
     def truths_of_data(self, method: str) -> dict[str, Function]:
-        every = {*self.methods, *self.families.values()}
-        own = [method, self.families[method]]
-        return evaluation.truths_of_data(self.truth, self.factors, own, every)
+        all_names = {*self.methods, *self.families.values()}
+        own_names = [method, self.families[method]]
+        return signatures.truths_of_data(self.truth, self.factors, own_names, all_names)
 
     def replace(self, **changes: Any) -> "Study":
-        """A copy with other values for some arguments."""
+        """Copy the study, with other values for some arguments.
+
+        Parameters
+        ----------
+        **changes
+            Any arguments of `Study`.
+
+        Returns
+        -------
+        Study
+
+        Examples
+        --------
+        >>> from montestudy import Study
+        >>> study = Study(name="u", draw=lambda rng: rng.random(), methods={"u": float})
+        >>> study.replace(reps=50).reps
+        50
+        """
         return dataclasses.replace(self, **changes)
 
     def with_levels(self, **levels: Any) -> "Study":
-        """A copy in which the named factors or parameters have these levels, as `--set` does."""
+        """Copy the study, with other levels of some factors, as `--set` does.
+
+        Parameters
+        ----------
+        **levels
+            For a factor, or a parameter of `vary`, a level or a list of them. They are crossed
+            with each combination of the other factors that the design has.
+
+        Returns
+        -------
+        Study
+
+        Examples
+        --------
+        >>> from montestudy import Study, grid
+        >>> study = Study(
+        ...     name="u", scenarios=grid(n=5), draw=lambda rng, n: rng.random(n), methods={"a": sum}
+        ... )
+        >>> study.with_levels(n=[10, 20]).scenarios
+        [{'n': 10}, {'n': 20}]
+        """
         methods = dict(self.methods)
         for name in [name for name in levels if name in self.parameters]:
-            methods = tuning.with_levels(methods, name, levels.pop(name))
+            methods = families.with_levels(methods, name, levels.pop(name))
         return self._with(methods, scenarios=design.override(self.scenarios, levels))
 
     def with_methods(self, *keep: str, **add: Any) -> "Study":
-        """A copy with only the methods in `keep` (or all, if none is named), and those in `add`.
+        """Copy the study, with fewer methods or with more.
 
-        The name of a family stands for all its members.
+        Parameters
+        ----------
+        *keep : str
+            The methods to keep. If none is named, all are kept. The name of a family stands for
+            all its members.
+        **add
+            Methods or families to add, by name.
+
+        Returns
+        -------
+        Study
+
+        Examples
+        --------
+        >>> from montestudy import Study
+        >>> study = Study(name="u", draw=lambda rng: rng.random(5), methods={"a": min, "b": max})
+        >>> list(study.with_methods("a", total=sum).methods)
+        ['a', 'total']
         """
         kept: list[str] = []
         for name in keep or self.methods:
-            members = [each for each, family in self.families.items() if name in (each, family)]
+            members = [m for m, family in self.families.items() if name in (m, family)]
             if not members:
                 raise unknown(
                     "method", name, dict.fromkeys([*self.families.values(), *self.methods])
                 )
-            kept += [each for each in members if each in add or self.families[each] not in add]
-        return self._with(tuning.expand({name: self.methods[name] for name in kept} | add))
+            kept += [m for m in members if m in add or self.families[m] not in add]
+        return self._with(families.expand({name: self.methods[name] for name in kept} | add))
 
     def _with(self, methods: Mapping[str, Function], **changes: Any) -> "Study":
         """Other methods, and no mention of those that are gone."""
-        families = (tuning.family_of(*pair) for pair in methods.items())
-        gone = {*self.methods, *self.families.values()} - {*methods, *families}
+        kept_families = (families.family_of(*pair) for pair in methods.items())
+        gone = {*self.methods, *self.families.values()} - {*methods, *kept_families}
         truth = self.truth
         if isinstance(truth, Mapping):
             truth = {key: value for key, value in truth.items() if key not in gone}
         reference = self.reference if self.reference in methods else None
         return self.replace(methods=methods, reference=reference, truth=truth, **changes)
-
-    def _check_containers(self) -> None:
-        for name, what, holds in (
-            ("shared", "factors", lambda item: isinstance(item, str)),
-            ("inputs", "paths", lambda item: isinstance(item, str | Path)),
-            ("quantiles", "numbers", lambda item: isinstance(item, Real)),
-            ("alpha", "numbers", lambda item: isinstance(item, Real)),
-            ("claims", "claims, made with Claims()", lambda item: hasattr(item, "checks")),
-        ):
-            items = getattr(self, name)
-            if not (isinstance(items, Collection) and all(map(holds, items))):
-                raise InputError(f"{name} must be a list of {what}, not {items!r:.80}.")
-        if not isinstance(self.baseline, Mapping | None):
-            raise InputError('baseline must be a dict of levels, such as {"eps": 0}.')
-        if not isinstance(self.exhibits, Mapping):
-            raise InputError('exhibits must be a dict of functions, such as {"sample": sample}.')
-        if not isinstance(self.measures, Mapping):
-            raise InputError('measures must be a dict of functions, such as {"worst": worst}.')
-        if not (isinstance(self.better, Mapping) and all(map(_is_sense, self.better.values()))):
-            raise InputError(
-                'better must be a dict from outcomes to "lower", "higher" or a target, such as '
-                f'{{"test_error": "lower"}}, not {self.better!r:.80}.'
-            )
-        if not isinstance(self.control_variates, Mapping):
-            raise InputError('control_variates must be a dict of means, such as {"score": 0.0}.')
-        for name in PLAIN.keys() & self.names if self.control_variates else ():
-            raise InputError(f"A factor cannot be called {name!r}: the result tables use it.")
-        pairs = self.labels.items() if isinstance(self.labels, Mapping) else [(None, None)]
-        if not all(isinstance(text, str) for pair in pairs for text in pair):
-            raise InputError('labels must be a dict of texts, such as {"n": "Sample size $n$"}.')
-        match self.main:
-            case None | str() | [str(), str()]:
-                pass
-            case _:
-                raise InputError('main must be a measure, or a pair such as ("risk", "mean").')
-
-    def _check_settings(self) -> None:
-        check_name(self.name)
-        whole("reps", self.reps, 1)
-        whole("seed", self.seed, 0)
-        if not isinstance(self.methods, Mapping) or not self.methods:
-            raise InputError('methods must be a dict of functions, such as {"mean": mean}.')
-        if not all(isinstance(name, str) and name for name in self.methods):
-            raise InputError("The name of a method must be text, and not empty.")
-        if self.reference is not None and self.reference not in self.methods:
-            raise unknown("reference method", self.reference, self.methods)
-        for name in (*self.shared, *(self.baseline or ())):
-            if name not in self.factors:
-                raise unknown("factor", name, self.factors)
-        for share in (self.level, *self.quantiles):
-            if not (isinstance(share, Real) and 0 < float(share) < 1):
-                raise InputError(f"level and quantiles lie between 0 and 1, unlike {share!r}.")
-        for alpha in self.alpha:
-            if not 0 < alpha < 1:
-                raise InputError(f"alpha lies between 0 and 1, such as 0.01, unlike {alpha!r}.")
-        if not isinstance(self.null, Real):
-            raise InputError(
-                f"null must be a number, not {self.null!r}. To say in which scenarios the null "
-                "hypothesis holds, give null_holds a function of factors."
-            )
-        if self.timeout is not None and not (
-            isinstance(self.timeout, Real) and float(self.timeout) > 0
-        ):
-            raise InputError(f"timeout must be a number of seconds above 0, not {self.timeout!r}.")
-        if self.batched and "size" in self.factors:
-            raise InputError("A batched study cannot have a factor called 'size': draw takes it.")
-        for name in self.exhibits:
-            check_name(name)
-
-    def _check_functions(self) -> None:
-        factors = self.factors
-        requested(self.draw, factors, "draw", skip=2 if self.batched else 1)
-        for name, method in self.methods.items():
-            if hasattr(method, "fit") and not callable(method):
-                raise InputError(f"method '{name}' is an estimator. Wrap it: scored(estimator).")
-            requested(method, [*factors, "rng"], f"method '{name}'", skip=1)
-        if callable(self.block):  # paired scenarios must have equal blocks
-            requested(self.block, [name for name in factors if name not in self.shared], "block")
-        else:
-            whole("block", self.block, 1)
-        names = self.names
-        if self.evaluate is not None:
-            requested(self.evaluate, [*names, "rng"], "evaluate", skip=2)
-        if self.null_holds is not None:
-            requested(self.null_holds, [*names, "outcome"], "null_holds")
-        for role in ("truth", "theory"):
-            function = getattr(self, role)
-            if callable(function) and not (
-                role == "truth" and evaluation.names_data(function, factors)
-            ):
-                requested(function, [*names, "outcome", *["data"] * (role == "truth")], role)
-        for function in (f for name in self.methods for f in self.truths_of_data(name).values()):
-            if "outcome" in inspect.signature(function).parameters:
-                raise InputError(
-                    "A truth that names `data` cannot name `outcome`. Give a dict by outcome, as "
-                    'in truth={"beta": lambda data: data.beta}.'
-                )
-            requested(function, [*names, "data"], "truth")
-        for name, known in self.control_variates.items():
-            if callable(known):
-                requested(known, names, f"the mean of the control variate '{name}'")
-        if self.skip is not None:
-            requested(self.skip, names, "skip")
-        for name, measure in self.measures.items():
-            if not (isinstance(name, str) and name):
-                raise InputError("The name of a measure must be text, and not empty.")
-            function = getattr(measure, "function", measure)
-            requested(function, ["outcome"], f"measure '{name}'", skip=1)
-        for name, exhibit in self.exhibits.items():
-            requested(exhibit, ["rng", "scenarios"], f"exhibit '{name}'")
-
-
-def _is_sense(better: Any) -> bool:
-    return math.isfinite(better) if isinstance(better, Real) else better in ("lower", "higher")
-
-
-def check_name(name: Any) -> None:
-    """Names become folders and files, so they are kept to what is safe in a path."""
-    if not (isinstance(name, str) and NAME.fullmatch(name)):
-        raise InputError(
-            f"{name!r} cannot be a name. Use up to 100 letters, digits, '-' and '_', "
-            "starting with a letter or a digit."
-        )
-
-
-def whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)

@@ -1,1 +1,1 @@
-"""Declaration, seeds, scheduling and the result store. No statistics and no plotting."""
+"""Draw data and call methods, in this process or in workers. It stores nothing."""

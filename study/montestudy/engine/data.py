@@ -1,4 +1,4 @@
-"""Copy a data set for a method, and cut replicates out of a batch."""
+"""Copy, compare and cut the data sets that `draw` returns."""
 
 import copy
 import dataclasses
@@ -10,30 +10,30 @@ from typing import Any
 import numpy as np
 import psutil
 
-from montestudy.engine.returns import ShapeError
+from montestudy.engine.outcomes import ShapeError
 
 
-def fresh(data: Any) -> Any:
+def copy_of(data: Any) -> Any:
     """A copy that a method is free to alter."""
     if type(data) is np.ndarray and not data.dtype.hasobject:
         return data.copy("K")
     if type(data) is tuple:
-        return tuple(map(fresh, data))
+        return tuple(map(copy_of, data))
     if isinstance(data, tuple) and hasattr(data, "_make"):
-        return data._make(map(fresh, data))
+        return data._make(map(copy_of, data))
     return copy.deepcopy(data)
 
 
-def likeness(data: Any) -> bytes | None:
+def as_bytes(data: Any) -> bytes | None:
     """Bytes that are equal only for equal data, or None for data that cannot be pickled."""
     try:
-        _Likener(file := io.BytesIO(), protocol=5).dump(data)
+        _LayoutPickler(file := io.BytesIO(), protocol=5).dump(data)
     except Exception:
         return None
     return file.getvalue()
 
 
-class _Likener(pickle.Pickler):
+class _LayoutPickler(pickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         """An array goes as it lies in memory, since a sum's rounding depends on that."""
         if type(item) is np.ndarray and not item.flags.c_contiguous:
@@ -61,10 +61,10 @@ def check_batch(batch: Any, size: int) -> int:
     _map_stacks(batch, size, stacks.append)
     shapes = [stack.shape for stack in stacks if len(stack) != size]
     if shapes or not stacks:
-        found = f"an array of shape {shapes[0]}" if shapes else f"a {type(batch).__name__}"
+        returned = f"an array of shape {shapes[0]}" if shapes else f"a {type(batch).__name__}"
         raise ShapeError(
             f"with batched=True it must return arrays with size={size} data sets on axis 0, "
-            f"but it returned {found}"
+            f"but it returned {returned}"
         )
     return sum(getattr(stack, "nbytes", 0) for stack in stacks)
 

@@ -1,17 +1,20 @@
 """Load the study that a Python file declares."""
 
 import importlib
+import os
 import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
 
+from montestudy.declare.module_origin import no_bytecode
+from montestudy.declare.source import Source
 from montestudy.declare.study import Study
-from montestudy.engine.authors import no_bytecode
+from montestudy.engine.reads import ReadLog
 from montestudy.errors import InputError
 
 
-def load_file(path: Path) -> Study:
+def load_file(path: Path) -> Source:
     """Run a file as a module, with its folder on the import path, and return its study."""
     path = path.absolute()
     try:
@@ -25,11 +28,26 @@ def load_file(path: Path) -> Study:
     sys.path.insert(0, str(path.parent))
     importlib.invalidate_caches()
     _loaded.append((path.parent, set(sys.modules)))
+    log, before = ReadLog(path.parent), dict(os.environ)
     try:
-        with no_bytecode():
+        with no_bytecode(), log.watching():
             exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(_located(error, path)) from error
+    variables = {name for name, value in os.environ.items() if before.get(name) != value}
+    study, text = _study_in(module, path), source.decode("utf-8-sig", errors="replace")
+    return Source(
+        study,
+        study,
+        file=str(path),
+        text=text.replace("\r\n", "\n"),
+        module=module,
+        reads=log.reads(),
+        sets_variables=variables,
+    )
+
+
+def _study_in(module: ModuleType, path: Path) -> Study:
     studies = {id(item): item for item in vars(module).values() if isinstance(item, Study)}
     own = [study for study in studies.values() if not _is_imported(study, module)]
     if not studies:
@@ -37,7 +55,7 @@ def load_file(path: Path) -> Study:
     by_name = {study.name: study for study in own or studies.values()}  # a later one is a revision
     if len(by_name) > 1:
         raise InputError(
-            f"{path} declares several studies ({', '.join(by_name)}). Keep one a file."
+            f"{path} declares several studies ({', '.join(by_name)}). Keep one in each file."
         )
     return by_name.popitem()[1]
 

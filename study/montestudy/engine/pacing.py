@@ -49,11 +49,11 @@ class Pace:
 
     def cost(self, work: Work) -> float:
         """Seconds for a replicate, or 0 while that is not known."""
-        found = self._costs.get(work)
-        return found.seconds if found and found.is_settled else 0.0
+        cost = self._costs.get(work)
+        return cost.seconds if cost and cost.is_settled else 0.0
 
     def usual(self, index: int) -> float:
-        """Seconds for a replicate of a scenario, or of the dearest one if that is not known."""
+        """Seconds for a replicate of a scenario, or of the slowest one if that is not known."""
         costs = list(self._costs.items())  # another thread may be adding to them
         own = [cost.seconds for work, cost in costs if work[0] == index]
         return max(own or [cost.seconds for _, cost in costs] or [0.0])

@@ -1,7 +1,8 @@
-"""A part is the stored work of one cell over a range of replicates, as one Arrow IPC file."""
+"""A part is the work of one cell over a range of replicates, as one Arrow IPC file."""
 
 import json
-import zlib
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,40 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from montereport.io import files
-from montereport.io.outcomes import positions_of
-from montestudy.engine.clock import Clock
-from montestudy.engine.sheets import ERROR, WARNING, Returned, Sheet, is_usable
+from montereport.io.files import mapped
+from montereport.io.outcomes import NEXT_WARNING
+from montestudy.engine.outcomes import ERROR, WARNING, OutcomeBuffer, Returned
+from montestudy.engine.reads import Reads
+
+
+@dataclass
+class Timing:
+    """The time that a method's own calls take.
+
+    Its first call in a process is kept apart, since that may import or compile.
+    """
+
+    calls: int = 0
+    seconds: float = 0.0
+    squares: float = 0.0
+    first: float | None = None
+
+    def add(self, seconds: float) -> None:
+        self.calls += 1
+        self.seconds += seconds
+        self.squares += seconds * seconds
+
+
+def mean_time(timings: Iterable[Timing]) -> tuple[float, float, int]:
+    """The seconds of a call, their standard error, and the calls. First ones are a last resort."""
+    timings = list(timings)
+    if not any(timing.calls for timing in timings):
+        timings = [Timing(1, x.first, x.first**2) for x in timings if x.first is not None]
+    if not (n := sum(timing.calls for timing in timings)):
+        return math.nan, math.nan, 0
+    mean = sum(timing.seconds for timing in timings) / n
+    spread = max(sum(timing.squares for timing in timings) / n - mean**2, 0)
+    return mean, math.sqrt(spread / (n - 1)) if n > 1 else math.nan, n
 
 
 @dataclass(frozen=True)
@@ -22,12 +53,12 @@ class Part:
     source: Path | bytes  # its file or, if it is not stored, its content
     start: int
     stop: int
-    returned: Returned
     errors: int
     seconds: float
-    format: int
-    retry_above: float | None  # if a call was halted, the time limit above which to try again
-    clock: Clock
+    timing: Timing
+    retry_above: float | None  # if a call was cut short, the time limit above which to try again
+    returned: Returned
+    reads: Reads
 
     @property
     def width(self) -> int:
@@ -35,61 +66,53 @@ class Part:
 
     def read(self) -> pa.RecordBatch:
         """The outcomes, and `status` and `message` if any replicate is not ok."""
-        file = files.mapped(self.source) if isinstance(self.source, Path) else self.source
-        batch = pa.ipc.open_file(file).get_batch(0)
-        return _without_open_ends(batch, self.returned) if self.format == 1 else batch
+        file = mapped(self.source) if isinstance(self.source, Path) else self.source
+        return pa.ipc.open_file(file).get_batch(0)
+
+    def content(self) -> bytes:
+        return self.source.read_bytes() if isinstance(self.source, Path) else self.source
 
 
-def encode(sheet: Sheet, stop: int, seconds: float, clock: Clock) -> bytes:
-    columns, returned = sheet.finish(stop)
-    arrays = {name: _array(values) for name, values in columns.items()}
-    status = np.zeros(stop - sheet.start, np.int8)
-    if sheet.notes or not arrays:  # with no column at all, the rows would be lost
-        messages = np.full(len(status), None)
-        for rep, note in sheet.notes.items():
-            status[rep - sheet.start], messages[rep - sheet.start] = note
-        arrays |= {"status": _array(status), "message": _array(messages)}
+def encode(buffer: OutcomeBuffer, stop: int, seconds: float, timing: Timing, reads: Reads) -> bytes:
+    columns, returned = buffer.finish(stop)
+    if buffer.errors or buffer.warnings or not columns:  # with no column, the rows would be lost
+        status = columns["status"] = np.zeros(stop - buffer.start, np.int8)
+        messages = columns["message"] = np.full(len(status), None)
+        for rep, warnings in buffer.warnings.items():
+            status[rep - buffer.start] = WARNING
+            messages[rep - buffer.start] = NEXT_WARNING.join(warnings)
+        for rep, error in buffer.errors.items():
+            status[rep - buffer.start], messages[rep - buffer.start] = ERROR, error
     header = {
-        "start": sheet.start,
+        "start": buffer.start,
         "stop": stop,
-        "errors": int(np.count_nonzero(status == ERROR)),
+        "errors": len(buffer.errors),
         "seconds": seconds,
-        "clock": vars(clock),
-        "retry_above": sheet.retry_above,
+        "timing": vars(timing),
+        "retry_above": buffer.retry_above,
         "returned": vars(returned),
+        "reads": dict(reads),
     }
-    batch = pa.record_batch(
-        list(arrays.values()), list(arrays), metadata={"part": json.dumps(header)}
-    )
+    return to_bytes(header, {name: _array(values) for name, values in columns.items()})
+
+
+def to_bytes(header: dict[str, Any], columns: dict[str, pa.Array]) -> bytes:
+    metadata = {"part": json.dumps(header)}
+    batch = pa.record_batch(list(columns.values()), list(columns), metadata=metadata)
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, batch.schema) as writer:
         writer.write_batch(batch)
     return sink.getvalue().to_pybytes()
 
 
+def header_of(content: bytes) -> dict[str, Any]:
+    return json.loads(pa.ipc.open_file(content).schema.metadata[b"part"])
+
+
 def decode(content: bytes) -> Part:
-    file = pa.ipc.open_file(content)
-    header = json.loads(file.schema.metadata[b"part"])
-    if "returned" in header:
-        returned, format = Returned(**header["returned"]), 2
-    else:
-        returned, format = _returned_in_format_1(header, file.get_batch(0)), 1
-    start, stop, errors, seconds = map(header.get, ("start", "stop", "errors", "seconds"))
-    retry_above, clock = header.get("retry_above"), Clock(**header.get("clock", {}))
-    return Part(content, start, stop, returned, errors, seconds, format, retry_above, clock)
-
-
-def file_name(key: str, part: Part, content: bytes) -> str:
-    """It holds the cell's key, and a checksum of the key and the content."""
-    return f"{key}-{part.start}-{part.stop}-{checksum(key, content)}.arrow"
-
-
-def key_of(path: Path) -> str:
-    return path.name.partition("-")[0]
-
-
-def checksum(key: str, content: bytes) -> str:
-    return f"{zlib.crc32(content, zlib.crc32(key.encode())):08x}"
+    header = header_of(content)
+    header |= {"timing": Timing(**header["timing"]), "returned": Returned(**header["returned"])}
+    return Part(content, **header)
 
 
 def _array(values: np.ndarray) -> pa.Array:
@@ -98,29 +121,3 @@ def _array(values: np.ndarray) -> pa.Array:
         return pa.array([text and text.encode(errors="replace") for text in values], pa.string())
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
-
-
-def _returned_in_format_1(header: dict[str, Any], batch: pa.RecordBatch) -> Returned:
-    """Its header has no labels or texts, and names only the vectors and each column's start."""
-    returned = Returned(header["first"])
-    for vector in header["vectors"]:
-        returned.elements |= {name: [vector, None] for name in positions_of(vector, returned.first)}
-    for name in returned.first:
-        if len(valued := np.flatnonzero(~np.isnan(batch[name].to_numpy()))):
-            returned.valued[name] = header["start"] + int(valued[0])
-    return returned
-
-
-def _without_open_ends(batch: pa.RecordBatch, returned: Returned) -> pa.RecordBatch:
-    """Format 1 has a warning for the infinite bound of a one-sided interval."""
-    if "status" not in batch.schema.names:
-        return batch
-    status = batch["status"].to_numpy().copy()
-    messages = batch["message"].to_numpy(zero_copy_only=False).copy()
-    is_blamed, is_sound = np.zeros(len(status), bool), status == WARNING
-    for name in returned.first:
-        is_blamed |= messages == f"{name} is not finite"
-        is_sound &= is_usable(returned.elements.get(name, [name])[0], batch[name].to_numpy())
-    status[is_blamed & is_sound], messages[is_blamed & is_sound] = 0, None
-    columns = {name: batch[name] for name in returned.first}
-    return pa.record_batch(columns | {"status": _array(status), "message": _array(messages)})

@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
-GLOBAL_GENERATORS = (np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]
-
 
 class Streams:
     """A numbered family of independent generators, named by any JSON values."""

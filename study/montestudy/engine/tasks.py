@@ -1,31 +1,35 @@
 """A task, what a worker does with it, and what comes back."""
 
+import hashlib
 import sys
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from montestudy.declare.design import Scenario
 from montestudy.engine import parts
-from montestudy.engine.authors import source_of
-from montestudy.engine.beacon import Beacon, Call
-from montestudy.engine.execute import BrokenDraw, Program, Runner, Watch
-from montestudy.engine.halts import Death, Halt
-from montestudy.engine.sheets import TOO_MANY_LABELS, TooManyLabels
-from montestudy.engine.threads import one_thread
+from montestudy.engine.crashes import Call, CallFailure, CurrentCall, WorkerExit
+from montestudy.engine.data import as_bytes
+from montestudy.engine.outcomes import TOO_MANY_LABELS, TooManyLabels
+from montestudy.engine.replicate import FAILURES, BrokenDraw, Isolation, Program, Runner
 from montestudy.engine.tracebacks import Failure, explain
 from montestudy.errors import InputError
 
-Work = tuple[int, tuple[str, ...], int]  # a scenario's index, its methods, and how many twins
+Work = tuple[int, tuple[str, ...], int]  # a scenario's index, its methods, and how many duplicates
 _ONE_AT_A_TIME = threading.Lock()  # warning filters and global generators belong to the process
 
 
 @dataclass(frozen=True)
 class Task:
+    """Some methods, for a range of replicates of one scenario."""
+
     index: int  # of the scenario, in the plan
     scenario: Scenario
     block: int
@@ -33,15 +37,15 @@ class Task:
     start: int
     stop: int
     seconds: float = 0.0  # after which the worker hands back what it has
-    seeds_globals: bool = False  # an earlier task found that the study uses them
-    halts: Mapping[Call, Halt] = field(default_factory=dict)  # calls that must not be made again
+    seeds_globals: bool = False  # an earlier task found that the study uses the global generators
+    failed_calls: Mapping[Call, CallFailure] = field(default_factory=dict)  # not to be made again
     grace: float | None = None  # what a first call takes for imports, if an earlier run shows that
-    twins: Mapping[int, Scenario] = field(default_factory=dict)  # expected to have the same data
-    shows_data: bool = False  # asks for `first_data`
+    duplicates: Mapping[int, Scenario] = field(default_factory=dict)  # expected to draw these data
+    digests_data: bool = False  # asks for `Result.first_data`
 
     @property
     def work(self) -> Work:
-        return self.index, self.methods, len(self.twins)
+        return self.index, self.methods, len(self.duplicates)
 
     @property
     def reps(self) -> int:
@@ -53,52 +57,99 @@ class Result:
     task: Task
     stop: int
     seconds: float = 0.0
-    parts: dict[str, bytes] = field(default_factory=dict)
-    failures: dict[str, Failure] = field(default_factory=dict)
+    parts: dict[str, bytes] = field(default_factory=dict)  # by method
+    failures: dict[str, Failure] = field(default_factory=dict)  # the first of each method
     broken_draw: Failure | None = None
-    death: Death | None = None
+    exit: WorkerExit | None = None
     draw_ignores_rng: bool = False
     seeds_globals: bool = False
     first_data: str = ""  # a digest of the first block, if it was asked for and can be had
-    parted: dict[int, str] = field(default_factory=dict)  # twins that differed, and a digest of how
-    imported: dict[str, str] = field(default_factory=dict)  # the user's modules, with their files
+    diverged: dict[int, str] = field(default_factory=dict)  # duplicates that drew other data
+    written: set[str] = field(default_factory=set)  # the files that the study's code wrote
 
 
-def perform(program: Program, task: Task, beacon: Beacon) -> Result:
+def perform(program: Program, task: Task, current: CurrentCall) -> Result:
     """Run a task in this process, on one thread."""
+
+    def announce(method: str | None, rep: int, size: int) -> None:
+        if failure := task.failed_calls.get(Call(task.index, method, rep, size)):
+            raise failure.with_traceback(None)
+        current.set(task.index, method, rep, size)
+
     with _ONE_AT_A_TIME:
         _hold_freed_memory()
-        began, loaded = time.perf_counter(), set(sys.modules)
-        watch = Watch(beacon, task.index, task.halts)
-        runner = Runner(program, task.scenario, task.methods, task.block, watch)
-        runner.seeds_globals, runner.shows_data = task.seeds_globals, task.shows_data
-        for index, scenario in task.twins.items():
-            runner.twins[index] = Runner(
-                program, scenario, (), task.block, Watch(beacon, index, {})
-            )
+        began, log = time.perf_counter(), program.read_log
+        quick_announce = announce if task.failed_calls else partial(current.set, task.index)
+        isolation = Isolation(task.seeds_globals)
+        runner = Runner(program, task.scenario, task.block, isolation, quick_announce)
+        compared = _DataComparison(runner, task, current)
+        on_draw = compared.on_draw if task.duplicates or task.digests_data else None
         try:
-            with one_thread():
-                stop, sheets = runner.run(task.start, task.stop, task.seconds)
+            with one_thread(), log.watching(lambda: (call := current.get()) and call.method):
+                log.note_named(program.inputs, None, is_declared=True)
+                for name in task.methods:
+                    log.note_named(program.named_files[name], name, is_declared=False)
+                reps = range(task.start, task.stop)
+                stop, methods = runner.run(task.methods, reps, task.seconds, on_draw)
         except TooManyLabels:
             raise InputError(TOO_MANY_LABELS) from None
         except BrokenDraw as broken:
             assert broken.__cause__ is not None
             return Result(task, task.start, broken_draw=explain(broken.__cause__, program.draw))
         finally:
-            beacon.clear()
-    result = Result(task, stop, time.perf_counter() - began)
-    result.draw_ignores_rng, result.seeds_globals = runner.draw_ignores_rng, runner.seeds_globals
-    result.first_data, result.parted = runner.first_data, runner.parted
-    if len(sys.modules) != len(loaded):
-        new = sys.modules.keys() - loaded
-        result.imported = {name: file for name in new if (file := source_of(name))}
-    for name, sheet in sheets.items():
-        share = result.seconds / len(sheets)
-        result.parts[name] = parts.encode(sheet, stop, share, runner.clocks[name])
-        if sheet.exception is not None:
-            evaluate = program.sequels[name].evaluate if name in program.sequels else None
-            result.failures[name] = explain(sheet.exception, evaluate or program.methods[name])
+            current.clear()
+    result = Result(task, stop, time.perf_counter() - began, written=set(log.written))
+    result.draw_ignores_rng, result.seeds_globals = runner.draw_ignores_rng, isolation.seeds_globals
+    result.first_data, result.diverged = compared.first_data, compared.diverged
+    for name, method in methods.items():
+        reads, share = log.reads(name, name in program.stateful), result.seconds / len(methods)
+        result.parts[name] = parts.encode(method.buffer, stop, share, method.timing, reads)
+        if (error := method.buffer.exception) is not None:
+            evaluate = program.evaluations[name].evaluate if name in program.evaluations else None
+            result.failures[name] = explain(error, evaluate or program.methods[name])
     return result
+
+
+class _DataComparison:
+    """Draws the data of a task's duplicates too, and notes those that stop being equal."""
+
+    def __init__(self, runner: Runner, task: Task, current: CurrentCall):
+        self._task, self._isolation = task, runner.isolation
+        self._runners = {
+            index: Runner(
+                runner.program, scenario, task.block, runner.isolation, partial(current.set, index)
+            )
+            for index, scenario in task.duplicates.items()
+        }
+        self.first_data = ""
+        self.diverged: dict[int, str] = {}  # a digest of how, which is equal for those that agree
+
+    def on_draw(self, rep: int, drawn: Any) -> None:
+        if rep != self._task.start and not self._runners:
+            return
+        own = drawn and as_bytes(drawn)
+        if rep == self._task.start:
+            self.diverged = {}  # the task may be starting over
+            self.first_data = _sha256(own) if own and self._task.digests_data else ""
+        for index in self._runners.keys() - self.diverged.keys():
+            other = None
+            with suppress(*FAILURES):  # which its own task will meet
+                data = self._runners[index].draw(rep, self._task.block)
+                other = as_bytes((data, self._isolation.take_warnings()))
+            self._isolation.take_warnings()
+            if other is None or other != own:
+                self.diverged[index] = f"{rep} {_sha256(other) if other and own else index}"
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Keep BLAS and OpenMP to one thread, since their rounding depends on how many they have."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(imports: int) -> ThreadpoolController:
+    """Finding the BLAS libraries is slow, so it is redone only after new imports."""
+    return ThreadpoolController()
 
 
 @cache
@@ -108,3 +159,7 @@ def _hold_freed_memory() -> None:
     That can take a quarter of a run. Once it has freed a large array, it holds twice as much.
     """
     np.empty(30_000_000, np.uint8)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from montestudy.engine.authors import is_installed
-from montestudy.engine.calls import Function, where
-from montestudy.engine.evaluation import LaterError
-from montestudy.engine.returns import ShapeError
-from montestudy.engine.sheets import one_line
+from montestudy.declare.module_origin import is_installed
+from montestudy.declare.signatures import Function, where
+from montestudy.engine.outcomes import ShapeError, one_line
+from montestudy.engine.replicate import LaterError
 
 MOST_FRAMES = 12
 MOST_CAUSES = 3
@@ -33,7 +32,7 @@ def explain(error: BaseException, function: Function) -> Failure:
         return Failure(f"{where(function)}{error}.", is_shape=True)
     frames = traceback.extract_tb(error.__traceback__)
     frames[:] = [x for x in frames if not Path(x.filename).is_relative_to(Path(__file__).parent)]
-    shown = [each for each in frames[:-1] if not is_installed(each.filename)] + frames[-1:]
+    shown = [frame for frame in frames[:-1] if not is_installed(frame.filename)] + frames[-1:]
     lines = ["Traceback (most recent call last):\n"] if shown else []
     lines += [*traceback.format_list(shown[-MOST_FRAMES:]), one_line(error)]
     with suppress(Exception):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from montestudy import InputError, Study, catalog, grid
-from montestudy.declare.study import whole
+from montestudy.declare.checks import whole
 from montestudy.imported.features import Data, prepare
 from montestudy.imported.read import Layout, as_names, command_line, read
 from montestudy.imported.table import Table
@@ -124,9 +124,6 @@ def _study(
         inputs=[table.path] if table.path else [],
         exhibits={key: partial(_constant, table=frame) for key, frame in exhibits.items()},
     )
-
-
-declare = _study  # until api.py calls `declare_comparison`
 
 
 def _training_sizes(data: Data, sizes: Sequence[int]) -> list[int]:

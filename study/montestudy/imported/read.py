@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from montereport.io.files import file_digest
-from montestudy.declare.study import whole
+from montestudy.declare.checks import whole
 from montestudy.errors import InputError, unknown
 from montestudy.imported import formats
 from montestudy.imported.formats import HEADER_ROWS, Rows, check_cells

@@ -165,6 +165,3 @@ def _stack(
     return replace(table, names=names, cells=cells), dict(
         zip(added, names[len(kept) :], strict=True)
     )
-
-
-lengthened = to_long_form  # until api.py calls `summary.summarise`

@@ -1,12 +1,11 @@
 """`summarise`: turn another tool's estimates into a results folder, and analyse that."""
 
-import functools
 import math
 import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -31,20 +30,7 @@ from montestudy.imported.table import Table, positions_of, tidy_text
 Columns = str | Sequence[str] | None
 Values = float | str | Sequence[float | str] | None
 
-gather = collect_estimates  # until api.py calls `summarise`
 
-
-def _takes_collected_estimates(public: Callable[..., Results]) -> Callable[..., Results]:
-    """Let api.py reach `_analyse_estimates` by this name, until it calls the public function."""
-
-    @functools.wraps(public)
-    def call(*arguments: Any, **options: Any) -> Results:
-        return (_analyse_estimates if len(arguments) == 4 else public)(*arguments, **options)
-
-    return call
-
-
-@_takes_collected_estimates
 def summarise(
     table: Sources,
     *,

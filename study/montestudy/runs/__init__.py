@@ -1,1 +1,1 @@
-"""One run: fill the store, then publish its tables. Also their state afterwards."""
+"""What the commands do with a study: fill its store, and publish or compare the results."""

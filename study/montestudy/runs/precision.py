@@ -12,10 +12,10 @@ from montereport.io.manifest import Precision
 from montereport.stats.cells import Cell
 from montereport.stats.dataset import Dataset, View
 from montereport.stats.estimates import Estimate
-from montereport.stats.summary import blaming
-from montestudy.declare.study import whole
+from montereport.stats.summary import measure_errors
+from montestudy.declare.checks import whole
 from montestudy.errors import InputError
-from montestudy.runs import aims
+from montestudy.runs import main_measure
 
 FEWEST_REPS = 100  # an MCSE from fewer is too rough to stop on
 MAX_REPS = 1_000_000
@@ -41,25 +41,25 @@ def next_reps(n: int, mcse: float, goal: Precision) -> int:
 
 def worst_mcses(data: Dataset) -> list[float]:
     """For each scenario, the largest MCSE of the main measure, or 0 if it has none."""
-    manifest, found = data.manifest, []
+    manifest, by_scenario = data.manifest, []
     for index, scenario in enumerate(manifest.scenarios):
         cells = (Cell(View(data), (index, method)) for method in manifest.methods_in(scenario))
-        found.append([_mcse(estimate) for cell in cells for estimate in _main(cell)])
-    if not any(found):
-        raise InputError(aims.absence(manifest, _measures_of(data, manifest.main[0])))
-    return [max(filter(math.isfinite, mcses), default=0) for mcses in found]
+        by_scenario.append([_mcse(estimate) for cell in cells for estimate in _main(cell)])
+    if not any(by_scenario):
+        raise InputError(main_measure.absence(manifest, _measures_of(data, manifest.main[0])))
+    return [max(filter(math.isfinite, mcses), default=0) for mcses in by_scenario]
 
 
 def _main(cell: Cell) -> list[Estimate]:
     """The main measure of the main outcome or, if only its parts have it, of each of them."""
     outcome, measure = cell.manifest.main
-    with blaming(measure, cell, {}):
-        return [cell.measure(measure, outcome)]
-    found = []
+    with measure_errors(measure, cell, {}):
+        return [main_measure.of_cell(cell, measure, outcome)]
+    of_parts = []
     for part in cell.outcomes[outcome].parts if outcome in cell.outcomes else ():
-        with blaming(measure, cell, {}):
-            found.append(cell.measure(measure, part))
-    return found
+        with measure_errors(measure, cell, {}):
+            of_parts.append(main_measure.of_cell(cell, measure, part))
+    return of_parts
 
 
 def _mcse(estimate: Estimate) -> float:
@@ -72,11 +72,11 @@ def _mcse(estimate: Estimate) -> float:
 
 
 def _measures_of(data: Dataset, outcome: str) -> list[str]:
-    found = []
+    measures = []
     for place in data.find(data.manifest.scenarios[0].levels):
         cell = Cell(View(data), place)
         for measure in data.measures.keys() - data.manifest.measures.keys():
             with suppress(Missing):
                 cell.measure(measure, outcome)
-                found.append(measure)
-    return sorted({*found, *data.manifest.measures})
+                measures.append(measure)
+    return sorted({*measures, *data.manifest.measures})

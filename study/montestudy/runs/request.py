@@ -1,41 +1,42 @@
-"""What a run is asked for, with the digests by which its results are later found to be stale."""
+"""The request of a run: its manifest, as far as that is known before any replicate is."""
 
-import ast
 import inspect
+import json
 import shlex
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import montereport
-from montereport.io.manifest import Precision, Request, Scenario, Variant
+import montestudy
+from montereport import Measure
+from montereport.errors import ResultsError
+from montereport.io.manifest import EDITION, Manifest, OwnMeasure, Precision, Scenario, Variant
+from montereport.results import Code
+from montereport.stats import measures
+from montereport.stats.exclusions import as_rules
 from montestudy.declare import design
+from montestudy.declare.levels import in_tables
+from montestudy.declare.module_origin import is_users
+from montestudy.declare.source import Source, short_path
 from montestudy.declare.study import Study
-from montestudy.engine.bytecode import digest
-from montestudy.engine.fingerprint import Fingerprint
-from montestudy.engine.levels import names_of
-from montestudy.engine.plan import Plan, blocks, cells, named_values
-from montestudy.runs.source import Source, near
+from montestudy.errors import InputError
+from montestudy.runs import mistakes
+from montestudy.store import status
+from montestudy.store.keys import Plan, cells
 
 LARGEST_HELPER = 200_000  # bytes of a file that a report prints
-_ANALYSIS, _STUDY = Path(montereport.__file__).parent, Path(__file__).parent.parent
-# All code that shapes the tables. Reports and figures only read them.
-SHAPES_TABLES = (
-    *(_ANALYSIS / name for name in ("tables", "stats", "results.py")),
-    *(_STUDY / name for name in ("runs", "engine")),
-)
 
 
-def make(plan: Plan, source: Source, precision: Precision | None, folder: Path) -> Request:
-    study, reps = plan.study, int(plan.study.reps)
+def make_request(plan: Plan, folder: Path, precision: Precision | None = None) -> Manifest:
+    study, source = plan.study, plan.source
     kept = set(map(design.identity, plan.scenarios))
-    levels = [names_of(each) for each in study.scenarios if design.identity(each) in kept]
-    files = sources(plan, source)
-    return Request(
+    declared_order = [in_tables(x) for x in study.scenarios if design.identity(x) in kept]
+    request = Manifest(
         name=study.name,
         seed=int(study.seed),
-        reps=reps,
+        reps=int(study.reps),
         precision=precision,
         methods=[name for name in study.methods if name in plan.methods],
         variants={
@@ -43,85 +44,114 @@ def make(plan: Plan, source: Source, precision: Precision | None, folder: Path) 
             for name, family in study.families.items()
             if name in plan.methods and name != family
         },
-        factors={f: list(dict.fromkeys(each[f] for each in levels)) for f in study.factors},
+        factors={f: list(dict.fromkeys(x[f] for x in declared_order)) for f in study.factors},
+        scenarios=scenarios_of(plan, int(study.reps)),
+        batched=bool(study.batched),
+        shared=list(study.shared),
+        timeout=study.timeout and float(study.timeout),
+        as_declared=cells(source.declared) == cells(study),
         file=source.file,
         folder=str(folder.absolute()),
         built_in=source.built_in,
-        as_declared=cells(source.study) == cells(study),
-        declared_seed=int(source.study.seed),
-        declared_design=design_digest(source.study),
-        command=source.command,
+        command=source.to_precision(precision).command,
         code=source.text or _code(plan),
-        helpers=_helpers(files, source),
-        sources=files,
-        inputs=plan.inputs,
+        helpers=_helpers(plan.code_files(), source),
         libraries=plan.libraries,
-        depends=plan.depends,
-        details=plan.details,
-        named=plan.named,
-        analysis=analysis_digest(study),  # taken now, since a run may fill the user's caches
-        scenarios=[
-            Scenario(levels=levels, reps=reps, block=block, keys=keys)
-            for levels, block, keys in zip(plan.scenarios, plan.blocks, plan.keys, strict=True)
-        ],
+        montestudy=montestudy.__version__,
+        edition=EDITION,
+        dependencies=status.dependencies(plan),
     )
+    add_analysis(request, study)
+    request.warnings += mistakes.borrowed_name(source)
+    return request
 
 
-def sources(plan: Plan, source: Source) -> dict[str, str | None]:
-    """A digest of each of the user's files that the study comes from."""
-    modules = [module for found in plan.reached for module in found.modules.values()]
-    files = [source.file, *(getattr(module, "__file__", None) for module in modules)]
-    files += [script for found in plan.reached for script in found.scripts]
-    return {file: source_digest(Path(file)) for file in dict.fromkeys(files) if file}
+def scenarios_of(plan: Plan, reps: int) -> list[Scenario]:
+    return [
+        Scenario(levels=levels, reps=reps, block=block, keys=keys)
+        for levels, block, keys in zip(plan.scenarios, plan.blocks, plan.keys, strict=True)
+    ]
 
 
-def design_digest(study: Study) -> str:
-    wanted = [(design.identity(scenario), names) for scenario, names in cells(study)]
-    return digest(wanted, blocks(study, design.canonical(study.scenarios)), int(study.reps))
+def add_analysis(request: Manifest, study: Study) -> None:
+    """Set how the replicates are to be analysed, and warn of likely mistakes in that."""
+    baseline, warnings = mistakes.baseline(study)
+    code = analysis_code(study)
+    request.aim, request.labels = str(study.aim), dict(study.labels)
+    request.prose = _prose({"draw": study.draw, "evaluate": study.evaluate})
+    request.method_prose = _prose({study.families[x]: study.methods[x] for x in request.methods})
+    request.declared_truth = _if_plain(study.truth)
+    request.level, request.null = float(study.level), float(study.null)
+    request.alpha = sorted({float(alpha) for alpha in study.alpha})
+    request.better = {k: float(x) if isinstance(x, Real) else x for k, x in study.better.items()}
+    request.exclusions = [str(rule) for rule in code.rules]
+    request.reference, request.baseline = study.reference, baseline or None
+    request.quantiles = [float(p) for p in study.quantiles]
+    request.exhibits, request.measures = list(study.exhibits), {}
+    built_in = measures.for_run(request)
+    for name, measure in code.measures.items():
+        if name in built_in:
+            raise InputError(f"'{name}' is a built-in measure. Give yours another name.")
+        better = measure.better if measure.target is None else measure.target
+        request.measures[name] = OwnMeasure(
+            measure.label or name, better, measure.meaning, measure.of_each_outcome
+        )
+    wrong_main = mistakes.main_measure(study, [*built_in, *study.measures])
+    if wrong_main and request.precision:
+        raise InputError(wrong_main[0])
+    request.warnings = warnings + wrong_main + mistakes.unpaired_factors(study)
+    for rule in code.rules:
+        try:
+            rule.check_methods(study.families, request.as_declared)
+        except ResultsError as error:
+            raise InputError(str(error)) from None
 
 
-def analysis_digest(study: Study) -> str:
-    """Changes when stored replicates must be analysed again."""
-    settings = study.level, study.null, study.reference, study.baseline, study.main, study.quantiles
-    code = study.truth, study.theory, list(study.claims), study.exhibits, study.measures
-    more = study.null_holds, study.alpha, study.exclude, study.better, study.control_variates
-    reached = Fingerprint(
-        study=(study.aim, study.labels, settings, code, more, named_values(study))
-    )
-    return digest(reached.digest(), _our_analysis())
-
-
-def source_digest(path: Path) -> str | None:
-    """For a Python file it ignores comments, layout and docstrings. It runs nothing."""
+def analysis_code(study: Study) -> Code:
+    """What a study declares that its results cannot hold."""
+    measures = {
+        name: x if isinstance(x, Measure) else Measure(x) for name, x in study.measures.items()
+    }
     try:
-        if path.suffix.lower() == ".r":
-            return digest(path.read_bytes())
-        tree = ast.parse(path.read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return None
-    for node in ast.walk(tree):
-        holders = (ast.Module, ast.ClassDef, ast.FunctionDef)
-        if isinstance(node, holders) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return digest(ast.dump(tree))
+        return Code(measures, study.claims, rules=as_rules(study.exclude))
+    except ResultsError as error:
+        raise InputError(str(error)) from None
 
 
-def replay_command(asked: Request, out: Path, levels: Mapping[str, Any], rep: int) -> str:
+def replay_command(request: Manifest, out: Path, levels: Mapping[str, Any], rep: int) -> str:
     """The command, or in a notebook the call, that rebuilds one replicate."""
-    if not asked.file and not asked.built_in:
-        return f"montestudy.replay(study, rep={rep}, set={dict(levels)}, seed={asked.seed})"
-    target = asked.name if asked.built_in else near(Path(str(asked.file)))
+    if not request.file and not request.built_in:
+        return f"montestudy.replay(study, rep={rep}, set={dict(levels)}, seed={request.seed})"
+    target = request.name if request.built_in else short_path(Path(str(request.file)))
     words = ["study", "replay", target, "--rep", str(rep)]
     for name, level in levels.items():
         words += ["--set", f"{name}={level}"]
-    words += ["--seed", str(asked.seed)]
+    words += ["--seed", str(request.seed)]
     return shlex.join(words if out == Path("data") else [*words, "--out", str(out)])
+
+
+def _prose(functions: Mapping[str, Any]) -> dict[str, str]:
+    """The first paragraph of each docstring that the user wrote."""
+    prose = {}
+    for name, function in functions.items():
+        while isinstance(function, partial):
+            function = function.func
+        if is_users(getattr(function, "__module__", None)) and function.__doc__:
+            prose[name] = " ".join(inspect.cleandoc(function.__doc__).split("\n\n")[0].split())
+    return prose
+
+
+def _if_plain(truth: Any) -> Any:
+    try:
+        return json.loads(json.dumps(truth))
+    except (TypeError, ValueError):
+        return None
 
 
 def _code(plan: Plan) -> str:
     """The functions that a study reaches, for one that has no file."""
     texts = []
-    for function in (function for found in plan.reached for function in found.functions):
+    for function in (function for code in plan.reached for function in code.functions):
         try:
             texts.append(inspect.getsource(function).rstrip())
         except (OSError, TypeError, SyntaxError):
@@ -131,17 +161,11 @@ def _code(plan: Plan) -> str:
 
 def _helpers(files: Iterable[str], source: Source) -> dict[str, str]:
     """The other files that a study's file uses, by their path from it."""
-    found = {}
+    helpers = {}
     for path in (Path(file) for file in files if source.file and file != source.file):
         home = Path(str(source.file)).parent
         is_code = path.suffix.lower() in (".py", ".r") and path.is_file()
         if is_code and path.stat().st_size <= LARGEST_HELPER:
             name = path.relative_to(home).as_posix() if path.is_relative_to(home) else path.name
-            found[name] = path.read_text(encoding="utf-8-sig", errors="replace")
-    return found
-
-
-@cache
-def _our_analysis() -> str:
-    files = [file for path in SHAPES_TABLES for file in sorted(path.rglob("*.py")) or [path]]
-    return digest([file.read_bytes() for file in files])
+            helpers[name] = path.read_text(encoding="utf-8-sig", errors="replace")
+    return helpers

@@ -13,13 +13,11 @@ from montereport.errors import hint
 from montereport.io.manifest import Place
 from montereport.io.outcomes import Outcome, role_of
 from montestudy.declare.design import Scenario
+from montestudy.declare.signatures import adapt, names_data, where
 from montestudy.declare.study import Study
-from montestudy.engine import evaluation, orders
-from montestudy.engine.calls import adapt, where
-from montestudy.engine.orders import Order
-from montestudy.engine.returns import labels_of
-from montestudy.engine.structure import Structure
+from montestudy.engine.outcomes import labels_of
 from montestudy.errors import InputError, unknown
+from montestudy.store.structure import Order, Structure, common_order
 
 
 class Varying(str):
@@ -37,7 +35,7 @@ class Truth:
         self._methods = dict.fromkeys([*study.families.values(), *study.methods])
         self._offered = [*study.names, "outcome"]
         self._order = cache(self._find_order)
-        self._doubts: dict[str, None] = {}
+        self._warnings: dict[str, None] = {}
         self._given: dict[str, dict[str, None]] = {}  # the labels that truths have, by vector
         self._was_offered = self._was_used = self._is_by_method = False
         self._has_estimate = any("estimate" in cell.outcomes for cell in structures.values())
@@ -46,42 +44,32 @@ class Truth:
         """The truths that are constant. An outcome whose truth varies gets it as a companion."""
         outcomes = self._structures[place].outcomes
         self._place, self._columns = place, self._study.truths_of_data(place[1])
-        wholes = [
-            each
-            for each in outcomes.values()
-            if not each.whole and each.kind not in ("text", "wald")
-        ]
-        wholes = [each for each in wholes if each.name not in self._columns]
-        hosts = [each for each in wholes if not (each.accompanies or each.name == "p_value")]
-        found: dict[str, Any] = {}
+        wholes = [x for x in outcomes.values() if not x.whole and x.kind not in ("text", "wald")]
+        wholes = [x for x in wholes if x.name not in self._columns]
+        hosts = [x for x in wholes if not (x.accompanies or x.name == "p_value")]
+        truths: dict[str, Any] = {}
         for outcome in wholes:
             self._is_by_method = False
             is_main = outcome.name == "estimate" or [outcome] == hosts == wholes
             is_likely = [outcome] == hosts and not self._has_estimate
             at = self._at(place, outcome.name)
             if (value := self._resolve(self._declared, at, is_main, outcome)) is not None:
-                found |= self._spread(value, outcome, place)
+                truths |= self._spread(value, outcome, place)
             elif (
                 is_likely
                 and (value := self._resolve(self._declared, at, True, outcome)) is not None
             ):
                 with suppress(InputError):  # it does not fit, and so earns a warning as unused
-                    found |= self._spread(value, outcome, place)
-        for element in (each for each in outcomes.values() if each.whole):
+                    truths |= self._spread(value, outcome, place)
+        for element in (x for x in outcomes.values() if x.whole):
             if (value := self._by_name(place, element.name)) is not None:
-                found |= self._spread(value, element, place)
-        for twin in outcomes.values():
-            if (
-                twin.same_as
-                and (value := found.get(twin.same_as, found.get(twin.name))) is not None
-            ):
-                found[twin.name] = found[twin.same_as] = value
-        self._was_used |= bool(found)
-        for name, column in found.items():
+                truths |= self._spread(value, element, place)
+        self._was_used |= bool(truths)
+        for name, column in truths.items():
             if isinstance(column, Varying):
                 outcomes[name].companions["truth"] = str(column)
                 self._mark(outcomes, column, name)
-        constant = {name: value for name, value in found.items() if not isinstance(value, Varying)}
+        constant = {name: value for name, value in truths.items() if not isinstance(value, Varying)}
         return {name: value for name, value in constant.items() if np.isfinite(value)}
 
     def of_test(self, place: Place, p_value: str) -> float | None:
@@ -96,10 +84,10 @@ class Truth:
         return None
 
     def _mark(self, outcomes: Mapping[str, Outcome], column: str, host: str) -> None:
-        """A stored truth accompanies its estimate, under each of its names."""
-        for each in outcomes.values():
-            if each.name in (column, outcomes[column].whole) or each.same_as == column:
-                each.accompanies = each.accompanies or host
+        """A stored truth accompanies its estimate, and so does the vector that it is in."""
+        for outcome in outcomes.values():
+            if outcome.name in (column, outcomes[column].whole):
+                outcome.accompanies = outcome.accompanies or host
 
     def _stored(self, function: Any) -> Any:
         """What a function of the data returned, with a name of a column for each number."""
@@ -123,29 +111,29 @@ class Truth:
             for key in (key for key in self._declared if key not in known):
                 raise unknown("method or outcome in truth", key, known)
 
-    def doubts(self, as_declared: bool) -> list[str]:
+    def warnings(self, as_declared: bool) -> list[str]:
         """What to warn of, once every cell has had its turn."""
-        found = list(self._doubts)
+        warnings = list(self._warnings)
         for vector, given in self._given.items() if as_declared else ():
             returned = self._order(vector, None, None).labels
             for label in [label for label in given if label not in returned][:3]:
-                found.append(
+                warnings.append(
                     f"The truth of '{vector}' has the label '{label}', which no method returned."
                     f"{hint(label, set(returned) - given.keys())}"
                 )
-        if as_declared and self._was_offered and not (self._was_used or found):
-            found.append(
+        if as_declared and self._was_offered and not (self._was_used or warnings):
+            warnings.append(
                 "The truth applies to no outcome, so there is no bias or coverage. Say which it "
                 'is for, as in truth={"slope": 2.0}.'
             )
-        return found
+        return warnings
 
     def _at(self, place: Place, outcome: str) -> dict[str, Any]:
         return self._scenarios[place[0]] | self._study.about(place[1]) | {"outcome": outcome}
 
     def _resolve(self, truth: Any, at: dict[str, Any], applies: bool, outcome: Outcome) -> Any:
         """`applies` says whether a bare number, or a dict by label, is meant for this outcome."""
-        if evaluation.names_data(truth, self._study.factors):
+        if names_data(truth, self._study.factors):
             self._is_by_method |= "method" in inspect.signature(truth).parameters
             return self._resolve(self._stored(truth), at, applies, outcome)
         if callable(truth):
@@ -194,9 +182,9 @@ class Truth:
         numbers = self._numbers(value, outcome, place)
         if given is not None and (isinstance(value, Mapping) or own.keys() & given):
             if not is_labelled:
-                return self._doubt(
+                return self._warn(
                     f"The truth of '{outcome.name}' is given by label, but {place[1]} returned "
-                    "none. If it does now, its stored results are older: use --force."
+                    "no labels. Return a pandas Series or a dict, or give the truth as a list."
                 )
             self._given.setdefault(outcome.name, {}).update(dict.fromkeys(given))
         elif len(numbers) == 1:
@@ -204,7 +192,7 @@ class Truth:
         elif is_labelled and agree and (labels := self._positions(outcome, place, len(numbers))):
             given = labels
         elif is_labelled and not (agree and self._order(outcome.name, *place).is_steady):
-            return self._doubt(
+            return self._warn(
                 f"The labels of '{outcome.name}' vary, so a list cannot say which truth is whose. "
                 f'Give it by label, as in truth={{"{outcome.name}": {{"{next(iter(own))}": ...}}}}.'
             )
@@ -242,10 +230,10 @@ class Truth:
         indices = range(len(self._scenarios)) if index is None else [index]
         places = [(k, m) for k in indices for m in self._study.methods if method in (None, m)]
         records = (self._structures[at].returned for at in places if at in self._structures)
-        return orders.common(each for record in records for each in record.orders.get(vector, ()))
+        return common_order(each for record in records for each in record.orders.get(vector, ()))
 
-    def _doubt(self, text: str) -> dict[str, float]:
-        self._doubts[text] = None
+    def _warn(self, text: str) -> dict[str, float]:
+        self._warnings[text] = None
         return {}
 
     def _refusal(self, outcome: Outcome, value: Any) -> InputError:

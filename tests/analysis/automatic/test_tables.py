@@ -14,7 +14,7 @@ from scipy import special
 import montestudy
 from montereport import ResultsError, export
 from montereport.present.tables.layout import Rounding
-from montestudy.cli import starter
+from montestudy.cli import templates
 
 
 def texts(table):
@@ -211,7 +211,10 @@ def test_pdflatex_compiles_every_export_within_the_page(shaped, program, tmp_pat
     }
     for name, table in tables.items():
         table.save(f"{name}.tex")
-    export(montestudy.run(starter.write("located"), reps=50, jobs=1, quiet=True), "starter.tex")
+    export(
+        montestudy.run(templates.write_starter("located"), reps=50, jobs=1, quiet=True),
+        "starter.tex",
+    )
     export(pd.DataFrame({"σ": ["θ̂₁ ≥ é"], "value": [0.5], "mcse": [0.1]}), "frame.tex")
 
     def compiled(packages, names):

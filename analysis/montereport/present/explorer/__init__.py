@@ -81,7 +81,7 @@ def _data(results: Published) -> dict[str, Any]:
             f"The summary has over {MOST_ROWS:,} rows, which is too many to explore. "
             "Choose fewer scenarios or methods with results.where(...)."
         )
-    rows = with_null_points(results, results.numbered(rows))
+    rows = with_null_points(results, results.with_scenario_index(rows))
     cells = rows[["scenario", "method"]].drop_duplicates().reset_index(drop=True)
     rows = rows.merge(cells.reset_index(names="cell"))
     groups: Any = rows.groupby(["outcome", "measure"], sort=False)

@@ -212,7 +212,10 @@ def _most_informative(names: Names, rows: pd.DataFrame, most: int) -> list[int]:
     off the median of the methods. The rankings take turns to give their clear cases, and any
     places that are left go to scenarios spread over the design.
     """
-    summary, outcome = names.results.numbered(names.results.summary), rows.outcome.iloc[0]
+    summary, outcome = (
+        names.results.with_scenario_index(names.results.summary),
+        rows.outcome.iloc[0],
+    )
     summary = summary[(summary.outcome == outcome) & summary.scenario.isin(rows.scenario)]
     rankings = []
     for measure in ("coverage", "bias", "type_i_error", "relative_se_error", "mse", "mean"):

@@ -1,0 +1,79 @@
+"""A study as it was declared, where it came from, and what a command's options make of it."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from montereport.io.manifest import Precision
+from montestudy.declare.levels import Whole
+from montestudy.declare.study import Study
+
+
+@dataclass(frozen=True)
+class Source:
+    study: Study  # with the command's options, once `configure` has applied them
+    declared: Study
+    file: str | None = None
+    text: str = ""
+    module: ModuleType | None = None  # that its file made
+    built_in: bool = False
+    borrows_name: bool = False  # it has a built-in study's name, and is no variant of that study
+    reads: Mapping[str, str] = field(default_factory=dict)  # the files that loading it read
+    sets_variables: Collection[str] = ()  # those of the environment that loading it changed
+    command: str | None = None  # that repeats the run
+
+    @property
+    def home(self) -> Path:
+        """The folder of the study's file, or else the working folder."""
+        return Path(self.file).parent if self.file else Path.cwd()
+
+    def configure(
+        self,
+        reps: int | None = None,
+        seed: int | None = None,
+        levels: Mapping[str, Any] | None = None,
+        methods: Sequence[str] | str | None = None,
+        timeout: float | None = None,
+    ) -> "Source":
+        """Apply a command's options to the declared study."""
+        study = self.declared
+        if levels:
+            study = study.with_levels(**levels)
+        all_methods = study.methods.keys()
+        if methods:
+            study = study.with_methods(*([methods] if isinstance(methods, str) else methods))
+        given = {"reps": reps, "seed": seed, "timeout": timeout}
+        study = study.replace(**{name: value for name, value in given.items() if value is not None})
+        if not (self.built_in or self.file):
+            return replace(self, study=study)
+        words = ["study", "run", study.name if self.built_in else Path(str(self.file)).name]
+        words += ["--reps", str(study.reps), "--seed", str(study.seed)]
+        for name in (name for name in levels or () if name in study.names):
+            words += ["--set", f"{name}={_levels(study, name)}"]
+        if study.methods.keys() != all_methods:
+            words += ["--methods", ",".join(study.methods)]
+        if study.timeout != self.declared.timeout:
+            words += ["--timeout", f"{study.timeout:g}"]
+        return replace(self, study=study, command=shlex.join(words))
+
+    def to_precision(self, precision: Precision | None) -> "Source":
+        if not (precision and self.command):
+            return self
+        options = f"--mcse {precision.mcse} --max-reps {precision.max_reps}"
+        return replace(self, command=f"{self.command} {options}")
+
+
+def short_path(path: Path) -> str:
+    """A path from the working folder, if it lies inside that."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _levels(study: Study, name: str) -> str:
+    if name in study.parameters:
+        levels = list(study.parameters[name].values())
+    else:
+        levels = [scenario[name] for scenario in study.scenarios]
+    return ",".join(str(x.value if isinstance(x, Whole) else x) for x in dict.fromkeys(levels))

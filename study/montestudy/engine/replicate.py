@@ -1,0 +1,393 @@
+"""Draw data and call the methods, for a range of replicates of one scenario."""
+
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+
+from montestudy.declare import families
+from montestudy.declare.design import Scenario, identity
+from montestudy.declare.module_origin import no_bytecode
+from montestudy.declare.signatures import Function, requested
+from montestudy.engine import outcomes, streams
+from montestudy.engine.data import check_batch, check_room, copy_of, cut
+from montestudy.engine.outcomes import OutcomeBuffer, ShapeError, Value, one_line
+from montestudy.engine.parts import Timing
+from montestudy.engine.reads import ReadLog
+from montestudy.engine.streams import Streams
+
+TRIAL = 20  # a function that fails this often in a row, from the start, is taken to be broken
+FAILURES = (Exception, SystemExit)  # that are recorded for a replicate
+_FLOAT_ERRORS: Any = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+_UNRECORDED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
+
+Announce = Callable[[str | None, int, int], None]  # takes a method, a replicate and a size
+
+
+class Evaluation(NamedTuple):
+    """What follows a method's call: `evaluate`, and the truths that are functions of the data."""
+
+    evaluate: Function | None
+    truths: Mapping[str, Function]  # by the outcome under which each is stored
+    about: Mapping[str, Any]  # the method's name, and its parameters
+
+    def code(self) -> dict[str, Any]:
+        by_role = {"evaluate": self.evaluate, "truth": dict(self.truths)}
+        return {role: code for role, code in by_role.items() if code}
+
+
+@dataclass(frozen=True)
+class Program:
+    """The part of a study that a worker needs."""
+
+    name: str
+    seed: int
+    shared: Sequence[str]
+    batched: bool
+    draw: Function
+    methods: Mapping[str, Function]
+    values: Mapping[tuple[str, str], Any]  # of named levels, by factor and name
+    evaluations: Mapping[str, Evaluation]  # of the methods that have one
+    home: str  # the folder of the study's file
+    inputs: Sequence[str]  # the files that the study declares
+    named_files: Mapping[str, Sequence[str]]  # by method, those that it may read unseen
+    stateful: Collection[str]  # the methods that may keep what an earlier call read
+    called: set[str] = field(default_factory=set)  # the methods that this process has run
+
+    @cached_property
+    def read_log(self) -> ReadLog:
+        return ReadLog(Path(self.home))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker starts with no history."""
+        return {name: x for name, x in vars(self).items() if name != "read_log"} | {"called": set()}
+
+
+class BrokenDraw(Exception):
+    """`draw` fails every time in this scenario. The cause is the user's exception."""
+
+
+class LaterError(Exception):
+    """The method returned, and what came after it failed. The cause is the user's exception."""
+
+
+class EvaluateError(LaterError):
+    pass
+
+
+class TruthError(LaterError):
+    pass
+
+
+class Isolation:
+    """Gives every call the same warning filters and global generators, wherever it runs.
+
+    Resetting the global generators and `np.seterr` at every call would double the cost of a cheap
+    study. So that is done only once something is seen to use them.
+    """
+
+    def __init__(self, seeds_globals: bool = False):
+        self.seeds_globals = seeds_globals
+        self._caught: list[warnings.WarningMessage] = []
+        self._filters: list[Any] = []
+        self._untouched: object = None
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with (
+            streams.borrowed_globals(),
+            warnings.catch_warnings(record=True) as self._caught,
+            np.errstate(**_FLOAT_ERRORS),
+            joblib.parallel_config("sequential"),  # a method's own n_jobs: the run has the cores
+            no_bytecode(),
+        ):
+            warnings.resetwarnings()
+            warnings.simplefilter("always")
+            for category in _UNRECORDED:
+                warnings.simplefilter("ignore", category)
+            self._filters = list(warnings.filters)
+            self._untouched = streams.global_state(), np.geterr()
+            yield
+
+    def has_missed_globals(self) -> bool:
+        return not self.seeds_globals and (streams.global_state(), np.geterr()) != self._untouched
+
+    def take_warnings(self) -> list[str]:
+        """The distinct warnings since the last look. Undoes a call's change to what warns."""
+        if self.seeds_globals and np.geterr() != _FLOAT_ERRORS:
+            np.seterr(**_FLOAT_ERRORS)
+        if warnings.filters != self._filters:
+            warnings.filters[:] = self._filters  # type: ignore[index]
+            warnings.simplefilter("always", append=True)  # makes Python forget what it has shown
+        if not self._caught:
+            return []
+        messages = [f"{caught.category.__name__}: {caught.message}" for caught in self._caught]
+        self._caught.clear()
+        return list(dict.fromkeys(messages))
+
+
+class Runner:
+    """Runs methods in one scenario. `block` is 1 unless the study is batched.
+
+    A batched method always gets a whole block, also when the run ends inside it, so that its
+    results cannot depend on the number of replicates. `announce` is told of each call beforehand.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        scenario: Scenario,
+        block: int,
+        isolation: Isolation | None = None,
+        announce: Announce = lambda method, rep, size: None,
+    ):
+        self.program, self.scenario, self.block, self.announce = program, scenario, block, announce
+        self.isolation = isolation or Isolation(seeds_globals=True)
+        self.draw_ignores_rng = False
+        self._key = program.seed, program.name, identity(scenario, without=program.shared)
+        self._stream, self._global_stream = self.streams("draw")
+        self._draw, _ = self.bind(program.draw, "draw", 2 if program.batched else 1)
+
+    def run(
+        self,
+        methods: Sequence[str],
+        reps: range,
+        seconds: float,
+        on_draw: Callable[[int, Any], None] | None = None,
+        keep_error: int | None = None,
+    ) -> tuple[int, dict[str, "MethodRunner"]]:
+        """Run `reps`, or stop after about `seconds`. Returns where it stopped, and the outcomes.
+
+        `on_draw` gets each block's first replicate, and its data with their warnings, or None.
+        """
+        with self.isolation.applied():
+            runners = {name: MethodRunner(self, name, reps.start, keep_error) for name in methods}
+            deadline = time.monotonic() + seconds
+            for rep in reps[:: self.block]:
+                is_first, end = rep == reps.start, rep + self.block
+                drawn = self._run_block(rep, runners.values(), is_first)
+                if on_draw:
+                    on_draw(rep, drawn)
+                is_last = end >= reps.stop or time.monotonic() > deadline
+                if (is_first or is_last) and self.isolation.has_missed_globals():
+                    self.isolation.seeds_globals = True
+                    return self.run(methods, reps, seconds, on_draw, keep_error)
+                if is_last:
+                    break
+        return end, runners
+
+    def draw(self, rep: int, size: int, checks_rng: bool = False) -> Any:
+        """The data of `size` replicates from `rep` on. Call it with the isolation applied."""
+        self.announce(None, rep, size)
+        if self.isolation.seeds_globals:
+            streams.seed_globals(self._global_stream(rep))
+        rng = self._stream(rep)
+        before = _position(rng) if checks_rng else None
+        data = self._draw(rng, size) if self.program.batched else self._draw(rng)
+        if checks_rng:
+            self.draw_ignores_rng = _position(rng) == before
+        if data is None:
+            raise ShapeError("it returned None")
+        if self.program.batched:
+            check_batch(data, size)
+        return data
+
+    def streams(self, role: str, *more: str) -> tuple[Streams, Streams]:
+        """The one that a function gets as `rng`, and the one that seeds the global generators."""
+        return Streams(*self._key, role, *more), Streams(*self._key, f"{role}, global", *more)
+
+    def bind(
+        self, function: Function, role: str, skip: int, more: Mapping[str, Any] | None = None
+    ) -> tuple[Function, bool]:
+        """The function with the levels that it names filled in, and whether it names `rng`."""
+        values = self.program.values
+        known = {name: values.get((name, level), level) for name, level in self.scenario.items()}
+        known |= more or {}
+        names = requested(function, [*known, "rng"], role, skip)
+        given = {name: known[name] for name in names if name != "rng"}
+        return partial(function, **given), "rng" in names
+
+    def _run_block(self, rep: int, methods: Collection["MethodRunner"], is_first: bool) -> Any:
+        try:
+            data = self.draw(rep, self.block, checks_rng=is_first)
+        except FAILURES as error:
+            self._check_draw()
+            self.isolation.take_warnings()
+            for method in methods:
+                method.buffer.fail(range(rep, rep + self.block), error, "draw: ")
+            return None
+        if is_first:
+            check_room(data)
+        draw_warnings = self.isolation.take_warnings()
+        for method in methods:
+            method.apply(data, rep)
+            if draw_warnings:
+                messages = [f"draw: {message}" for message in draw_warnings]
+                method.buffer.warn(range(rep, rep + self.block), messages)
+        return data, draw_warnings
+
+    def _check_draw(self) -> None:
+        """Raise BrokenDraw unless one of the scenario's first draws succeeds."""
+        errors = []
+        for trial in range(TRIAL):
+            try:
+                self.draw(trial * self.block, self.block)
+                return
+            except FAILURES as error:
+                errors.append(error)
+        raise BrokenDraw from errors[0]
+
+
+class _Attempt(NamedTuple):
+    """One call of a batched method."""
+
+    values: dict[str, Value]
+    error: BaseException | None
+    warnings: list[str]
+
+
+class MethodRunner:
+    """Calls one method in one scenario, and collects what it returns in `buffer`."""
+
+    def __init__(self, runner: Runner, name: str, start: int, keep_error: int | None):
+        self._runner, self._name = runner, name
+        self.buffer, self.timing = OutcomeBuffer(start, runner.scenario, keep_error), Timing()
+        method = runner.program.methods[name]
+        self._function, self._wants_rng = runner.bind(method, f"method '{name}'", 1)
+        family = families.family_of(name, method)
+        self._stream, self._global_stream = runner.streams("method", family)
+        evaluation = runner.program.evaluations.get(name)
+        self._evaluate = _Evaluator(runner, evaluation) if evaluation else None
+
+    def apply(self, data: Any, rep: int) -> None:
+        """Record the outcomes for the data of one replicate, or of the block that starts there."""
+        if self._runner.program.batched:
+            return self._apply_to_rows(data, rep, range(self._runner.block))
+        try:
+            self.buffer.add(rep, self._call(data, rep, 1))
+        except FAILURES as error:
+            self.buffer.fail([rep], error)
+        if messages := self._runner.isolation.take_warnings():
+            self.buffer.warn([rep], messages)
+        return None
+
+    def _call(self, data: Any, rep: int, size: int) -> Any:
+        runner, copy = self._runner, copy_of(data)
+        runner.announce(self._name, rep, size)
+        is_whole_block = size == runner.block
+        number = rep if is_whole_block else rep + (size << 40)
+        if runner.isolation.seeds_globals:
+            streams.seed_globals(self._global_stream(number))
+        rng = self._stream(number) if self._wants_rng else None
+        began = time.perf_counter()
+        output = self._function(copy, rng=rng) if rng else self._function(copy)
+        seconds = time.perf_counter() - began
+        if is_whole_block and self._name in runner.program.called:
+            self.timing.add(seconds)
+        elif is_whole_block:
+            self.timing.first = seconds
+            runner.program.called.add(self._name)
+        return self._evaluate(output, data, number, size) if self._evaluate else output
+
+    # A batched method's error or warning is traced to its replicates by halving the block again
+    # and again. Rows are counted from the block's `start`.
+
+    def _apply_to_rows(self, data: Any, start: int, rows: range) -> None:
+        attempt = self._attempt(data, start, rows)
+        if attempt.error is None:
+            self.buffer.add_batch(start + rows.start, attempt.values, len(rows))
+            self._trace_warnings(data, start, rows, attempt)
+        elif halves := _halves(rows, attempt):
+            for half in halves:
+                self._apply_to_rows(data, start, half)
+        else:
+            self.buffer.fail([start + row for row in rows], attempt.error)
+
+    def _trace_warnings(self, data: Any, start: int, rows: range, attempt: _Attempt) -> bool:
+        """Give warnings to the fewest rows that raise any. Says whether a row got one.
+
+        The rows have their values already, so these further calls record none.
+        """
+        if attempt.error is None and not attempt.warnings:
+            return False
+        in_halves = [
+            self._trace_warnings(data, start, half, self._attempt(data, start, half))
+            for half in _halves(rows, attempt)
+        ]
+        if attempt.warnings and not any(in_halves):
+            self.buffer.warn([start + row for row in rows], attempt.warnings)
+        return any(in_halves) or bool(attempt.warnings)
+
+    def _attempt(self, data: Any, start: int, rows: range) -> _Attempt:
+        block, take_warnings = self._runner.block, self._runner.isolation.take_warnings
+        some = data if len(rows) == block else cut(data, block, slice(rows.start, rows.stop))
+        try:
+            output = self._call(some, start + rows.start, len(rows))
+            return _Attempt(self.buffer.check(output, (len(rows),)), None, take_warnings())
+        except FAILURES as error:
+            self.buffer.note_retry(error)
+            return _Attempt({}, error, take_warnings())
+
+
+class _Evaluator:
+    """Its random numbers are the same after every method, so that all meet the same test set."""
+
+    def __init__(self, runner: Runner, evaluation: Evaluation):
+        self._runner = runner
+        self._stream, self._global_stream = runner.streams("evaluate")
+        self._evaluate, self._wants_rng = None, False
+        if evaluation.evaluate:
+            bound = runner.bind(evaluation.evaluate, "evaluate", 2, evaluation.about)
+            self._evaluate, self._wants_rng = bound
+        self._truths = {
+            column: runner.bind(truth, "truth", 0, {**evaluation.about, "data": None})[0]
+            for column, truth in evaluation.truths.items()
+        }
+
+    def __call__(self, output: Any, data: Any, number: int, size: int) -> Any:
+        if self._runner.isolation.seeds_globals:
+            streams.seed_globals(self._global_stream(number))
+        if self._evaluate:
+            rng = {"rng": self._stream(number)} if self._wants_rng else {}
+            with _raising(EvaluateError):
+                output = self._evaluate(output, copy_of(data), **rng)
+        if not self._truths:
+            return output
+        shape = (size,) if self._runner.program.batched else ()
+        output = dict(outcomes.by_name(output, shape).items())
+        for column, truth in self._truths.items():
+            if column in output:
+                raise ShapeError(f"its outcome '{column}' has the name that the truth is stored by")
+            with _raising(TruthError):
+                if (value := truth(data=copy_of(data))) is not None:
+                    output[column] = value
+        return output
+
+
+@contextmanager
+def _raising(kind: type[LaterError]) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise kind(one_line(error)) from error
+
+
+def _halves(rows: range, attempt: _Attempt) -> list[range]:
+    """None for a single row, or for a wrong shape, which is no fault of any one row."""
+    if len(rows) == 1 or isinstance(attempt.error, ShapeError):
+        return []
+    return [rows[: len(rows) // 2], rows[len(rows) // 2 :]]
+
+
+def _position(rng: np.random.Generator) -> object:
+    generator: Any = rng.bit_generator
+    return generator.state, generator.seed_seq.n_children_spawned

@@ -1,0 +1,1 @@
+"""Stored work: its keys, its files, and whether it is still current."""
