@@ -456,7 +456,7 @@ class Results(Published):
         view.folder, view.exhibits, view.code = self.folder, self.exhibits, self.code
         return view
 
-    def saved(self, out: Path) -> "Results":
+    def save_view(self, out: Path) -> "Results":
         """Write a view as a results folder in `out`, for a report to open, and open that."""
         folder, shown = out / self.name, self.record.shown
         (folder / "exhibits").mkdir(parents=True, exist_ok=True)

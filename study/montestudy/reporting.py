@@ -15,6 +15,7 @@ _COMPARISON = {"comparison", "classes", "columns", "notes"}  # the exhibits that
 
 
 def formats(format: str | None) -> Sequence[str]:
+    """The formats to render: the one that is asked for, or else HTML and PDF."""
     if format not in (None, *FORMATS):
         raise unknown("format", format, FORMATS)
     return [format] if format else FORMATS[:2]
@@ -27,6 +28,10 @@ def render(
     as_book: bool = False,
     is_alone: bool = False,
 ) -> list[Path]:
+    """Render the book, or a report for each study, in the folder `to`, and return the paths.
+
+    A report that `is_alone` will be copied elsewhere as one file, so it links to no explorer.
+    """
     from montereport import render as renderer
 
     try:
@@ -43,13 +48,13 @@ def render(
         raise InputError(f"Cannot write the report to {to}: {error.strerror}.") from None
 
 
-def check(to: Path, *read: object) -> None:
-    """Refuse a wrong destination before any work is done. `read` are the inputs."""
+def check(to: Path, *inputs: object) -> None:
+    """Refuse a destination that `save` cannot write, or that is one of the `inputs`."""
     if to.suffix.lower() not in SUFFIXES:
         raise InputError(f"Cannot write {to}: the name must end in {', '.join(SUFFIXES)}.")
     if to.is_dir():
         raise InputError(f"Cannot write {to}: it is a folder.")
-    for source in (Path(source) for source in read if isinstance(source, str | Path)):
+    for source in (Path(source) for source in inputs if isinstance(source, str | Path)):
         if to.exists() and source.exists() and to.samefile(source):
             raise InputError(
                 f"Writing {to} would replace the table that is read. Use another name."
@@ -57,6 +62,7 @@ def check(to: Path, *read: object) -> None:
 
 
 def save(results: Results, to: Path) -> None:
+    """Write the summary or the report as one file, in the format that its suffix names."""
     check(to, *results.folder.glob("*.parquet"))
     try:
         to.parent.mkdir(parents=True, exist_ok=True)
@@ -67,6 +73,7 @@ def save(results: Results, to: Path) -> None:
 
 
 def _write(results: Results, draft: Path) -> Path:
+    """Return a file with the contents that `draft` should have. It may be `draft` itself."""
     if draft.suffix == ".parquet" and results.is_view:
         results.summary.to_parquet(draft, index=False)
         return draft

@@ -12,7 +12,7 @@ def test_each_allowance_is_also_given_to_a_control_which_it_rejects(name, load):
     checks = load(name).claims.query("allowance > 0")
     rejected = set(checks.query("control and verdict == 'contradicted'").allowance.round(12))
     claims = checks.query("not control").groupby("claim").allowance
-    assert [claim for claim, own in claims if rejected.isdisjoint(own.round(12))] == []
+    assert [claim for claim, given in claims if rejected.isdisjoint(given.round(12))] == []
 
 
 def test_each_check_says_what_its_number_is_and_links_to_its_chapter(name, load):

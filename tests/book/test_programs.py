@@ -21,9 +21,9 @@ EXERCISE = re.compile(
 )
 ESTIMATE = re.compile(r"^(.*): (\S+) ± ([\d.]+)(?:, theory (\S+))?$", re.MULTILINE)
 PROGRAMS = {
-    f"{name}-{k}": found
+    f"{name}-{k}": program
     for name, text in TEXTS.items()
-    for k, found in enumerate(PROGRAM.findall(text))
+    for k, program in enumerate(PROGRAM.findall(text))
 }
 EXERCISES = {label: parts for text in TEXTS.values() for label, *parts in EXERCISE.findall(text)}
 
@@ -98,9 +98,9 @@ def test_a_chapters_program_is_short_plain_numpy_and_finds_the_chapters_result(n
     assert {getattr(node, "module", node.names[0].name) for node in imports} <= {"numpy", "math"}
     assert len([line for line in code.splitlines() if line]) <= 16
     printed = {label: (float(x), float(mcse)) for label, x, mcse, _ in ESTIMATE.findall(shown)}
-    for label, found in SAME[name](load(name)).items():
+    for label, estimate in SAME[name](load(name)).items():
         value, mcse = printed[label]
-        assert abs(value - found.value) < 4 * math.hypot(mcse, found.mcse)
+        assert abs(value - estimate.value) < 4 * math.hypot(mcse, estimate.mcse)
 
 
 @pytest.mark.parametrize("name", TEXTS)

@@ -49,7 +49,7 @@ class Page:
 
     def press(self, words, within="main"):
         """By the keyboard."""
-        button = next(each for each in self.all(f"{within} button") if each.text == words)
+        button = next(button for button in self.all(f"{within} button") if button.text == words)
         self.centred(button).send_keys(Keys.ENTER)
 
     def swipe(self, element, start, end):
@@ -108,7 +108,7 @@ def test_the_contents_and_the_pdf_are_a_click_away(visit, browser, site):
     page = visit("outliers")
     page.one("#toc-exercises").click()
     assert browser.current_url.endswith("#exercises")
-    wait_for(lambda: [each.text for each in page.all("#TOC .active")] == ["6.11 Exercises"])
+    wait_for(lambda: [link.text for link in page.all("#TOC .active")] == ["6.11 Exercises"])
     assert page.one(".book-bar a").get_dom_attribute("href") == "book.pdf"
     assert (site / "book.pdf").read_bytes().startswith(b"%PDF")
     page = visit("outliers", 390)
@@ -120,7 +120,7 @@ def test_the_contents_and_the_pdf_are_a_click_away(visit, browser, site):
 def test_search_finds_a_section_and_shows_no_tex(visit, browser):
     page = visit("index")
     page.one("[type=search]").send_keys("nested cross validation")
-    wait_for(lambda: "winner" in "".join(each.text for each in page.all(".book-found a")[:1]))
+    wait_for(lambda: "winner" in "".join(link.text for link in page.all(".book-found a")[:1]))
     page.one("[type=search]").send_keys(Keys.ENTER)
     wait_for(lambda: "model-selection.html#the-winner" in browser.current_url)
     page.one("[type=search]").send_keys("penalized")

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from montereport.pages import plane, style
+from montereport.pages import style
 from montereport.pages.prose import percent
 from montereport.present.markdown import Markdown, table
 from montereport.results import Results
 from montereport.stats.cells import Cell
-from montereport.stats.estimates import Estimate, slope
+from montereport.stats.estimates import Estimate
 
 PROBLEMS = {
     "spherical": "Spherical",
@@ -20,6 +20,7 @@ PROBLEMS = {
     "mixture": "Mixture",
 }
 TICKS = [10, 100, 1000]
+USUAL = {"problem": "spherical", "d": 2, "delta": 2, "prior": 0.5, "sampling": "random"}
 
 
 def finding(results: Results) -> Markdown:
@@ -37,37 +38,23 @@ def headline(results: Results) -> Figure:
     figure, ax = style.headline()
     ax.axhline(exact(results, "correlated", "lda", "bayes_loss"), **style.EXACT)
     for method, height, words in (("naive_bayes", 0.3, "wrong"), ("lda", 0.185, "right")):
-        cells = [at(results, method, problem="correlated", n=n) for n in _sizes(results)]
-        style.means(ax, cells, "risk", **style.look(method) | style.JOINED)
+        view = _view(results, problem="correlated", method=method)
+        style.plot(ax, view, "risk", **style.JOINED)
         style.name_at(ax, 90, height, f"{style.label(method)}: {words} model", style.colour(method))
     style.name_at(ax, 10, 0.13, "Bayes loss")
     style.log_axis(ax, TICKS)
-    ax.set(xlabel="Sample size $n$", ylabel="Error rate", ylim=(0.1, 0.42))
+    ax.set(ylabel="Error rate", ylim=(0.1, 0.42))
     return figure
 
 
 def at(results: Results, method: str, **levels: Any) -> Cell:
     """A cell of the spherical problem at the largest n, unless other levels are given."""
-    usual = {
-        "problem": "spherical",
-        "n": _sizes(results)[-1],
-        "d": 2,
-        "delta": 2,
-        "prior": 0.5,
-        "sampling": "random",
-    }
-    return results.at(method=method, **usual | levels)
+    return results.at(method=method, **USUAL | {"n": _sizes(results)[-1]} | levels)
 
 
 def excess(results: Results, method: str, **levels: Any) -> Estimate:
     """The mean risk above the Bayes loss."""
     return at(results, method, **levels).mean("excess_risk")
-
-
-def rate(results: Results, method: str) -> Estimate:
-    """The log-log slope of the excess risk, over the four largest sizes."""
-    sizes = _sizes(results)[-4:]
-    return slope(np.log(sizes).tolist(), [excess(results, method, n=n).log() for n in sizes])
 
 
 def efficiency(results: Results, delta: float) -> Estimate:
@@ -86,9 +73,9 @@ def problems(results: Results) -> Figure:
     figure, axes = style.panels(1, 4, 2.75, sharex=True, sharey=True)
     for ax, (problem, title) in zip(axes, PROBLEMS.items(), strict=True):
         _bayes_boundary(ax, results, problem)
-        plane.classes(ax, results.exhibits["examples"].query("problem == @problem"), 5, zorder=1)
+        style.classes(ax, results.exhibits["examples"].query("problem == @problem"), 5, zorder=1)
         ax.set_title(f"{title}\n$L^* = {exact(results, problem, 'lda', 'bayes_loss'):.4f}$")
-    plane.name_features(axes[None])
+    style.label_planes(axes[None])
     return style.legend(figure)
 
 
@@ -99,7 +86,7 @@ def settling(results: Results) -> Figure:
         _bayes_boundary(ax, results, "spherical")
         _fits(ax, results, "spherical", "lda", n)
         ax.set_title(f"$n = {n}$")
-    plane.name_features(axes[None])
+    style.label_planes(axes[None])
     return style.legend(figure, style.key("LDA, 20 samples", color=style.colour("lda")))
 
 
@@ -113,7 +100,7 @@ def fits(results: Results) -> Figure:
             _fits(ax, results, problem, method, 200)
             _fits(ax, results, problem, method, 0, alpha=1, linewidth=2, linestyle="--")
             ax.set_title(style.label(method) if problem == shown[0] else "")
-    plane.name_features(axes)
+    style.label_planes(axes)
     for ax, problem in zip(axes[:, 0], shown, strict=True):
         ax.set_ylabel(f"{PROBLEMS[problem]}\n$x_2$")
     faint = style.key("Fits at $n = 200$", color=style.FAINT, linewidth=0.6)
@@ -124,16 +111,14 @@ def fits(results: Results) -> Figure:
 def curves(results: Results) -> Figure:
     """Each method's risk against n on each problem, with the Bayes loss and any plateau."""
     figure, axes = style.panels(2, 2, 5.0, sharex=True, sharey=True)
-    sizes = _sizes(results)
     for ax, (problem, title) in zip(axes.flat, PROBLEMS.items(), strict=True):
         bayes = exact(results, problem, "lda", "bayes_loss")
         ax.axhline(bayes, color=style.THEORY, label="Bayes loss")
         for method in results.methods:
             if (plateau := exact(results, problem, method, "limit")) > bayes + 1e-6:
                 ax.axhline(plateau, color=style.colour(method), linestyle="--", linewidth=0.9)
-        cells = [[at(results, m, problem=problem, n=n) for n in sizes] for m in results.methods]
-        style.join_curves(ax, cells, "risk")
-        ax.set(title=title, xlabel="Sample size $n$", ylabel="Expected risk", ylim=(0, None))
+        style.plot(ax, _view(results, problem=problem), "risk", **style.JOINED)
+        ax.set(title=title, ylabel="Expected risk", ylim=(0, None))
         style.log_axis(ax, TICKS)
         ax.label_outer()
     axes[0, 0].set_ylim(0, 0.52)
@@ -149,16 +134,16 @@ def split(results: Results) -> Figure:
             best = exact(results, problem, method, "best")
             limit = exact(results, problem, method, "limit")
             approximation, misfit = max(best - bayes, 0), max(limit - best, 0)
-            ax.barh(k, approximation, 0.6, color="#555555", label="Approximation")
-            ax.barh(k, misfit, 0.6, left=best - bayes, color="#C4C4C4", label="Misfit")
-            found = excess(results, method, problem=problem, n=20)
+            ax.barh(k, approximation, 0.6, color=style.GREY, label="Approximation")
+            ax.barh(k, misfit, 0.6, left=best - bayes, color=style.SILVER, label="Misfit")
+            total = excess(results, method, problem=problem, n=20)
             look = style.look(method) | {"label": None, "markersize": 5}
-            lengths = style.bars(found.value, found.mcse, found.lower, found.upper)
-            ax.errorbar(found.value, k, xerr=lengths[:, None], **look)
+            lengths = style.bars(total.value, total.mcse, total.lower, total.upper)
+            ax.errorbar(total.value, k, xerr=lengths[:, None], **look)
             parts = {"Approximation": approximation, "Misfit": misfit}
             for name, size in parts.items():
                 style.record(ax, "bar", f"{style.label(method)}: {name}", x=size, y=k)
-            style.record(ax, "simulated", style.label(method), x=found.value, y=k, mcse=found.mcse)
+            style.record(ax, "simulated", style.label(method), x=total.value, y=k, mcse=total.mcse)
         ax.set(title=PROBLEMS[problem], xlabel="Excess risk", xlim=(0, None))
     axes[0].set_yticks(range(len(results.methods)), map(style.label, results.methods))
     axes[0].set(xlim=(0, 0.45), ylim=(3.6, -0.6))
@@ -171,9 +156,9 @@ def speed(results: Results) -> Figure:
     constant = results.exhibits["constants"].set_index("delta").loc[2]
     n = np.array(_sizes(results))
     for method in results.methods:
-        found = np.array([excess(results, method, n=size) for size in _sizes(results)])
-        style.points(left, n, found, **style.look(method))
-        style.points(right, n, n * found, **style.look(method) | style.JOINED)
+        style.plot(left, _view(results, method=method), "excess_risk")
+        scaled = [size * excess(results, method, n=size) for size in _sizes(results)]
+        style.points(right, n, scaled, **style.look(method) | style.JOINED)
         if method in constant:
             left.plot(n, constant[method] / n, **style.LIMIT | {"color": style.colour(method)})
             right.axhline(constant[method], **style.LIMIT | {"color": style.colour(method)})
@@ -197,12 +182,12 @@ def efron(results: Results) -> Figure:
     deltas, n = sorted(results.factors["delta"]), _sizes(results)[-1]
     for method in ("lda", "logistic"):
         left.plot(constants.delta, constants[method], "--", color=style.colour(method))
-        found = [n * excess(results, method, delta=delta) for delta in deltas]
-        style.points(left, deltas, found, **style.look(method))
+        scaled = [n * excess(results, method, delta=delta) for delta in deltas]
+        style.points(left, deltas, scaled, **style.look(method))
     ratio = constants.lda / constants.logistic
     right.plot(constants.delta, ratio, label="Large-$n$ theory", **style.LIMIT)
-    found = [efficiency(results, delta) for delta in deltas]
-    style.points(right, deltas, found, **style.look("logistic"))
+    efficiencies = [efficiency(results, delta) for delta in deltas]
+    style.points(right, deltas, efficiencies, **style.look("logistic"))
     for ax, label in ((left, r"$n \times$ excess risk"), (right, "Efficiency relative to LDA")):
         ax.set(xlabel=r"Distance between the classes, $\Delta$", ylabel=label, ylim=(0, None))
     return style.legend(figure)
@@ -214,11 +199,9 @@ def finite(results: Results) -> Figure:
     dimensions = sorted(results.factors["d"])
     sizes = [cell["n"] for cell in results.cells(method="lda", sampling="fixed", d=dimensions[-1])]
     for ax, d in zip(axes, dimensions, strict=True):
-        cells = [at(results, "lda", sampling="fixed", n=n, d=d) for n in sizes]
-        known = [cell.theory("mean", "excess_risk") for cell in cells]
-        ax.plot(sizes, known, color=style.THEORY, label="Exact")
-        style.means(ax, cells, "excess_risk", **style.look("lda"))
-        ax.set(title=f"$d = {d}$", xlabel="Sample size $n$")
+        view = _view(results, method="lda", sampling="fixed", n=sizes, d=d)
+        style.plot(ax, view, "excess_risk", theory={"color": style.THEORY, "label": "Exact"})
+        ax.set_title(f"$d = {d}$")
         style.log_axis(ax, sizes)
     style.log_axis(axes[0], [0.001, 0.01, 0.1], "y")
     axes[0].set_ylabel("Excess risk")
@@ -228,16 +211,13 @@ def finite(results: Results) -> Figure:
 def training(results: Results) -> Figure:
     """Each method's risk and training loss against n."""
     figure, axes = style.panels(1, 4, 2.7, sharex=True, sharey=True)
-    sizes = _sizes(results)
     for ax, method in zip(axes, results.methods, strict=True):
         bayes = exact(results, "spherical", method, "bayes_loss")
         ax.axhline(bayes, color=style.THEORY, label="Bayes loss")
-        for outcome, face in (("risk", style.colour(method)), ("train_loss", "white")):
-            found = [at(results, method, n=n).mean(outcome) for n in sizes]
-            look = style.look(method) | style.JOINED | {"markerfacecolor": face}
-            look["label"] = "_Risk" if outcome == "risk" else "_Training loss"
-            style.points(ax, sizes, found, **look)
-        ax.set(title=style.label(method), xlabel="Sample size $n$")
+        view = _view(results, method=method)
+        style.plot(ax, view, "risk", label="_Risk", **style.JOINED)
+        style.plot(ax, view, "train_loss", label="_Training loss", **style.JOINED | style.OPEN)
+        ax.set_title(style.label(method))
         style.log_axis(ax, TICKS)
     axes[0].set_ylabel("Error rate")
     dot: dict[str, Any] = {"marker": "o", "linestyle": "none"}
@@ -252,8 +232,7 @@ def coefficients(results: Results) -> Markdown:
     cells = [at(results, m, problem="correlated", prior=0.75) for m in ("lda", "logistic")]
     rows = []
     for (outcome, name), limit in zip(names.items(), checks.theory, strict=False):
-        found = [cell.mean(outcome) for cell in cells]
-        rows.append([Markdown(name), round(limit, 4), *found])
+        rows.append([Markdown(name), round(limit, 4), *(cell.mean(outcome) for cell in cells)])
     return table(["Coefficient", "Limit", "LDA", "Logistic"], rows, "l")
 
 
@@ -267,18 +246,23 @@ def grid(results: Results) -> Markdown:
     return table(["Problem", Markdown("$n$"), *map(style.label, results.methods)], rows, "l")
 
 
+def _view(results: Results, **levels: Any) -> Results:
+    """The spherical problem at every n, unless other levels are given."""
+    return results.where(**USUAL | levels)
+
+
 def _sizes(results: Results) -> list[int]:
     return sorted(results.factors["n"])
 
 
 def _bayes_boundary(ax: Axes, results: Results, problem: str) -> None:
     """Frame the plane, and draw the curve on which P(+1 | x) is 1/2."""
-    plane.frame(ax, (-7, 7), (-7, 7))
+    style.plane(ax, (-7, 7), (-7, 7))
     surface = results.exhibits["posteriors"].query("problem == @problem")
     surface = surface.pivot(index="x2", columns="x1", values="y")
     look = {"color": style.THEORY, "linewidth": 1, "zorder": 4}
     x1, x2 = surface.columns.to_numpy(), surface.index.to_numpy()
-    plane.level(ax, x1, x2, surface.to_numpy() - 0.5, label="Bayes boundary", **look)
+    style.zero_contour(ax, x1, x2, surface.to_numpy() - 0.5, label="Bayes boundary", **look)
 
 
 def _fits(ax: Axes, results: Results, problem: str, method: str, n: int, **look: Any) -> None:
@@ -287,4 +271,4 @@ def _fits(ax: Axes, results: Results, problem: str, method: str, n: int, **look:
     chosen = fits[(fits.problem == problem) & (fits.method == method) & (fits.n == n)]
     faint = {"color": style.colour(method), "alpha": 0.3, "linewidth": 0.6}
     for rule in chosen.to_dict("records"):
-        plane.boundary(ax, rule, **faint | look)
+        style.boundary(ax, rule, **faint | look)

@@ -6,8 +6,9 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from montereport.pages import sections, style
 from montereport.present.markdown import Markdown, join, table, text
@@ -96,10 +97,8 @@ def curves(results: Results, outcome: str = "test_error") -> Figure:
     kinds = _kinds(results)
     figure, axes = style.panels(1, len(kinds), 3.1, sharex=True, sharey=True)
     for ax, kind in zip(axes, kinds, strict=True):
+        _plot(ax, results.where(contamination=kind), outcome)
         ax.set(title=TITLES[kind], xlabel="Training rows $n$")
-        for method in results.methods:
-            found = [error(results, method, n, kind, outcome) for n in results.factors["n"]]
-            _series(ax, results, method, found)
     first = figure.axes[0]
     first.set_ylabel("Test error" if outcome == "test_error" else "Balanced test error")
     top = max(first.get_ylim()[1], 0.01)
@@ -114,13 +113,15 @@ def curves(results: Results, outcome: str = "test_error") -> Figure:
 def ranking(results: Results) -> Markdown:
     """Which method leads at the smallest and at the largest training size."""
     n = results.factors["n"]
-    said = [f"With {k:,} clean rows, {_leaders(results, k)}." for k in sorted({min(n), max(n)})]
-    return Markdown(" ".join(said))
+    sentences = [
+        f"With {k:,} clean rows, {_leaders(results, k)}." for k in sorted({min(n), max(n)})
+    ]
+    return Markdown(" ".join(sentences))
 
 
 def differences(results: Results) -> Figure:
     """Each rival's error minus LDA's, in a row of its own, since QDA's can dwarf the others."""
-    kinds, n = _kinds(results), results.factors["n"]
+    kinds = _kinds(results)
     rivals = ["logistic", *(name for name in results.methods if name not in ("lda", "logistic"))]
     height = 0.8 + 1.4 * len(rivals)
     figure, axes = style.panels(
@@ -129,8 +130,9 @@ def differences(results: Results) -> Figure:
     for row, method in zip(axes, rivals, strict=True):
         for ax, kind in zip(row, kinds, strict=True):
             ax.axhline(0, color=style.colour("lda"), linewidth=1)
-            _series(ax, results, method, [_versus_lda(results, method, k, kind) for k in n])
-            ax.set_title(TITLES[kind] if method == rivals[0] else "")
+            _plot(ax, results.where(method=method, contamination=kind), "test_error", "lda")
+            ax.set(title=TITLES[kind] if method == rivals[0] else "", xlabel="")
+        row[0].yaxis.set_major_formatter(FuncFormatter(_in_percentage_points))
         row[0].set_ylabel(f"{style.label(method)}\n− LDA")
     figure.supxlabel("Training rows $n$", fontsize=9)
     figure.supylabel("Difference in test error (percentage points)", fontsize=9)
@@ -146,8 +148,8 @@ def duel(results: Results) -> Markdown:
             gap = _versus_lda(results, "logistic", n, kind)
             winner = "LDA" if gap.value > 0 else "logistic regression"
             ahead.setdefault(winner if _is_clear(gap) else "neither", []).append(f"{n:,}")
-        said = [f"{winner} is clearly ahead at $n$ = {_and(n)}" for winner, n in ahead.items()]
-        lines.append(f"- **{TITLES[kind]}:** {'; '.join(said)}.")
+        leads = [f"{winner} is clearly ahead at $n$ = {_and(n)}" for winner, n in ahead.items()]
+        lines.append(f"- **{TITLES[kind]}:** {'; '.join(leads)}.")
     return Markdown("\n".join(lines))
 
 
@@ -207,10 +209,10 @@ def _leaders(results: Results, n: int) -> str:
     best = min(errors, key=lambda method: errors[method].value)
     pairs = math.comb(len(errors), 2)
     close = [m for m in errors if m != best and not _is_clear(errors[m] - errors[best], pairs)]
-    said = f"{NAMES[best]} has the lowest error, {_percent(errors[best])}"
+    words = f"{NAMES[best]} has the lowest error, {_percent(errors[best])}"
     if close:
-        said += f", though not clearly below that of {_and([NAMES[m] for m in close], 'or')}"
-    return said
+        words += f", though not clearly below that of {_and([NAMES[m] for m in close], 'or')}"
+    return words
 
 
 def _versus_lda(results: Results, method: str, n: int, kind: str) -> Estimate:
@@ -218,12 +220,16 @@ def _versus_lda(results: Results, method: str, n: int, kind: str) -> Estimate:
     return 100 * (error(results, method, n, kind) - error(results, "lda", n, kind))
 
 
-def _series(ax: Any, results: Results, method: str, found: list[Estimate]) -> None:
-    n = results.factors["n"]
-    ax.plot(n, [one.value for one in found], color=style.colour(method), **style.JOINED)
-    style.points(ax, n, found, **style.look(method))
+def _plot(ax: Axes, view: Results, outcome: str, versus: str | None = None) -> None:
+    """Draw the mean of an outcome, or its difference from that of `versus`, against n."""
+    n = view.factors["n"]
+    style.plot(ax, view, outcome, versus=versus, **style.JOINED)
     style.log_axis(ax, n[:: math.ceil(len(n) / 5)])
-    ax.set_xlim(min(n) / 1.2, max(n) * 1.2)  # which one size alone would not give
+    ax.set_xlim(min(n) / 1.3, max(n) * 1.3)  # which one size alone would not give
+
+
+def _in_percentage_points(difference: float, _: int) -> str:
+    return f"{round(100 * difference, 8):zg}".replace("-", "−")
 
 
 def _kinds(results: Results) -> list[str]:

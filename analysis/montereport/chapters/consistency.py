@@ -8,26 +8,26 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.figure import Figure
 
-from montereport.pages import plane, style
+from montereport.pages import style
 from montereport.pages.prose import about
 from montereport.present.markdown import Markdown, table
 from montereport.results import Results
-from montereport.stats.cells import Cell, Outcome
+from montereport.stats.cells import Cell
 from montereport.stats.estimates import Estimate, slope
 
 LAWS = {"exponential": "Exponential data: right model", "gamma": "Gamma data: wrong model"}
 GROWING = ["knn", "nadaraya_watson", "cart", "svm", "network"]
 MLE_TICKS = [10, 100, 1000, 10_000]
-LINE = style.EXACT
-OPEN = {"markerfacecolor": "none"}
-PLAIN = {"color": "#555555", "marker": "o"}
+OPEN: style.Look = {"markerfacecolor": "none"}
+PLAIN = {"color": style.GREY, "marker": "o"}
+KNN = style.colour("knn")
 # Variants have a shade of their method's colour.
 LOOKS: dict[str, dict[str, Any]] = {
     "mle": style.look("mle") | {"label": "Simulated"},
     "knn": style.look("knn") | {"label": "$k$-NN, growing $k$"},
-    "knn_1": OPEN | {"label": "1-NN", "marker": "o", "color": "#B3A2E8"},
-    "knn_3": OPEN | {"label": "3-NN", "marker": "s", "color": "#8A70D6"},
-    "knn_15": OPEN | {"label": "15-NN", "marker": "D", "color": "#5E40B8"},
+    "knn_1": OPEN | {"label": "1-NN", "marker": "o", "color": style.lighter(KNN, 0.6)},
+    "knn_3": OPEN | {"label": "3-NN", "marker": "s", "color": style.lighter(KNN, 0.4)},
+    "knn_15": OPEN | {"label": "15-NN", "marker": "D", "color": style.lighter(KNN, 0.2)},
     "full_tree": style.look("cart") | OPEN | {"label": "Fully grown tree", "marker": "s"},
     "constant": PLAIN | {"label": "Constant rule"},
     "fixed_rule": PLAIN | {"label": "Fixed rule"},
@@ -45,8 +45,8 @@ CASES = {
 def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     n = _sizes(results, "mixture")[-1]
-    found = (mean(results, "lda", "mixture", n, outcome) for outcome in ("train_loss", "risk"))
-    train, risk = map(about, found)
+    means = (mean(results, "lda", "mixture", n, outcome) for outcome in ("train_loss", "risk"))
+    train, risk = map(about, means)
     least = about(limit(results, "lda", "mixture").bayes_loss)
     return Markdown(
         "Less than the word *consistent* suggests: with a wrong model, LDA settles down and its "
@@ -80,7 +80,7 @@ def rate(results: Results, problem: str, outcome: str = "estimate") -> Estimate:
     """The log-log slope against n of the MLE's error, or of another outcome's RMSE."""
     cells = results.cells(method="mle", problem=problem)
     errors = [error(results, c) if outcome == "estimate" else c.mse(outcome) ** 0.5 for c in cells]
-    return slope([np.log(cell["n"]) for cell in cells], [each.log() for each in errors])
+    return slope([np.log(cell["n"]) for cell in cells], [size.log() for size in errors])
 
 
 def holds(results: Results, bound: str, n: int) -> Estimate:
@@ -99,9 +99,9 @@ def paths(results: Results) -> Figure:
     figure, axes = style.panels(1, 2, sharex=True, sharey=True)
     for ax, (problem, title) in zip(axes, LAWS.items(), strict=True):
         rows = results.exhibits["paths"].query("problem == @problem")
-        each = rows.pivot(index="n", columns="path", values="estimate")
-        ax.plot(each, color=style.colour("mle"), alpha=0.25, linewidth=0.6)
-        ax.plot(each[0], color=style.colour("mle"), linewidth=1.4, label="One growing sample")
+        by_path = rows.pivot(index="n", columns="path", values="estimate")
+        ax.plot(by_path, color=style.colour("mle"), alpha=0.25, linewidth=0.6)
+        ax.plot(by_path[0], color=style.colour("mle"), linewidth=1.4, label="One growing sample")
         ax.axhline(_closest(results, problem), label=r"Closest model, $\theta^*$", **style.LIMIT)
         ax.set(title=title, xlabel="Sample size $n$", ylim=(0, 2.2))
         style.log_axis(ax, MLE_TICKS)
@@ -116,7 +116,7 @@ def rates(results: Results) -> Figure:
         cells = results.cells(method="mle", problem=problem)
         n = [cell["n"] for cell in cells]
         exact = results.exhibits["errors"].query("problem == @problem")
-        ax.plot(exact.n, exact.error, label="Exact", **LINE)
+        ax.plot(exact.n, exact.error, label="Exact", **style.EXACT)
         style.points(ax, n, [error(results, cell) for cell in cells], **_look("mle"))
         ax.set(title=title, xlabel="Sample size $n$")
         style.log_axis(ax, n)
@@ -134,10 +134,10 @@ def likelihood(results: Results) -> Figure:
         estimates = results.exhibits["paths"].query("problem == 'gamma' and n == @n").estimate
         averages = np.log(theta) - theta / estimates.to_numpy()[:, None]
         ax.plot(theta, averages.T, color=style.colour("mle"), alpha=0.35, linewidth=0.7)
-        ax.plot(theta, curves["gamma"].log_likelihood, label="Theory, gamma data", **LINE)
+        ax.plot(theta, curves["gamma"].log_likelihood, label="Theory, gamma data", **style.EXACT)
         ax.set(title=f"Gamma data, $n = {n}$", xlabel=r"$\theta$", ylim=(-4.6, -1.3))
     axes[0].set_ylabel("Average log-likelihood")
-    right.plot(theta, curves["gamma"].divergence, **LINE)
+    right.plot(theta, curves["gamma"].divergence, **style.EXACT)
     exponential = curves["exponential"].divergence
     right.plot(theta, exponential, color=style.FAINT, label="Theory, exponential data")
     right.set(title="Distance from the truth", xlabel=r"$\theta$", ylabel="Divergence", ylim=(0, 2))
@@ -149,7 +149,7 @@ def optimisms(results: Results) -> Figure:
     figure, axes = style.panels(1, 3, sharex=True, sharey=True)
     for ax, method in zip(axes, ("fixed_rule", "best_threshold", "lda"), strict=True):
         _both_losses(ax, results, method, "many_features")
-        ax.set(title=_look(method)["label"], xlabel="Sample size $n$")
+        ax.set_title(_look(method)["label"])
         style.log_axis(ax, _sizes(results, "many_features"))
     axes[0].set(ylabel="Share of cases misclassified", ylim=(0, None))
     return _legend_of_losses(figure)
@@ -160,7 +160,7 @@ def meanings(results: Results) -> Figure:
     figure, axes = style.panels(1, 5, 3.0, sharex=True, sharey=True)
     for ax, (title, case) in zip(axes, CASES.items(), strict=True):
         _both_losses(ax, results, *case)
-        ax.set(title=title.replace(", ", ",\n"), xlim=(18, 3300))
+        ax.set(title=title.replace(", ", ",\n"), xlabel="", xlim=(18, 3300))
         style.log_axis(ax, [30, 2000])
     axes[0].set(ylabel="Share of cases misclassified", ylim=(-0.02, 0.56))
     figure.supxlabel("Sample size $n$", fontsize=9)
@@ -184,13 +184,13 @@ def neighbours(results: Results) -> Figure:
     """The risk of k-NN against n for a fixed and a growing k, with the limits."""
     figure, ax = style.panels(height=3.1)
     for method in ("knn_1", "knn_3", "knn_15", "knn"):
-        _curve(ax, results.cells(method=method, problem="spherical"), "risk", **style.JOINED)
+        _plot(ax, results, method, "spherical", "risk", **style.JOINED)
     for k in (1, 3, 15):
         risk = limit(results, f"knn_{k}", "spherical").risk
         ax.axhline(risk, **style.LIMIT | {"color": _look(f"knn_{k}")["color"]})
         style.name_at(ax, 6800, risk + 0.001, f"$k = {k}$", ha="right", va="bottom")
-    ax.axhline(limit(results, "lda", "spherical").bayes_loss, label="Bayes loss", **LINE)
-    ax.set(xlabel="Sample size $n$", ylabel="Risk", xlim=(24, 7000), ylim=(0.15, None))
+    ax.axhline(limit(results, "lda", "spherical").bayes_loss, label="Bayes loss", **style.EXACT)
+    ax.set(ylabel="Risk", xlim=(24, 7000), ylim=(0.15, None))
     style.log_axis(ax, _sizes(results, "spherical"))
     return style.legend(figure, style.key("Limit", linestyle="--"), columns=6)
 
@@ -198,15 +198,15 @@ def neighbours(results: Results) -> Figure:
 def regions(results: Results) -> Figure:
     """One sample of the mixture, and where each rule fitted to it predicts +1."""
     figure, axes = style.panels(3, 3, 5.0, sharex=True, sharey=True)
-    found = dict(list(results.exhibits["regions"].groupby("method")))
-    bayes = found["bayes"].pivot(index="x2", columns="x1", values="y")
+    by_method = dict(list(results.exhibits["regions"].groupby("method")))
+    bayes = by_method["bayes"].pivot(index="x2", columns="x1", values="y")
     x1, x2 = bayes.columns.to_numpy(), bayes.index.to_numpy()
     first, *others = axes.flat
     first.contourf(x1, x2, bayes, [0, np.inf], colors=[style.PLUS], alpha=0.2)
-    plane.classes(first, found["sample"], 4)
+    style.classes(first, by_method["sample"], 4)
     first.set_title("The sample, and the Bayes rule")
     for ax, method in zip(others, ("lda", "knn_1", "full_tree", *GROWING), strict=True):
-        sides = plane.surface(ax, found[method], "y")[2]
+        sides = style.surface(ax, by_method[method], "y")[2]
         shades = ListedColormap([to_rgba("white"), to_rgba(_look(method)["color"], 0.4)])
         ax.pcolormesh(x1, x2, sides, cmap=shades, vmin=-1, vmax=1, rasterized=True)
         ax.set_title(_look(method)["label"])
@@ -224,9 +224,7 @@ def learners(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2, 3.6, sharex=True, sharey=True)
     for ax, methods in ((left, GROWING), (right, ["lda", "knn_1", "knn_3", "full_tree"])):
         for method in methods:
-            cells = results.cells(method=method, problem="mixture")
-            _curve(ax, cells, "excess_risk", linestyle=":", markersize=5)
-        ax.set_xlabel("Sample size $n$")
+            _plot(ax, results, method, "mixture", "excess_risk", linestyle=":", markersize=5)
     for method in ("lda", "knn_1", "knn_3"):
         stuck = limit(results, method, "mixture").excess_risk
         right.axhline(stuck, **style.LIMIT | {"color": _look(method)["color"]})
@@ -263,8 +261,8 @@ def grid(results: Results) -> Markdown:
     """A table of the excess risk on the mixture, by method and n."""
     sizes, rows = _sizes(results, "mixture"), []
     for method in (*GROWING, "lda", "knn_1", "knn_3", "full_tree"):
-        found = [mean(results, method, "mixture", n, "excess_risk") for n in sizes]
-        rows.append([Markdown(_look(method)["label"]), *found])
+        excesses = [mean(results, method, "mixture", n, "excess_risk") for n in sizes]
+        rows.append([Markdown(_look(method)["label"]), *excesses])
     return table(["Method", *(Markdown(f"$n = {n}$") for n in sizes)], rows, "l")
 
 
@@ -282,16 +280,18 @@ def _closest(results: Results, problem: str) -> float:
     return float(curve.theta[curve.divergence.idxmin()])
 
 
-def _curve(ax: Axes, cells: list[Cell], outcome: Outcome, **look: Any) -> None:
-    style.means(ax, cells, outcome, **_look(cells[0]["method"]) | look)
+def _plot(ax: Axes, results: Results, method: str, problem: str, outcome: str, **look: Any) -> None:
+    """Draw the mean of an outcome against n."""
+    style.plot(ax, results.where(method=method, problem=problem), outcome, looks=LOOKS, **look)
 
 
 def _both_losses(ax: Axes, results: Results, method: str, problem: str) -> None:
     """Draw training loss as rings and risk as dots, with the Bayes loss."""
-    cells, colour = results.cells(method=method, problem=problem), _look(method)["color"]
-    _curve(ax, cells, "train_loss", label="_Training loss", marker="o", markersize=6.5, **OPEN)
-    _curve(ax, cells, "risk", label="_Risk", marker="o", markersize=3.5, markerfacecolor=colour)
-    ax.axhline(limit(results, "lda", problem).bayes_loss, **LINE)
+    view, colour = results.where(method=method, problem=problem), _look(method)["color"]
+    look: style.Look = {"color": colour, "marker": "o"}
+    style.plot(ax, view, "train_loss", label="_Training loss", markersize=6.5, **look | OPEN)
+    style.plot(ax, view, "risk", label="_Risk", markersize=3.5, **look)
+    ax.axhline(limit(results, "lda", problem).bayes_loss, **style.EXACT)
 
 
 def _legend_of_losses(figure: Figure) -> Figure:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from montereport.pages import plane, style
+from montereport.pages import style
 from montereport.pages.prose import about
 from montereport.present.markdown import Markdown, table, text
 from montereport.results import Results
@@ -16,7 +16,7 @@ from montereport.stats.estimates import Estimate
 
 LINEAR = ["logistic", "perceptron", "svm", "stump"]
 PENALTIES = [0.01, 0.03, 0.1, 0.3, 1, 3, 10]  # the C of each `path`
-RACERS = ["naive_bayes", "shrunken_lda", "logistic", "penalised_logistic"]
+RIVALS = ["naive_bayes", "shrunken_lda", "logistic", "penalised_logistic"]
 GAPS = {
     "calibration": ("(1, 1)", "harmless"),
     "misleading_calibration": ("(3, 0)", "misleading"),
@@ -53,14 +53,6 @@ def plateau(results: Results, experiment: str, method: str) -> float:
     return results.exhibits["plateaus"].set_index(["experiment", "method"]).risk[experiment, method]
 
 
-def above_limit(results: Results, method: str, n: int, d: int) -> Estimate:
-    """How far a method's risk on the misleading problem is above that of its limit.
-
-    The chapter's source that version 0.1.0 handed out calls it.
-    """
-    return mean(results, method, "misleading", n, d=d) - limit(results, method, "misleading").risk
-
-
 def threshold(results: Results, method: str, experiment: str) -> Markdown:
     """Where the limiting boundary crosses the axis of x₁."""
     rule = limit(results, method, experiment)
@@ -69,8 +61,10 @@ def threshold(results: Results, method: str, experiment: str) -> Markdown:
 
 def excess_ratio(results: Results, method: str, n: int) -> Estimate:
     """A method's excess risk on the spherical problem, over that of logistic regression."""
-    own, other = (mean(results, m, "spherical", n, "excess_risk") for m in (method, "logistic"))
-    return own / other
+    excess, reference = (
+        mean(results, m, "spherical", n, "excess_risk") for m in (method, "logistic")
+    )
+    return excess / reference
 
 
 def density(results: Results) -> Figure:
@@ -86,14 +80,14 @@ def density(results: Results) -> Figure:
         contours = results.exhibits["contours"].query("experiment == @experiment")
         for (method, _), contour in contours.groupby(["method", "y"]):
             ax.plot(contour.x1, contour.x2, **looks[method] | {"linewidth": 1})
-        plane.boundary(ax, limit(results, "lda", experiment), **looks["bayes"])
+        style.boundary(ax, limit(results, "lda", experiment), **looks["bayes"])
         naive = limit(results, "naive_bayes", experiment)
-        plane.boundary(ax, naive, label="Limit of naive Bayes", **looks["naive_bayes"])
+        style.boundary(ax, naive, label="Limit of naive Bayes", **looks["naive_bayes"])
         ax.set_title(title)
     for method in ("naive_bayes", "lda"):
-        cells = results.cells(method=method, experiment="harmless")
-        _curve(right, cells, "excess_risk", **style.JOINED)
-    right.set(title="Harmless: fitted rules", xlabel="Sample size $n$", ylabel="Excess risk")
+        view = results.where(method=method, experiment="harmless")
+        style.plot(right, view, "excess_risk", **style.JOINED)
+    right.set(title="Harmless: fitted rules", ylabel="Excess risk")
     style.log_axis(right, [20, 200, _levels(results, "harmless")[-1]])
     style.log_axis(right, [0.0001, 0.001, 0.01], "y")
     return style.legend(figure)
@@ -104,24 +98,25 @@ def race(results: Results) -> Figure:
     figure, axes = style.panels(1, 3, sharex=True, sharey=True)
     naive = limit(results, "naive_bayes", "misleading")
     for ax, d in zip(axes, _levels(results, "misleading", "d"), strict=True):
-        _race(ax, results, RACERS, experiment="misleading", d=d)
-        _limit(ax, naive.risk, "naive_bayes", "Limit of naive Bayes")
+        _plot_risks(ax, results, RIVALS, experiment="misleading", d=d)
+        _draw_limit(ax, naive.risk, "naive_bayes", "Limit of naive Bayes")
         ax.axhline(naive.bayes_loss, label="Bayes loss", **BAYES)
-        ax.set(title=f"$d = {d}$", xlabel="Sample size $n$")
+        ax.set_title(f"$d = {d}$")
         style.log_axis(ax, [20, 50, 200, 1000])
     axes[0].set(ylabel="Risk", ylim=(0, None))
     return style.legend(figure, columns=3)
 
 
 def binary(results: Results) -> Figure:
-    """The same race on binary features."""
+    """The risks of naive Bayes and logistic regression against n, on binary features."""
     figure, ax = style.panels()
-    methods = ["bernoulli_bayes", "logistic", "penalised_logistic", "tuned_logistic"]
-    _race(ax, results, methods, experiment="binary")
-    _limit(ax, plateau(results, "binary", methods[0]), methods[0], "Limit of naive Bayes")
+    for methods in (["bernoulli_bayes"], ["logistic"], ["penalised_logistic", "tuned_logistic"]):
+        _plot_risks(ax, results, methods, experiment="binary")  # only the last two would overlap
+    naive = plateau(results, "binary", "bernoulli_bayes")
+    _draw_limit(ax, naive, "bernoulli_bayes", "Limit of naive Bayes")
     ax.axhline(plateau(results, "binary", "bayes"), label="Bayes loss", **BAYES)
     style.log_axis(ax, _levels(results, "binary"))
-    ax.set(xlabel="Sample size $n$", ylabel="Risk")
+    ax.set_ylabel("Risk")
     return style.legend(figure, columns=3)
 
 
@@ -129,21 +124,21 @@ def penalties(results: Results) -> Figure:
     """Risk along the penalty in a small sample, and the regularised methods against n."""
     figure, (left, right) = style.panels(1, 2, 3.1)
     cell = results.at(method="penalised_logistic", experiment="spherical", n=30)
-    found = [cell.mean(f"path_{k + 1}") for k in range(len(PENALTIES))]
+    risks = [cell.mean(f"path_{k + 1}") for k in range(len(PENALTIES))]
     look = style.look("penalised_logistic") | style.JOINED | {"label": "Logistic, fixed $C$"}
-    style.points(left, PENALTIES, found, **look)
+    style.points(left, PENALTIES, risks, **look)
     for method in ("logistic", "lda", "shrunken_lda"):
         level = cell.but(method=method).mean("risk").value
         left.axhline(level, color=style.colour(method), **style.JOINED)
     style.log_axis(left, [0.01, 0.1, 1, 10])
     left.set(title="$n = 30$", xlabel="$C$: the penalty weakens to the right", ylabel="Risk")
     methods = ["logistic", "lda", "tuned_logistic", "shrunken_lda"]
-    _race(right, results, methods, experiment="spherical", n=[30, 50, 100, 200])
+    _plot_risks(right, results, methods, experiment="spherical", n=[30, 50, 100, 200])
     for ax in (left, right):
         ax.axhline(plateau(results, "right_model", "bayes"), label="Bayes loss", **BAYES)
         ax.set_ylim(0.15, None)
     style.log_axis(right, [30, 50, 100, 200])
-    right.set(title="As $n$ grows", xlabel="Sample size $n$", ylabel="Risk")
+    right.set(title="As $n$ grows", ylabel="Risk")
     return style.legend(figure, columns=3)
 
 
@@ -153,12 +148,12 @@ def counting(results: Results) -> Figure:
     titles = {"right_model": "Spherical: right model", "wrong_model": "Unequal covariances"}
     methods = ["lda", "logistic", "fewest_errors"]
     for ax, (experiment, title) in zip(axes, titles.items(), strict=True):
-        _race(ax, results, methods, experiment=experiment)
+        _plot_risks(ax, results, methods, experiment=experiment)
         style.log_axis(ax, _levels(results, experiment))
-        ax.set(title=title, xlabel="Sample size $n$")
+        ax.set_title(title)
     axes[0].axhline(plateau(results, "right_model", "bayes"), label="Bayes loss", **BAYES)
     for method in methods:
-        _limit(axes[1], plateau(results, "wrong_model", method), method)
+        _draw_limit(axes[1], plateau(results, "wrong_model", method), method)
     axes[0].set_ylabel("Risk")
     return style.legend(figure, style.key("Limit", linestyle="--"))
 
@@ -168,9 +163,10 @@ def confidence(results: Results) -> Markdown:
     checks, rows = results.claims.query("claim == 'overconfident'"), []
     for (experiment, (gap, problem)), exact in zip(GAPS.items(), checks.theory, strict=True):
         naive, true = (limit(results, method, problem) for method in ("naive_bayes", "lda"))
-        found = mean(results, "naive_bayes", experiment, 4000, "overconfidence")
+        simulated = mean(results, "naive_bayes", experiment, 4000, "overconfidence")
         slopes = (f"({rule.slope_1:z.2f}, {rule.slope_2:z.2f})" for rule in (true, naive))
-        rows.append([gap, *(each.replace("-", "−") for each in slopes), about(exact, 3), found])
+        slopes = (pair.replace("-", "−") for pair in slopes)
+        rows.append([gap, *slopes, about(exact, 3), simulated])
     header = ["Gap", "True slope", "Naive slope", "Limit", Markdown("At $n = 4000$")]
     return table(header, rows, "l")
 
@@ -187,15 +183,15 @@ def added(results: Results) -> Markdown:
 def waste(results: Results) -> Figure:
     """The excess risks of LDA, QDA and logistic regression where all three are right."""
     figure, (left, right) = style.panels(1, 2, sharex=True)
+    n = _levels(results, "spherical")
     for method in ("lda", "logistic", "qda"):
-        cells = results.cells(method=method, experiment="spherical")
-        _curve(left, cells, "excess_risk", **style.JOINED)
+        view = results.where(method=method, experiment="spherical")
+        style.plot(left, view, "excess_risk", **style.JOINED)
         if method != "logistic":
-            n = [cell["n"] for cell in cells]
-            found = [excess_ratio(results, method, k) for k in n]
-            style.points(right, n, found, **style.look(method) | style.JOINED)
+            ratios = [excess_ratio(results, method, size) for size in n]
+            style.points(right, n, ratios, **style.look(method) | style.JOINED)
     right.axhline(1, color=style.colour("logistic"))
-    left.set(xlabel="Sample size $n$", ylabel="Excess risk")
+    left.set_ylabel("Excess risk")
     right.set(xlabel="Sample size $n$", ylabel="Excess risk relative to logistic", ylim=(0, None))
     style.log_axis(left, [30, 100, 300, 1000])
     style.log_axis(left, [0.003, 0.01, 0.03, 0.1, 0.3], "y")
@@ -208,10 +204,10 @@ def lines(results: Results) -> Figure:
     _sample(left, results, "linear", reach=3, size=18)
     rows = results.exhibits["examples"].groupby(["kind", "method"])
     best = rows.get_group(("line", "bayes")).iloc[0]
-    plane.boundary(left, best, label="Bayes rule", **BAYES)
+    style.boundary(left, best, label="Bayes rule", **BAYES)
     for method, width in zip(LINEAR, (3, 2.2, 1.2, 2), strict=True):
         look = {"color": style.colour(method), "label": style.label(method), "linewidth": width}
-        plane.boundary(left, rows.get_group(("line", method)).iloc[0], **look)
+        style.boundary(left, rows.get_group(("line", method)).iloc[0], **look)
         along = rows.get_group(("score", method))
         right.plot(along.x1, along.y / (along.y.abs().max() or 1), **look)
     left.set_title("One sample, four lines")
@@ -226,8 +222,8 @@ def line_table(results: Results) -> Markdown:
     rows = []
     for method in LINEAR:
         cell = results.at(method=method, experiment="linear")
-        found = [_shown(cell.mean(outcome)) for outcome in outcomes]
-        rows.append([style.label(method), *found])
+        shares = [_shown(cell.mean(outcome)) for outcome in outcomes]
+        rows.append([style.label(method), *shares])
     header = ["Method", "Risk", "Differs from logistic", "Nonlinearity"]
     return table(header, rows, "l")
 
@@ -257,17 +253,17 @@ def shift(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2, sharey=True)
     losses = results.exhibits["shifted_losses"].iloc[0]
     for method, size in (("lda", 7), ("logistic", 3.5)):
-        cells = results.cells(method=method, experiment="prior_shift")
-        _curve(left, cells, "risk", markersize=size)
+        view = results.where(method=method, experiment="prior_shift")
+        style.plot(left, view, "risk", markersize=size)
         name = f"_{style.label(method)}, not updated"
-        _curve(left, cells, "stale_risk", markersize=size, markerfacecolor="white", label=name)
+        style.plot(left, view, "stale_risk", markersize=size, label=name, **style.OPEN)
     left.axhline(losses.prior_shift, label="New Bayes loss", **BAYES)
     left.axhline(losses.stale, label="Limit with no update", **style.LIMIT)
-    left.set(title="Class +1 becomes rare", xlabel="Sample size $n$", ylabel="Risk")
+    left.set(title="Class +1 becomes rare", ylabel="Risk")
     style.log_axis(left, _levels(results, "prior_shift"))
-    _curve(right, results.cells(method="qda", experiment="new_class"), "risk")
+    style.plot(right, results.where(method="qda", experiment="new_class"), "risk")
     right.axhline(losses.new_class, **BAYES)
-    right.set(title="A third class is added", xlabel="Sample size $n$", ylim=(0, None))
+    right.set(title="A third class is added", ylim=(0, None))
     style.log_axis(right, _levels(results, "new_class"))
     stale = style.key("Not updated", marker="o", markerfacecolor="white", linestyle="none")
     return style.legend(figure, stale, columns=3)
@@ -278,12 +274,11 @@ def selection(results: Results) -> Figure:
     figure, axes = style.panels(1, 2, sharex=True, sharey=True)
     titles = {"selection": "A bell above a floor", "bell_selection": "The bell alone"}
     for ax, (experiment, title) in zip(axes, titles.items(), strict=True):
-        for method in ("lda", "logistic"):
-            _curve(ax, results.cells(method=method, experiment=experiment), "slope_1")
+        style.plot(ax, results.where(method=["lda", "logistic"], experiment=experiment), "slope_1")
         ax.axhline(limit(results, "logistic", experiment).slope_1, label="True slope", **BAYES)
         moved = limit(results, "lda", experiment).slope_1
         ax.axhline(moved, color=style.colour("lda"), linestyle="--", label="Limit of LDA")
-        ax.set(title=title, xlabel="Sample size $n$")
+        ax.set_title(title)
         style.log_axis(ax, _levels(results, experiment))
     axes[0].set_ylabel("Mean fitted slope of $x_1$")
     return style.legend(figure)
@@ -300,8 +295,8 @@ def cover(results: Results) -> Figure:
         for experiment, look in looks.items():
             cells = results.cells(method="logistic", experiment=experiment, d=d)
             ratios = [cell["n"] / (d + 1) for cell in cells]
-            found = [cell.mean("separated") for cell in cells]
-            style.points(ax, ratios, found, **style.look("logistic") | look)
+            shares = [cell.mean("separated") for cell in cells]
+            style.points(ax, ratios, shares, **style.look("logistic") | look)
         exact = [cell.but(experiment="no_signal").theory("mean", "separated") for cell in cells]
         ax.plot(ratios, exact, label="Cover's count", **BAYES)
         ax.set(title=f"$d = {d}$", xlabel="Cases for each coefficient, $n/(d + 1)$")
@@ -314,9 +309,9 @@ def race_table(results: Results) -> Markdown:
     rows = []
     cells = results.cells(method="logistic", experiment="misleading")
     for cell in sorted(cells, key=lambda cell: cell["d"]):
-        risks = [cell.but(method=method).mean("risk") for method in RACERS]
+        risks = [cell.but(method=method).mean("risk") for method in RIVALS]
         rows.append([cell["d"], cell["n"], *risks, f"{cell.mean('separated').value:.0%}"])
-    header = ["$d$", "$n$", *map(style.label, RACERS), "Separated"]
+    header = ["$d$", "$n$", *map(style.label, RIVALS), "Separated"]
     return table([Markdown(name) for name in header], rows)
 
 
@@ -336,22 +331,18 @@ def _shown(share: Estimate) -> Estimate | int:
     return 0 if abs(share.value) < 1e-12 else share
 
 
-def _race(ax: Axes, results: Results, methods: list[str], **where: Any) -> None:
-    style.join_curves(ax, [results.cells(method=method, **where) for method in methods], "risk")
+def _plot_risks(ax: Axes, results: Results, methods: list[str], **where: Any) -> None:
+    style.plot(ax, results.where(method=methods, **where), "risk", **style.JOINED)
 
 
-def _limit(ax: Axes, risk: float, method: str, label: str | None = None) -> None:
+def _draw_limit(ax: Axes, risk: float, method: str, label: str | None = None) -> None:
     look: dict[str, Any] = {"color": style.colour(method), "label": label}
     ax.axhline(risk, **style.LIMIT | look)
-
-
-def _curve(ax: Axes, cells: list[Cell], outcome: str, **look: Any) -> None:
-    style.means(ax, cells, outcome, **style.look(cells[0]["method"]) | look)
 
 
 def _sample(ax: Axes, results: Results, experiment: str, reach: float, **look: Any) -> None:
     """Frame the plane, and draw an experiment's example sample."""
     points = results.exhibits["examples"].query("experiment == @experiment and kind == 'point'")
-    plane.frame(ax, (-reach, reach), (-reach, reach))
-    plane.classes(ax, points, **look)
+    style.plane(ax, (-reach, reach), (-reach, reach))
+    style.classes(ax, points, **look)
     ax.set(xlabel="$x_1$", ylabel="$x_2$")

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import logit
 
-from montereport.pages import plane, style
+from montereport.pages import style
 from montereport.pages.prose import about
 from montereport.present.markdown import Markdown, table
 from montereport.results import Results
@@ -100,18 +100,18 @@ def decision(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2)
     sample = _example(results, "balanced").sort_values("x1")
     left.plot(sample.x1, sample.chance, color=style.THEORY)
-    plane.classes(left, sample.assign(x2=0.5 + 0.58 * sample.y), 12, alpha=0.6)
+    style.classes(left, sample.assign(x2=0.5 + 0.58 * sample.y), 12, alpha=0.6)
     left.set(xlabel="Feature $x$", ylabel=r"Posterior $\eta(x)$", title="One sample")
     eta = np.geomspace(1e-3, 0.999, 400)
     right.plot(eta, 1 - eta, color=style.THEORY)
     right.text(0.0011, 1.2, "Predict $+1$", fontsize=8)
     for miss, width, place in ((1, 0.8, (0.035, 0.007)), (100, 2.5, (0.012, 25))):
         threshold, name = 1 / (1 + miss), f"a miss costs {miss}"
-        look: dict[str, Any] = {"color": "#555555", "linewidth": width}
+        look: dict[str, Any] = {"color": style.GREY, "linewidth": width}
         left.axvline(logit(threshold) / 2, label=f"Threshold if {name}", **look)
         right.axvline(threshold, **look)
         right.plot(eta, miss * eta, color=style.FAINT)
-        right.text(*place, f"Predict $-1$ if\n{name}", fontsize=8, color="#666666")
+        right.text(*place, f"Predict $-1$ if\n{name}", fontsize=8, color=style.GREY)
     style.log_axis(right, [0.001, 0.01, 0.1, 1])
     style.log_axis(right, [0.01, 0.1, 1, 10, 100], "y")
     right.set(xlabel=r"Posterior $\eta$", ylabel="Expected loss given $x$", ylim=(0.005, 150))
@@ -168,12 +168,12 @@ def regions(results: Results) -> Figure:
     figure, axes = style.panels(1, 3, 2.7, width_ratios=[1, 1, 1.05])
     sample = _example(results, "three_classes")
     for ax, loss in zip(axes, ("zero_one", "costs"), strict=False):
-        x1, x2, rule = plane.surface(ax, results.exhibits["regions"], loss)
+        x1, x2, rule = style.surface(ax, results.exhibits["regions"], loss)
         for k, (colour, marker) in enumerate(CLASSES):
             ax.contourf(x1, x2, rule == k, [0.5, 1], colors=[colour], alpha=(0.08, 0.3, 0.3)[k])
             members = sample[sample.y == k]
             look: dict[str, Any] = {"color": colour, "marker": marker, "linewidth": 0.6}
-            look |= {"edgecolor": "#6B5E00", "linewidth": 0.3} if marker == "o" else {}
+            look |= {"edgecolor": style.OUTLINE, "linewidth": 0.3} if marker == "o" else {}
             ax.scatter(members.x1, members.x2, s=7, label=f"Class {k}", **look)
         ax.set(title=LOSSES[loss], xlabel="$x_1$", ylabel="$x_2$", xlim=(-4, 4), ylim=(-4, 4))
         ax.grid(False)
@@ -238,18 +238,15 @@ def floors(results: Results) -> Figure:
     for (top, bottom), (problem, loss) in zip(axes.T, tasks.items(), strict=True):
         _show_sample(top, _example(results, problem).sort_values("x1"), loss == "zero_one")
         top.set_title(PROBLEMS[problem])
-        cells = results.cells(method="fitted", problem=problem, loss=loss)
-        n = [cell["n"] for cell in cells]
         learner = "least_squares" if loss == "squared" else "cart"
         floor = at(results, "bayes", problem, loss).theory("mean", "test_loss")
         bottom.axhline(floor, color=style.THEORY, label="Bayes loss $L^*$")
-        joined = {} if problem == "equal_noise" else style.JOINED
-        style.means(bottom, cells, "risk", **style.look(learner) | joined)
+        view, look = results.where(method="fitted", problem=problem, loss=loss), style.look(learner)
         if problem == "equal_noise":
-            exact = [cell.theory("mean", "risk") for cell in cells]
-            bottom.plot(n, exact, color=style.colour(learner), label="Exact at each $n$")
-        style.log_axis(bottom, n)
-        bottom.set(xlabel="Sample size $n$", ylabel=f"Risk under {LOSSES[loss].lower()}")
+            style.plot(bottom, view, "risk", theory={"label": "Exact at each $n$"}, **look)
+        else:
+            style.plot(bottom, view, "risk", **look | style.JOINED)
+        bottom.set_ylabel(f"Risk under {LOSSES[loss].lower()}")
     return style.legend(figure, columns=6)
 
 
@@ -291,8 +288,8 @@ def _sweep(ax: Axes, results: Results, problem: str, loss: str, mark: bool = Tru
 def _show_sample(ax: Axes, sample: pd.DataFrame, has_classes: bool) -> None:
     """Draw labelled points, or responses in a band of two standard deviations."""
     if has_classes:
-        plane.frame(ax, (-3, 3), (-3, 3))
-        plane.classes(ax, sample, 6)
+        style.plane(ax, (-3, 3), (-3, 3))
+        style.classes(ax, sample, 6)
         ax.set(xlabel="$x_1$", ylabel="$x_2$")
         return
     band = sample["mean"] - 2 * sample.sd, sample["mean"] + 2 * sample.sd

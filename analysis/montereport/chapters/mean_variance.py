@@ -86,14 +86,13 @@ def variance(results: Results) -> Figure:
     """The variance of the mean against n under each law, and n times that variance."""
     figure, axes = style.panels(2, 4, 3.9, sharex=True, sharey="row", height_ratios=[3, 2])
     for (top, bottom), (law, title) in zip(axes.T, LAWS.items(), strict=True):
-        cells = results.cells(method="mean", law=law, sigma=1)
-        n = np.array([cell["n"] for cell in cells])
-        found = [cell.measure("variance") for cell in cells]
-        top.plot(n, 1 / n, color=style.THEORY, label=r"Theory, $\sigma^2/n$")
-        style.points(top, n, found, **style.look("mean"))
-        top.set_title(title)
+        view = results.where(method="mean", law=law, sigma=1)
+        theory = {"color": style.THEORY, "label": r"Theory, $\sigma^2/n$"}
+        style.plot(top, view, "estimate", measure="variance", theory=theory)
+        top.set(title=title, xlabel="")
         bottom.axhline(1, color=style.THEORY)
-        style.points(bottom, n, n * np.array(found), **style.look("mean"))
+        scaled = [cell["n"] * cell.measure("variance") for cell in view.cells()]
+        style.points(bottom, [cell["n"] for cell in view.cells()], scaled, **style.look("mean"))
         bottom.set_xlabel("Sample size $n$")
         style.log_axis(bottom, TICKS)
     style.log_axis(axes[0, 0], [0.001, 0.01, 0.1, 1], "y")
@@ -163,8 +162,8 @@ def grid(results: Results) -> Markdown:
     """A table of the mean's variance in every scenario in which it has one."""
     rows = []
     for cell in results.cells(method="mean", law="normal"):
-        found = [cell.but(law=law).measure("variance") for law in LAWS]
-        rows.append([cell["sigma"], cell["n"], f"{cell.theory('variance'):.4g}", *found])
+        variances = [cell.but(law=law).measure("variance") for law in LAWS]
+        rows.append([cell["sigma"], cell["n"], f"{cell.theory('variance'):.4g}", *variances])
     header = [Markdown(r"$\sigma$"), Markdown("$n$"), "Theory", *LAWS.values()]
     return table(header, sorted(rows, key=lambda row: (row[0], row[1])))
 

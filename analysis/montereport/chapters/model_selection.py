@@ -1,7 +1,5 @@
 """Figures and numbers of the chapter on choosing a model."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -12,8 +10,8 @@ from montereport.results import Results
 from montereport.stats.cells import Cell
 from montereport.stats.estimates import Estimate
 
-STEPS = style.look("cart") | {"label": "Steps"}  # a tree whose splits are fixed
-CUBIC = style.look("least_squares") | {"label": "Cubic"}
+STEPS: style.Look = style.look("cart") | {"label": "Steps"}  # a tree whose splits are fixed
+CUBIC: style.Look = style.look("least_squares") | {"label": "Cubic"}
 TABLES = {"breast_cancer": "Breast cancer", "digits": "Digits: 3 against 8"}
 CLASSIFIERS = ["naive_bayes", "shrunken_lda", "logistic", "penalised_logistic"]
 
@@ -50,7 +48,7 @@ def correlation(results: Results) -> Estimate:
 
 
 def winner(results: Results, outcome: str, n: int = 50) -> Estimate:
-    """The mean of an outcome of the contest among features."""
+    """The mean of an outcome of the rule that chooses the best feature."""
     return results.at(method="best_feature", n=n).mean(outcome)
 
 
@@ -81,17 +79,17 @@ def fits(results: Results) -> Figure:
 def flexibility(results: Results) -> Figure:
     """Training loss and risk against the number of steps, at two sample sizes."""
     figure, axes = style.panels(1, 2, sharex=True, sharey=True)
-    looks = {"risk": {"label": "Risk"}, "train_loss": style.OPEN | {"label": "Training loss"}}
+    looks: dict[str, style.Look] = {
+        "risk": {"label": "Risk"},
+        "train_loss": style.OPEN | {"label": "Training loss"},
+    }
     for ax, n in zip(axes, (100, 1000), strict=True):
-        cells = _along_bins(results, n)
-        bins = [cell["bins"] for cell in cells]
+        view = results.where(experiment="flexibility", n=n)
         ax.axhline(_noise(results), label="Bayes loss", **style.EXACT)
         for outcome, look in looks.items():
-            exact = [cell.theory("mean", outcome) for cell in cells]
-            ax.plot(bins, exact, color=STEPS["color"], linewidth=1)
-            found = [cell.mean(outcome) for cell in cells]
-            style.points(ax, bins, found, **STEPS | {"marker": "o"} | look)
-        style.log_axis(ax, bins)
+            style.plot(
+                ax, view, outcome, "bins", theory={}, color=STEPS["color"], marker="o", **look
+            )
         ax.set(title=f"$n = {n}$", xlabel="Number of steps", ylim=(0, 0.8))
     axes[0].set_ylabel("Squared loss")
     return style.legend(figure)
@@ -109,9 +107,9 @@ def parts(results: Results) -> Figure:
         )
         layers = {"Approximation": excess - estimation, "Estimation": estimation}
         style.layers(ax, bins, layers, [style.BIAS, style.VARIANCE], alpha=0.6)
-        found = [cell.mean("excess_risk") for cell in cells]
-        style.points(ax, bins, found, color=style.THEORY, label="Simulated")
-        style.log_axis(ax, bins)
+        view = results.where(experiment="flexibility", n=n, bins=bins)
+        dot: style.Look = {"color": style.THEORY, "marker": "o", "markersize": 4}
+        style.plot(ax, view, "excess_risk", "bins", label="Simulated", **dot)
         ax.set(title=f"$n = {n}$", xlabel="Number of steps")
     axes[0].set_ylabel("Excess risk")
     return style.legend(figure)
@@ -120,16 +118,13 @@ def parts(results: Results) -> Figure:
 def overtaking(results: Results) -> Figure:
     """The excess risk of a cubic, and of a growing number of steps, against n."""
     figure, ax = style.panels()
-    cubic, growing = (_by_size(results, method=name) for name in ("cubic", "growing_steps"))
-    sizes = [cell["n"] for cell in growing]
-    style.means(ax, cubic, "excess_risk", **CUBIC | style.JOINED)
-    style.means(ax, growing, "excess_risk", **STEPS | {"label": "A growing number of steps"})
-    ax.plot(sizes, [cell.theory("mean", "excess_risk") for cell in growing], color=STEPS["color"])
+    style.plot(ax, results.where(method="cubic"), "excess_risk", **CUBIC | style.JOINED)
+    look: style.Look = STEPS | {"label": "A growing number of steps"}
+    style.plot(ax, results.where(method="growing_steps"), "excess_risk", theory={}, **look)
     best = results.exhibits["plateau"].excess_risk.iloc[0]
     ax.axhline(best, label="The best cubic", **style.LIMIT | {"color": CUBIC["color"]})
-    style.log_axis(ax, sizes)
     style.log_axis(ax, [0.002, 0.005, 0.01, 0.02, 0.05, 0.1], "y")
-    ax.set(xlabel="Sample size $n$", ylabel="Excess risk")
+    ax.set_ylabel("Excess risk")
     return style.legend(figure)
 
 
@@ -184,9 +179,8 @@ def learning(results: Results) -> Figure:
     """Four classifiers' learning curves on two real tables."""
     figure, axes = style.panels(1, 2, 3.2, sharex=True, sharey=True)
     for ax, (name, title) in zip(axes, TABLES.items(), strict=True):
-        curves = [_by_size(results, method=method, experiment=name) for method in CLASSIFIERS]
-        style.join_curves(ax, curves, "test_error")
-        style.log_axis(ax, [cell["n"] for cell in curves[0]])
+        view = results.where(method=CLASSIFIERS, experiment=name)
+        style.plot(ax, view, "test_error", **style.JOINED)
         ax.set(title=title, xlabel="Rows to train on, $n$")
     style.log_axis(axes[0], [0.01, 0.02, 0.05, 0.1, 0.2, 0.5], "y")
     axes[0].set_ylabel("Error rate on the other rows")
@@ -197,18 +191,13 @@ def grid(results: Results) -> Markdown:
     """A table of those learning curves."""
     rows = []
     for name, title in TABLES.items():
-        for cell in _by_size(results, method="logistic", experiment=name):
-            found = [error(results, method, name, cell["n"]) for method in CLASSIFIERS]
-            rows.append([title, cell["n"], *found])
+        for n in sorted(cell["n"] for cell in results.cells(method="logistic", experiment=name)):
+            rows.append([title, n, *(error(results, method, name, n) for method in CLASSIFIERS)])
     return table([*map(Markdown, ["Table", "$n$", *map(style.label, CLASSIFIERS)])], rows, "l")
 
 
 def _along_bins(results: Results, n: int) -> list[Cell]:
     return sorted(results.cells(experiment="flexibility", n=n), key=lambda cell: cell["bins"])
-
-
-def _by_size(results: Results, **where: Any) -> list[Cell]:
-    return sorted(results.cells(**where), key=lambda cell: cell["n"])
 
 
 def _noise(results: Results) -> float:

@@ -9,7 +9,7 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from montereport.pages import plane, style
+from montereport.pages import style
 from montereport.pages.prose import percent
 from montereport.present.markdown import Markdown, table
 from montereport.results import Results
@@ -25,6 +25,8 @@ KINDS = {
 }
 MOVED, PLAIN = list(KINDS)[:4], ("lda", "logistic")
 EPS = 0.05  # the share of outliers that the text speaks of, unless it names another
+USUAL = {"eps": EPS, "classes": "one", "n": 200}
+CLEAN = {"eps": 0}  # the same points without outliers, against which harm is measured
 BAYES = style.EXACT | {"label": "Bayes boundary"}
 TO_THE_LIMIT = r"Limit as $n \to \infty$"
 
@@ -42,10 +44,9 @@ def finding(results: Results) -> Markdown:
 def headline(results: Results) -> Figure:
     """Risk against the distance of outliers on their own side."""
     figure, ax = style.headline()
-    distances = _levels(results, "distance")
     for method, place in (("lda", (17, 0.37)), ("logistic", (30, 0.18))):
-        found = [risk(results, method, "correct_side", r) for r in distances]
-        style.points(ax, distances, found, **style.look(method) | style.JOINED)
+        view = _view(results, "correct_side", method=method)
+        style.plot(ax, view, "risk", "distance", **style.JOINED)
         style.name_at(ax, *place, style.label(method), style.colour(method))
     style.log_axis(ax, [2, 10, 30, 100])
     ax.set(xlabel="Distance of the outliers, on their own side", ylabel="Error rate")
@@ -54,8 +55,7 @@ def headline(results: Results) -> Figure:
 
 def at(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> Cell:
     """The cell with outliers of this kind at distance r. Other levels default to the usual ones."""
-    usual = {"eps": EPS, "classes": "one", "n": 200, "distance": _distance(kind, r)}
-    return results.at(method=method, kind=kind, **usual | levels)
+    return results.at(method=method, kind=kind, **USUAL | {"distance": _distance(kind, r)} | levels)
 
 
 def risk(results: Results, method: str, kind: str, r: float = 10, **levels: Any) -> Estimate:
@@ -76,8 +76,8 @@ def difference(results: Results, kind: str, r: float = 10, **levels: Any) -> Est
 
 def cost(results: Results, method: str, other: str, n: int = 200) -> Estimate:
     """The difference in risk on clean data."""
-    own = risk(results, method, "flipped", eps=0, n=n)
-    return own - risk(results, other, "flipped", eps=0, n=n)
+    first, second = (risk(results, name, "flipped", eps=0, n=n) for name in (method, other))
+    return first - second
 
 
 def limit_curve(results: Results, method: str, kind: str, **levels: Any) -> pd.DataFrame:
@@ -114,16 +114,16 @@ def example(results: Results) -> Figure:
     titles = {"clean": "Clean"} | KINDS
     for ax, (kind, title) in zip(axes.flat, titles.items(), strict=True):
         rows = results.exhibits["example"].groupby("kind").get_group(kind)
-        plane.frame(ax, (-14, 14), (-11, 14))
-        plane.classes(ax, rows, 6)
-        odd = rows[rows.outlier.eq(True)]
-        x1, x2 = odd.x1.clip(-13.3, 13.3), odd.x2.clip(-10.3, 13.3)
+        style.plane(ax, (-14, 14), (-11, 14))
+        style.classes(ax, rows, 6)
+        outliers = rows[rows.outlier.eq(True)]
+        x1, x2 = outliers.x1.clip(-13.3, 13.3), outliers.x2.clip(-10.3, 13.3)
         ax.scatter(x1, x2, s=45, facecolor="none", edgecolor=style.THEORY, label="Outlier")
         ax.axvline(0, **BAYES)
         for rule in rows.dropna(subset="method").to_dict("records"):
             _boundary(ax, rule)
         ax.set_title(title)
-    plane.name_features(axes)
+    style.label_planes(axes)
     return style.legend(figure, columns=6)
 
 
@@ -133,8 +133,8 @@ def toy_rules(results: Results) -> Figure:
     fits = results.exhibits["toy_fits"]
     places = {"Correct side": (30, 0), "Wrong side": (-10, 0), "Off to one side": (-2, 6)}
     for ax, (title, (x1, x2)) in zip(axes, places.items(), strict=True):
-        plane.frame(ax, (-4, 4), (-3.4, 3.4))
-        plane.classes(ax, results.exhibits["toy_points"], 16)
+        style.plane(ax, (-4, 4), (-3.4, 3.4))
+        style.classes(ax, results.exhibits["toy_points"], 16)
         for rule in fits[(fits.x1 == x1) & (fits.x2 == x2)].to_dict("records"):
             _boundary(ax, rule)
         ax.axvline(0, **BAYES | {"label": "Without the outlier"})
@@ -143,7 +143,7 @@ def toy_rules(results: Results) -> Figure:
         tail = tip * (1 - 1.1 / np.hypot(*tip))
         ax.annotate("", tip, tail, arrowprops=arrow)
         ax.set_title(f"{title}: ({x1}, {x2})".replace("-", "−"))
-    plane.name_features(axes[None])
+    style.label_planes(axes[None])
     return style.legend(figure, style.key("To outlier", marker=">"), columns=6)
 
 
@@ -154,9 +154,9 @@ def toy_map(results: Results) -> Figure:
     for ax, method in zip(axes, PLAIN, strict=True):
         fits = results.exhibits["toy_fits"].query("method == @method").dropna(subset="x1")
         colours = {"levels": levels, "norm": BoundaryNorm(levels, 256), "cmap": "Greys"}
-        filled = ax.contourf(*plane.surface(ax, fits, "risk"), **colours)
-        plane.frame(ax, (-30, 30), (-30, 30))
-        plane.classes(ax, results.exhibits["toy_points"], 3)
+        filled = ax.contourf(*style.surface(ax, fits, "risk"), **colours)
+        style.plane(ax, (-30, 30), (-30, 30))
+        style.classes(ax, results.exhibits["toy_points"], 3)
         ax.set(title=style.label(method), xlabel="Outlier's $x_1$")
     axes[0].set_ylabel("Outlier's $x_2$")
     figure.colorbar(
@@ -177,15 +177,15 @@ def many_fits(results: Results) -> Figure:
     for row, method in zip(axes, PLAIN, strict=True):
         for ax, (title, (kind, eps)) in zip(row, columns.items(), strict=True):
             cell = at(results, method, kind, 30, eps=eps)
-            plane.frame(ax, (-4, 4), (-4, 4))
+            style.plane(ax, (-4, 4), (-4, 4))
             names = ("intercept", "slope_1", "slope_2")
             fits = pd.DataFrame({name: cell.values(name) for name in names})
             for rule in fits.head(40).to_dict("records"):
-                plane.boundary(ax, rule, color=style.colour(method), alpha=0.3, linewidth=0.6)
-            plane.boundary(ax, fits.mean(), color=style.colour(method), linewidth=2.8)
+                style.boundary(ax, rule, color=style.colour(method), alpha=0.3, linewidth=0.6)
+            style.boundary(ax, fits.mean(), color=style.colour(method), linewidth=2.8)
             ax.axvline(0, **BAYES)
             ax.set_title(title if method == PLAIN[0] else "")
-    plane.name_features(axes)
+    style.label_planes(axes)
     keys = [style.key(style.label(method), color=style.colour(method)) for method in PLAIN]
     return style.legend(figure, *keys, style.key("Mean rule", color=style.FAINT, linewidth=2.8))
 
@@ -193,13 +193,11 @@ def many_fits(results: Results) -> Figure:
 def by_distance(results: Results) -> Figure:
     """Harm against the distance of the outliers, with its limit."""
     figure, axes = style.panels(2, 2, 4.4, sharex=True, sharey=True)
-    distances = _levels(results, "distance")
     for ax, kind in zip(axes.flat, MOVED, strict=True):
-        for method, aside in zip(PLAIN, (-1.5, 1.5), strict=True):
+        style.plot(ax, _view(results, kind), "risk", "distance", versus=CLEAN)
+        for method in PLAIN:
             limit = limit_curve(results, method, kind, eps=EPS)
             ax.plot(limit.distance, limit.harm, "--", color=style.colour(method), linewidth=1)
-            found = [harm(results, method, kind, r) for r in distances]
-            style.points(ax, distances, found, aside, **style.look(method))
         ax.set(title=KINDS[kind], xlabel="Distance $r$", ylabel="Harm at $n = 200$")
         style.log_axis(ax, [2, 5, 10, 20, 50, 100])
         ax.label_outer()
@@ -215,8 +213,9 @@ def reversal(results: Results) -> Figure:
         ax.plot(limit.distance, limit.risk, "--", color=style.colour(method), linewidth=1)
         sizes = {200: ([5, 10, 20, 30, 40, 50], style.OPEN), 5000: ([10, 30, 50], {})}
         for n, (distances, face) in sizes.items():
-            found = [risk(results, method, "wrong_side", r, n=n) for r in distances]
-            style.points(ax, distances, found, **style.look(method) | face | {"label": f"_n = {n}"})
+            view = _view(results, "wrong_side", method=method, n=n, distance=distances)
+            style.plot(ax, view, "risk", "distance", xscale="linear", label=f"_n = {n}", **face)
+        ax.set_xticks(range(0, 70, 10), map(str, range(0, 70, 10)))
         ax.set(title=style.label(method), xlabel="Distance $r$, on the wrong side", ylim=(0, 1))
     axes[0].set_ylabel("Risk on clean data")
     keys = _key("$n = 200$", **style.OPEN), _key("$n = 5000$")
@@ -228,9 +227,9 @@ def differences(results: Results) -> Figure:
     figure, axes = style.panels(1, 4, 2.7, sharex=True, sharey=True)
     distances = _levels(results, "distance")
     for ax, kind in zip(axes, MOVED, strict=True):
-        found = [difference(results, kind, r) for r in distances]
+        gaps = [difference(results, kind, r) for r in distances]
         ax.axhline(0, color=style.FAINT)
-        style.points(ax, distances, found, color=style.THEORY, markersize=3.5, **style.JOINED)
+        style.points(ax, distances, gaps, color=style.THEORY, markersize=3.5, **style.JOINED)
         ax.set(title=KINDS[kind], xlabel="Distance $r$")
         style.log_axis(ax, [2, 10, 100])
     axes[0].set_ylabel("LDA's harm − logistic's harm")
@@ -251,9 +250,9 @@ def limit_table(results: Results) -> Markdown:
     rows = []
     for kind, name in KINDS.items():
         for method in PLAIN:
-            found = [risk(results, method, kind, n=n) for n in (1000, 5000)]
+            risks = [risk(results, method, kind, n=n) for n in (1000, 5000)]
             limit = limit_harm(results, method, kind) + _bayes_loss(results)
-            rows.append([name, style.label(method), *found, f"{limit:.5f}"])
+            rows.append([name, style.label(method), *risks, f"{limit:.5f}"])
     header = ["Kind", "Method", Markdown("$n = 1000$"), Markdown("$n = 5000$"), "Limit"]
     return table(header, rows, "ll")
 
@@ -263,11 +262,11 @@ def by_rate(results: Results) -> Figure:
     figure, axes = style.panels(1, 3, 2.7, sharex=True, sharey=True)
     rates = _levels(results, "eps")
     for ax, kind in zip(axes, [*MOVED[:2], "flipped"], strict=True):
-        for method, aside in zip(PLAIN, (-1.5, 1.5), strict=True):
+        view = _view(results, kind, distance=_distance(kind, 10), eps=rates)
+        style.plot(ax, view, "risk", "eps", versus=CLEAN, xscale="linear")
+        for method in PLAIN:
             limit = limit_curve(results, method, kind, distance=_distance(kind, 10))
             ax.plot(limit.eps, limit.harm, "--", color=style.colour(method), linewidth=1)
-            found = [harm(results, method, kind, eps=eps) for eps in rates]
-            style.points(ax, rates, found, aside, **style.look(method))
         ax.set(title=KINDS[kind], xlabel=r"Rate $\varepsilon$", xticks=[0, 0.1, 0.2])
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes[0].set_ylabel("Harm at $n = 200$")
@@ -279,12 +278,12 @@ def by_size(results: Results) -> Figure:
     figure, axes = style.panels(1, 3, 2.8, sharex=True, sharey=True)
     sizes = _levels(results, "n")
     for ax, kind in zip(axes, ("inflated", "correct_side", "wrong_side"), strict=True):
-        for method, aside in zip(PLAIN, (-1.5, 1.5), strict=True):
+        view = _view(results, kind, distance=50, n=sizes)
+        style.plot(ax, view, "risk", versus=CLEAN, **style.JOINED)
+        for method in PLAIN:
             limit = limit_harm(results, method, kind, 50)
             ax.axhline(limit, **style.LIMIT | {"color": style.colour(method)})
-            found = [harm(results, method, kind, 50, n=n) for n in sizes]
-            style.points(ax, sizes, found, aside, **style.look(method) | style.JOINED)
-        ax.set(title=KINDS[kind], xlabel="Sample size $n$")
+        ax.set_title(KINDS[kind])
         style.log_axis(ax, sizes)
     axes[0].set_ylabel("Harm at $r = 50$")
     return style.legend(figure, style.key(TO_THE_LIMIT, linestyle="--"))
@@ -300,8 +299,8 @@ def mirrored(results: Results) -> Figure:
             both = style.OPEN | {"label": f"_{style.label(method)}, in both classes"}
             for classes, face in (("one", {}), ("both", both)):
                 cells = [at(results, method, kind, n=n, classes=classes) for n in sizes[1:]]
-                found = [-cell.mean("intercept") / cell.mean("slope_1") for cell in cells]
-                style.points(ax, sizes[1:], found, aside, **style.look(method) | face)
+                crossings = [-cell.mean("intercept") / cell.mean("slope_1") for cell in cells]
+                style.points(ax, sizes[1:], crossings, aside, **style.look(method) | face)
         ax.set(title=KINDS[kind], xlabel="Sample size $n$")
         style.log_axis(ax, sizes[1:])
     axes[0].set_ylabel("Boundary's place on the $x_1$ axis")
@@ -311,11 +310,9 @@ def mirrored(results: Results) -> Figure:
 def robust(results: Results) -> Figure:
     """The risk of the plain and the robust methods, under the outliers that do most harm."""
     figure, axes = style.panels(1, 3, sharex=True, sharey=True)
-    distances = _levels(results, "distance")
     for ax, kind in zip(axes, ("correct_side", "wrong_side", "inflated"), strict=True):
-        for method, aside in zip(results.methods, (-3, -1, 1, 3), strict=True):
-            found = [risk(results, method, kind, r) for r in distances]
-            style.points(ax, distances, found, aside, **style.look(method) | style.JOINED)
+        view = _view(results, kind, method=results.methods)
+        style.plot(ax, view, "risk", "distance", **style.JOINED)
         ax.set(title=KINDS[kind], xlabel="Distance $r$")
         style.log_axis(ax, [2, 10, 100])
     axes[0].set_ylabel("Risk at $n = 200$")
@@ -342,6 +339,11 @@ def grid(results: Results) -> Markdown:
     return table(["Kind", Markdown("$r$"), *map(style.label, results.methods)], rows, "l")
 
 
+def _view(results: Results, kind: str, **levels: Any) -> Results:
+    """The plain methods under one kind of outlier at every distance, unless levels are given."""
+    return results.where(kind=kind, **USUAL | {"method": PLAIN} | levels)
+
+
 def _levels(results: Results, factor: str) -> list[Any]:
     """A factor's levels in order, without the 0 that stands for no outliers or no distance."""
     return sorted(level for level in results.factors[factor] if level > 0)
@@ -360,7 +362,7 @@ def _bayes_loss(results: Results) -> float:
 def _boundary(ax: Axes, rule: Any) -> None:
     """LDA's line is the wider, so that both show where they coincide."""
     label, colour = style.label(rule["method"]), style.colour(rule["method"])
-    plane.boundary(ax, rule, color=colour, label=label, linewidth=2.2 if label == "LDA" else 1.1)
+    style.boundary(ax, rule, color=colour, label=label, linewidth=2.2 if label == "LDA" else 1.1)
 
 
 def _key(label: str, **look: Any) -> Any:

@@ -71,7 +71,7 @@ def best(results: Results, method: str) -> Cell:
 
 
 def zero_one(results: Results, cell: Cell) -> dict[str, np.ndarray]:
-    """Domingos's parts for a linear smoother. `strays` and the sums have a row a replicate."""
+    """Domingos's parts for a linear smoother. `deviates` and the sums have a row a replicate."""
     design = _design(results)
     chance, cut = design.chance.to_numpy(), design.cut.to_numpy()
     says_plus = cell.values("fit") >= cut
@@ -79,13 +79,13 @@ def zero_one(results: Results, cell: Cell) -> dict[str, np.ndarray]:
     main = np.array(means) >= cut
     noise = np.minimum(chance, 1 - chance)
     biased = main != (chance >= 0.5)
-    strays = main != says_plus
+    deviates = main != says_plus
     return {
         "noise": noise,
         "biased": biased,
-        "strays": strays,
-        "added": noise + biased + strays,
-        "weighted": noise + (1 - 2 * noise) * (biased + (1 - 2 * biased) * strays),
+        "deviates": deviates,
+        "added": noise + biased + deviates,
+        "weighted": noise + (1 - 2 * noise) * (biased + (1 - 2 * biased) * deviates),
     }
 
 
@@ -124,8 +124,8 @@ def pointwise(results: Results) -> Figure:
         }
         style.layers(ax, design.x, layers, STACK)
         x = design.x[design.probe]
-        found = [cell.mean(f"point_loss_{k + 1}") for k in range(len(x))]
-        style.points(ax, x, found, **style.look("knn") | {"label": "Loss on new responses"})
+        losses = [cell.mean(f"point_loss_{k + 1}") for k in range(len(x))]
+        style.points(ax, x, losses, **style.look("knn") | {"label": "Loss on new responses"})
         ax.set(title=f"$k = {setting(results, cell)}$", xlabel="$x$")
     axes[0].set_ylabel("Risk at $x$, under squared loss")
     return style.legend(figure)
@@ -135,21 +135,23 @@ def complexity(results: Results) -> Figure:
     """Each method's squared bias, variance, training loss and risk, from rigid to flexible."""
     figure, axes = style.panels(4, 2, 8.0, sharey=True)
     steps = results.factors["complexity"]
-    series: list[tuple[str, str, dict[str, Any]]] = [
-        ("mean", "test_loss", {"label": "Risk", "color": style.THEORY}),
-        ("mean", "train_loss", {"label": "Training loss", "color": "#777777"} | style.OPEN),
-        ("squared_bias", "fit", {"label": "Squared bias", "color": style.BIAS, "marker": "s"}),
-        ("variance", "fit", {"label": "Variance", "color": style.VARIANCE, "marker": "^"}),
-    ]
+    dot: style.Look = {"marker": "o", "markersize": 4}
+    looks: dict[tuple[str, str], style.Look] = {
+        ("test_loss", "mean"): dot | {"label": "Risk", "color": style.THEORY},
+        ("train_loss", "mean"): dot | {"label": "Training loss", "color": style.GREY} | style.OPEN,
+        ("fit", "squared_bias"): {"label": "Squared bias", "color": style.BIAS, "marker": "s"},
+        ("fit", "variance"): {"label": "Variance", "color": style.VARIANCE, "marker": "^"},
+    }
     for ax, (method, name) in zip(axes.flat, SETTINGS.items(), strict=True):
+        view = results.where(method=method, curve="wave")
         cells = [at(results, method, step) for step in steps]
         ax.axhline(cells[0]["sigma"] ** 2, color=style.NOISE, linewidth=3, label="Noise", zorder=1)
-        for measure, outcome, look in series:
-            exact = [cell.theory(measure, outcome) for cell in cells]
-            if is_known := np.isfinite(exact).all():
-                ax.plot(steps, exact, color=look["color"], linewidth=1)
-            found = [cell.measure(measure, outcome) for cell in cells]
-            style.points(ax, steps, found, **look | ({} if is_known else style.JOINED))
+        has_theory = np.isfinite(cells[0].theory("mean", "test_loss"))
+        lines: style.Look = {"theory": {"linewidth": 1}} if has_theory else style.JOINED
+        for (outcome, measure), look in looks.items():
+            style.plot(
+                ax, view, outcome, "complexity", measure=measure, xscale="linear", **look | lines
+            )
         ax.set_xticks(steps, [setting(results, cell) for cell in cells])
         ax.set(title=style.label(method), xlabel=name)
     for ax in axes[:, 0]:
@@ -231,8 +233,8 @@ def correction(results: Results) -> Figure:
         ax.plot(m, exact + cell.theory("variance", "fit") / m, color=style.FAINT)
         ax.axhline(exact, color=style.THEORY, label="True squared bias")
         for corrected, look in looks.items():
-            found = [_in_groups(cell, fit - f, size, corrected) for size in sizes]
-            style.points(ax, sizes, found, **style.look("knn") | look)
+            means = [_in_groups(cell, fit - f, size, corrected) for size in sizes]
+            style.points(ax, sizes, means, **style.look("knn") | look)
         style.log_axis(ax, [2, 4, 10, 25])
         ax.set(title=f"$k = {setting(results, cell)}$", xlabel="Replicates behind an estimate")
     axes[0].set_ylabel("Estimated squared bias")
@@ -244,21 +246,28 @@ def zero_one_risk(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2, 3.1)
     cell, x = at(results, "knn", 1), _design(results).x
     parts = zero_one(results, cell)
-    layers = {"Noise": parts["noise"], "Variance": parts["strays"].mean(0), "Bias": parts["biased"]}
+    layers = {
+        "Noise": parts["noise"],
+        "Variance": parts["deviates"].mean(0),
+        "Bias": parts["biased"],
+    }
     style.layers(left, x, layers, STACK, step="mid")
     left.step(x, parts["weighted"].mean(axis=0), where="mid", color=style.THEORY, label="Risk")
     left.set(xlabel="$x$", ylabel="0-1 risk at $x$", title=f"$k = {setting(results, cell)}$")
     steps = results.factors["complexity"]
     cells = [at(results, "knn", step) for step in steps]
     right.axhspan(0, parts["noise"].mean(), color=style.NOISE, linewidth=0)
-    right.plot(steps, [c.theory("mean", "test_error") for c in cells], color=style.THEORY)
-    found = [c.mean("test_error") for c in cells]
-    style.points(right, steps, found, **style.look("knn") | {"label": "Errors on new responses"})
+    view, theory = (
+        results.where(method="knn", curve="wave"),
+        {"color": style.THEORY, "label": "_Risk"},
+    )
+    name = "Errors on new responses"
+    style.plot(right, view, "test_error", "complexity", xscale="linear", theory=theory, label=name)
     sums = {"added": ("Parts, added", "s", 4), "weighted": ("Parts, weighted", "o", 9)}
     for how, (label, marker, size) in sums.items():
         look: dict[str, Any] = {"marker": marker, "markersize": size, "markerfacecolor": "none"}
-        found = [zero_one_sum(results, c, how) for c in cells]
-        style.points(right, steps, found, color=style.THEORY, label=label, **look)
+        totals = [zero_one_sum(results, c, how) for c in cells]
+        style.points(right, steps, totals, color=style.THEORY, label=label, **look)
     right.set_xticks(steps, [setting(results, c) for c in cells])
     right.set(xlabel=SETTINGS["knn"], ylabel="0-1 risk", title="Averaged over $x$", ylim=(0, None))
     return style.legend(figure, columns=4)

@@ -24,9 +24,9 @@ TICKS = [2, 5, 20, 100]
 
 def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
-    found = percent(at(results, "mle").mean())
+    share = percent(at(results, "mle").mean())
     return Markdown(
-        f"Dividing by $n$ finds only {found} of the variance at $n = 5$, and $n - 1$ removes that "
+        f"Dividing by $n$ finds only {share} of the variance at $n = 5$, and $n - 1$ removes that "
         "bias, yet for normal data the biased estimate has the smaller error."
     )
 
@@ -35,13 +35,10 @@ def headline(results: Results) -> Figure:
     """The mean of two estimators against n."""
     figure, ax = style.headline()
     for method, height, words in (("unbiased", 1.03, "n - 1"), ("mle", 0.7, "n")):
-        cells = results.cells(method=method, law="normal", sigma=1)
-        exact = [cell.theory("mean") for cell in cells]
-        ax.plot([cell["n"] for cell in cells], exact, color=style.colour(method))
-        style.means(ax, cells, "estimate", **style.look(method))
+        style.plot(ax, results.where(method=method, law="normal", sigma=1), "estimate", theory={})
         style.name_at(ax, 5, height, f"Divide by ${words}$", style.colour(method))
     style.log_axis(ax, TICKS)
-    ax.set(xlabel="Sample size $n$", ylabel="Mean estimate / truth", ylim=(0.4, 1.15))
+    ax.set(ylabel="Mean estimate / truth", ylim=(0.4, 1.15))
     return figure
 
 
@@ -86,11 +83,8 @@ def bias(results: Results) -> Figure:
     figure, axes = style.panels(1, 4, sharex=True, sharey=True)
     for ax, law in zip(axes, LAWS, strict=True):
         for method in results.methods:
-            cells = results.cells(method=method, law=law, sigma=1)
-            n = [cell["n"] for cell in cells]
-            ax.plot(n, [cell.theory("mean") for cell in cells], color=style.colour(method))
-            style.points(ax, n, [cell.measure("mean") for cell in cells], **style.look(method))
-        ax.set(title=LAWS[law], xlabel="Sample size $n$")
+            style.plot(ax, results.where(method=method, law=law, sigma=1), "estimate", theory={})
+        ax.set_title(LAWS[law])
         style.log_axis(ax, TICKS)
     axes[0].set_ylabel(r"Mean estimate / $\sigma^2$")
     return style.legend(figure, style.key("Theory"))
@@ -116,12 +110,19 @@ def variance(results: Results) -> Figure:
     """The variance of the MLE against n under each law, with the theory for normal data."""
     figure, axes = style.panels(1, 4, sharex=True, sharey=True)
     for ax, law in zip(axes, LAWS, strict=True):
-        cells = results.cells(method="mle", law=law, sigma=1)
-        n = np.array([cell["n"] for cell in cells])
-        ax.plot(n, [c.theory("variance") for c in cells], color=style.THEORY, label="Theory")
-        ax.plot(n, 2 * (n - 1) / n**2, color=style.FAINT, label="Theory for normal data")
-        style.points(ax, n, [cell.measure("variance") for cell in cells], **style.look("mle"))
-        ax.set(title=f"{LAWS[law]}\nkurtosis {KURTOSIS[law]}", xlabel="Sample size $n$")
+        view = results.where(method="mle", law=law, sigma=1)
+        style.plot(
+            ax,
+            view,
+            "estimate",
+            measure="variance",
+            theory={"color": style.THEORY, "label": "Theory"},
+        )
+        n = np.sort(view.factors["n"])
+        ax.plot(
+            n, 2 * (n - 1) / n**2, color=style.FAINT, label="Theory for normal data", zorder=2.6
+        )
+        ax.set_title(f"{LAWS[law]}\nkurtosis {KURTOSIS[law]}")
         style.log_axis(ax, TICKS)
     style.log_axis(axes[0], [0.01, 0.03, 0.1, 0.3, 1], "y")
     axes[0].set_ylabel(r"Variance of the MLE / $\sigma^4$")
@@ -157,8 +158,8 @@ def divisors(results: Results) -> Figure:
         best = exact.best.iloc[0]
         ax.vlines(best, 0, exact.mse.min(), color=style.THEORY, linewidth=0.7)
         for method, divisor in {"mle": 10, "unbiased": 9, "min_mse": 11}.items():
-            found = at(results, method, law, 10).measure("mse")
-            style.points(ax, [divisor], [found], **style.look(method))
+            error = at(results, method, law, 10).measure("mse")
+            style.points(ax, [divisor], [error], **style.look(method))
         ax.set(title=f"{LAWS[law]}\nbest divisor {best:.1f}", xlabel="Divisor $c$", ylim=(0, 1))
     axes[0].set_ylabel(r"Error at $n = 10$, in units of $\sigma^4$")
     return style.legend(figure, columns=6)

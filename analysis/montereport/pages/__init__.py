@@ -1,1 +1,1 @@
-"""What every report is built from: Markdown, the figure style, and shared sections."""
+"""What every report is built from: its figures, their style, and the shared sections."""

@@ -83,11 +83,11 @@ def flagged(results: Results, most: int = 12) -> Markdown:
     if rows.empty:
         return Markdown("No sample in this run was separated or singular, or lacked a class.")
     listed = []
-    for (outcome, method), own in rows.groupby(["outcome", "method"], sort=False):
-        worst = own.iloc[0]
+    for (outcome, method), scenarios in rows.groupby(["outcome", "method"], sort=False):
+        worst = scenarios.iloc[0]
         name = Markdown(style.label(method)) if method in style.METHODS else method
         share = with_mcse(worst["value"], worst["mcse"])
-        listed.append([names[outcome], name, len(own), _scenario(results, worst), share])
+        listed.append([names[outcome], name, len(scenarios), _scenario(results, worst), share])
     header = ["Event", "Method", "Scenarios", "Most often in", "Share there ± MCSE"]
     return table(header, sorted(listed[:most], key=lambda row: row[0]), "llrl")
 
@@ -151,8 +151,8 @@ def _scenario(results: Results, row: Any) -> Markdown:
 
 
 def _row(claim: Any, link: str, *details: str) -> list[str]:
-    found = with_mcse(claim.estimate, claim.mcse)
-    return [_statement(claim, link, details), _theory(claim), found, _badge(claim.verdict)]
+    estimate = with_mcse(claim.estimate, claim.mcse)
+    return [_statement(claim, link, details), _theory(claim), estimate, _verdict(claim.verdict)]
 
 
 def _statement(claim: Any, link: str, details: Iterable[str]) -> Markdown:
@@ -174,5 +174,5 @@ def _theory(claim: Any) -> str:
     return Markdown(shown.replace(" ", "\N{NO-BREAK SPACE}"))
 
 
-def _badge(verdict: str) -> Markdown:
+def _verdict(verdict: str) -> Markdown:
     return Markdown(f"[{verdict}]{{.{verdict}}}")

@@ -25,10 +25,12 @@ def draws(results: Results) -> Markdown:
     rows = results.exhibits["draws"]
     names = [name for name in ("mean", "mle", "unbiased", "min_mse") if name in rows]
     laws = {}
-    for law, own in rows.groupby("law", sort=False):
-        longest = own[own.n == own.n.max()]  # a smaller sample is the start of this one
-        found = {str(n): {name: _list(at[name]) for name in names} for n, at in own.groupby("n")}
-        laws[law] = {"x": _list(np.stack(longest.x.tolist()), 2), "estimates": found}
+    for law, samples in rows.groupby("law", sort=False):
+        longest = samples[samples.n == samples.n.max()]  # a smaller sample is the start of this one
+        estimates = {
+            str(n): {name: _list(at_n[name]) for name in names} for n, at_n in samples.groupby("n")
+        }
+        laws[law] = {"x": _list(np.stack(longest.x.tolist()), 2), "estimates": estimates}
     return _figure("draws", "Draw the samples yourself", laws)
 
 
@@ -36,10 +38,10 @@ def cuts(results: Results) -> Markdown:
     """A threshold slides over two densities, whose prior and cost change."""
     rows = results.exhibits["cuts"]
     curves = [
-        {name: own[name].iloc[0] for name in ("prior", "miss", "best_cut", "bayes_loss")}
-        | {name: _list(own[name], 4) for name in ("posterior", "plus", "minus")}
-        | {"risk": _list(own.risk, 8)}  # or else rounding could put it below the Bayes loss
-        for _, own in rows.groupby(["prior", "miss"])
+        {name: curve[name].iloc[0] for name in ("prior", "miss", "best_cut", "bayes_loss")}
+        | {name: _list(curve[name], 4) for name in ("posterior", "plus", "minus")}
+        | {"risk": _list(curve.risk, 8)}  # or else rounding could put it below the Bayes loss
+        for _, curve in rows.groupby(["prior", "miss"])
     ]
     data = {"cuts": _list(rows.cut.unique()), "curves": curves}
     return _figure("cuts", "Move the threshold, the prior and the cost", data)
@@ -55,8 +57,8 @@ def drag(results: Results) -> Markdown:
         "points": _list(points[["x1", "x2", "y"]]),
         "bayesLoss": results.exhibits["limits"].query("eps == 0").risk.iloc[0],
         "rules": {
-            method: _list(own.sort_values(["x2", "x1"])[columns], 5)
-            for method, own in rows.groupby("method", sort=False)
+            method: _list(fits.sort_values(["x2", "x1"])[columns], 5)
+            for method, fits in rows.groupby("method", sort=False)
         },
         "labels": {method: style.label(method) for method in rows.method.unique()},
     }
@@ -65,19 +67,19 @@ def drag(results: Results) -> Markdown:
 
 def slides(results: Results) -> Markdown:
     """Fits accumulate beside the parts of their risk, as flexibility and n change."""
-    sizes = {str(n): _slides_at(own) for n, own in results.exhibits["slides"].groupby("n")}
+    sizes = {str(n): _slides_at(rows) for n, rows in results.exhibits["slides"].groupby("n")}
     return _figure("slides", "Slide the flexibility and the sample size", sizes)
 
 
 def _slides_at(rows: pd.DataFrame) -> dict[str, Any]:
     methods: dict[str, list[dict[str, Any]]] = {}
     parts = ["setting", "squared_bias", "variance", "train_loss", "test_loss"]
-    for (method, _), own in rows.groupby(["method", "setting"], sort=False):
-        step = own[parts].iloc[0].to_dict() | {"fits": _list(own.fit.tolist(), 2)}
+    for (method, _), fits in rows.groupby(["method", "setting"], sort=False):
+        step = fits[parts].iloc[0].to_dict() | {"fits": _list(fits.fit.tolist(), 2)}
         methods.setdefault(method, []).append(step)
-    first = own.iloc[0]  # every setting is fitted to the same samples
+    first = fits.iloc[0]  # every setting is fitted to the same samples
     design = {"x": _list(first.x, 4), "truth": _list(first.f), "noise": first.noise}
-    return design | {"samples": _list(own.y.tolist(), 2), "methods": methods}
+    return design | {"samples": _list(fits.y.tolist(), 2), "methods": methods}
 
 
 def _list(values: Any, places: int = 3) -> list[Any]:
@@ -88,11 +90,11 @@ def _figure(name: str, title: str, data: Any) -> Markdown:
     """All that it needs is inside it, so it works in any page, opened as a file."""
     files = ("kit.css", "kit.js", f"{name}.js")
     css, kit, script = ((_FOLDER / file).read_text(encoding="utf-8") for file in files)
-    given = json.dumps([data, _COLOURS], separators=(",", ":"), default=float, allow_nan=False)
+    arguments = json.dumps([data, _COLOURS], separators=(",", ":"), default=float, allow_nan=False)
     page = (
         f'<div class="moving" id="moving-{name}" role="group" aria-label="{title}">\n'
         f'<p class="moving-title">{title}</p>\n<style>\n{css}</style>\n'
-        f"<script>\n(([data, colours]) => {{\n{kit}\n{script}}})({given});\n</script>\n</div>"
+        f"<script>\n(([data, colours]) => {{\n{kit}\n{script}}})({arguments});\n</script>\n</div>"
     )
     return join(
         f"```{{=html}}\n{page}\n```",

@@ -1,0 +1,248 @@
+"""Assemble executed chapters into the Quarto project of the book, or into that of one report.
+
+A chapter is written to stand alone. In the book its ledger and its full tables move to appendices,
+and on paper so do its solutions.
+"""
+
+import json
+import os
+import re
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Collection, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from montereport.io.system import SOURCES
+from montereport.present.markdown import join, text
+from montereport.render.chapters import Chapter
+from montereport.render.quarto import write_source
+from montereport.stats.claims import CONTRADICTED, INCONCLUSIVE, SUPPORTED, kind
+
+REPORT_PAGE = "report.md"  # the one page in the project of a single report
+_FIXED_PAGES = ["index", "reading", "ledger", "tables", "solutions", "works"]
+_APPENDICES = {"ledger": "Ledger of claims", "tables": "Full tables"}  # with a chapter's heading
+_EXPLORER_LINK = "[Explore all the results]({}) of this study in an interactive page."
+_LEDGER_KEY = (  # for a single report, since the book has a page for this
+    "Each number has its Monte Carlo standard error (MCSE). An equality is *supported* if the "
+    "result fits it, and rules out a rival value one *margin* away. An *allowance* is for n being "
+    "finite. An *observation* was read off a run, and not derived. A *control* is false on "
+    "purpose, and should be *contradicted*."
+)
+_SOLVED_EXERCISE = re.compile(
+    r"(\{#(exr-[\w-]+)\}.*?)<details><summary>Solution</summary>(.*?)</details>", re.DOTALL
+)
+
+
+def shared_sources() -> list[Path]:
+    """The files that a project is made from, apart from its chapters."""
+    pages = (SOURCES / f"{name}.qmd" for name in _FIXED_PAGES)
+    return [SOURCES / "_quarto.yml", *pages, *(SOURCES / "assets").iterdir()]
+
+
+# The book
+
+
+def write_book(folder: Path, chapters: Sequence[Chapter], is_web: bool) -> None:
+    """Write the project of the book into an empty folder."""
+    pages = _book_pages(chapters, is_web) | _front_page_parts(chapters)
+    pages["_tally.md"] = _tally(chapters)
+    for name in _FIXED_PAGES:
+        pages[f"{name}.qmd"] = _read_source(f"{name}.qmd")
+    settings = _book_settings()
+    settings["book"]["chapters"] += [f"{chapter.name}.md" for chapter in chapters]
+    if is_web:
+        settings["book"]["appendices"].remove("solutions.qmd")
+    _write_project(folder, settings, pages, chapters)
+
+
+def _book_pages(chapters: Sequence[Chapter], is_web: bool) -> dict[str, str]:
+    """Each chapter, and what the appendices include, by the name of its file."""
+    pages, appendices = {}, dict.fromkeys((*_APPENDICES, "solutions"), "")
+    present = [chapter.name for chapter in chapters if chapter.results.has_chapter]
+    for chapter in chapters:
+        explorer = f"explore/{chapter.name}.html" if is_web else ""
+        page = _link_explorer(_name_absent_chapters(chapter.page(), present), explorer)
+        sections = {}
+        for appendix, heading in _APPENDICES.items():
+            page, sections[appendix] = _split_section(page, heading)
+        if not is_web:
+            page, sections["solutions"] = _split_solutions(_without_html(page))
+        for appendix, section in sections.items():
+            if section:
+                attributes = f"{{#sec-{appendix}-{chapter.name} .unnumbered}}"
+                appendices[appendix] += f"\n## {_title(chapter.name)} {attributes}\n{section}\n"
+        if sections["ledger"]:
+            page += "\n\nThe verdicts on this chapter's claims are in "
+            page += f"[the ledger](ledger.qmd#sec-ledger-{chapter.name}).\n"
+        pages[f"{chapter.name}.md"] = page
+    return pages | {f"_{name}.md": content for name, content in appendices.items()}
+
+
+def _front_page_parts(chapters: Sequence[Chapter]) -> dict[str, str]:
+    """The files that index.qmd includes. A core chapter is one with a `headline` figure."""
+    core, further = [], []
+    for chapter in chapters:
+        if picture := re.search(r"^!\[\]\(\S+/headline\.svg.*$", chapter.page(), re.MULTILINE):
+            core.append(join("::: {.finding}", picture[0], _finding(chapter), ":::"))
+        else:
+            further.append(f"- {_finding(chapter)}")
+    return {"_core.md": join("::: {.findings}", *core, ":::"), "_further.md": join(*further)}
+
+
+def _finding(chapter: Chapter) -> str:
+    """A study's question, and its chapter's answer."""
+    question = f"**{text(chapter.results.record.aim)}**"
+    if chapter.template == "automatic":
+        return f"{question} This study ran on a changed design, and has the automatic report."
+    module = import_module(f"montereport.chapters.{chapter.module}")
+    return f"{question} {module.finding(chapter.results)} (@sec-{chapter.name})"
+
+
+def _tally(chapters: Sequence[Chapter]) -> str:
+    """How many statements of each kind have each verdict, as a sentence for the ledger."""
+    rows = [row for chapter in chapters for row in chapter.results.verdicts.itertuples()]
+    tally = Counter((kind(row), row.verdict) for row in rows)
+    totals = []
+    for name in ("claim", "observation", "control"):
+        counts = {v: tally[name, v] for v in (SUPPORTED, CONTRADICTED, INCONCLUSIVE)}
+        listed = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
+        totals.append(f"{sum(counts.values())} {name}s ({listed or 'none'})")
+    return "This run judges {} from theory, {} and {}.".format(*totals)
+
+
+# A single report
+
+
+def write_report(folder: Path, chapter: Chapter, explorer: str, is_web: bool) -> None:
+    """Write the project of one report into an empty folder. It links to `explorer`, if given."""
+    page = _link_explorer(_name_absent_chapters(chapter.page()), explorer)
+    if _is_chapter(page):
+        heading = f"## {_APPENDICES['ledger']}\n"
+        page = page.replace(heading, f"{heading}\n{_LEDGER_KEY}\n")
+    if not is_web:
+        page, solutions = _split_solutions(_without_html(page))
+        if solutions:
+            page += f"\n\n## Solutions\n{solutions}"
+    settings = _report_settings() | {"pagetitle": chapter.name}
+    _write_project(folder, settings, {REPORT_PAGE: page}, [chapter])
+
+
+def _report_settings() -> dict[str, Any]:
+    """The book's settings, for a single chapter whose heading becomes the title."""
+    settings = _book_settings()
+    del settings["project"], settings["book"], settings["format"]["typst"]["template-partials"]
+    settings["format"]["html"] |= {
+        "theme": "none",  # Quarto compiles a theme for each page, which takes most of the time
+        "css": ["assets/alone.css", "assets/style.css"],
+        "embed-resources": True,
+    }
+    settings["format"]["typst"] |= {"toc": False, "margin": {"x": "2.2cm", "y": "2.4cm"}}
+    return settings | {
+        "shift-heading-level-by": -1,
+        "number-sections": False,
+        "reference-section-title": "References",
+    }
+
+
+def write_editable_source(chapter: Chapter, path: Path) -> None:
+    """Write a .qmd file that Quarto renders on its own. One that the user has edited is kept."""
+    last_written = chapter.cache.folder / f"{path.name}.last"
+    is_unedited = not path.exists() or (
+        last_written.exists() and last_written.read_bytes() == path.read_bytes()
+    )
+    if not is_unedited:
+        return
+    folder = _relative_path(chapter.results.folder, path.parent)
+    # Quarto would take a brace or a backtick in the folder's name for its own syntax.
+    literal = json.dumps(folder).replace("{", r"\x7b").replace("`", r"\x60")
+    body = chapter.source.read_text(encoding="utf-8")
+    body = _name_absent_chapters(re.sub(r'begin\(".*"\)', lambda _: f"begin({literal})", body))
+    header = _read_source("_alone.yml") + "    include-before-body:\n      text: |\n"
+    header += textwrap.indent(_read_source("assets/style.typ"), " " * 8)
+    works = yaml.safe_load(_read_source("assets/references.yml"))["references"]
+    if cited := [work for work in works if f"@{work['id']}" in body]:
+        header += yaml.safe_dump({"citeproc": True, "references": cited}, default_flow_style=None)
+    for file in (path, last_written):
+        write_source(file, f"---\n{header}---\n\n{body}")
+
+
+def _relative_path(path: Path, start: Path) -> str:
+    """With forward slashes. It is absolute if the two are on different drives of Windows."""
+    try:
+        return Path(os.path.relpath(path.absolute(), start.absolute())).as_posix()
+    except ValueError:
+        return path.absolute().as_posix()
+
+
+# What both kinds of project share
+
+
+def _write_project(
+    folder: Path, settings: dict[str, Any], pages: dict[str, str], chapters: Sequence[Chapter]
+) -> None:
+    (folder / "assets").mkdir()
+    for asset in (SOURCES / "assets").iterdir():  # `copytree` would keep them read-only
+        shutil.copyfile(asset, folder / "assets" / asset.name)
+    write_source(folder / "_quarto.yml", yaml.safe_dump(settings, sort_keys=False))
+    for name, page in pages.items():
+        write_source(folder / name, page)
+    for chapter in chapters:
+        chapter.copy_figures(folder)
+
+
+def _book_settings() -> dict[str, Any]:
+    return yaml.safe_load(_read_source("_quarto.yml"))
+
+
+def _read_source(name: str) -> str:
+    return (SOURCES / name).read_text(encoding="utf-8")
+
+
+def _title(name: str) -> str:
+    return _read_source(f"{name}.qmd").partition(" {#")[0].removeprefix("# ")
+
+
+def _is_chapter(page: str) -> bool:
+    """Whether a page is one that we wrote. Any other may hold a user's words, and is not edited."""
+    return re.match(r"# .* \{#sec-[a-z-]+\}\n", page) is not None
+
+
+def _name_absent_chapters(page: str, present: Collection[str] = ()) -> str:
+    """Replace each link to a chapter that is not `present` by that chapter's title."""
+
+    def replacement(link: re.Match[str]) -> str:
+        return link[0] if link[1] in present else f"the book's chapter “{_title(link[1])}”"
+
+    return re.sub(r"@sec-([a-z-]*[a-z])", replacement, page) if _is_chapter(page) else page
+
+
+def _link_explorer(page: str, explorer: str) -> str:
+    link = _EXPLORER_LINK.format(explorer) if explorer else ""
+    return re.sub(r"^# .*$", lambda title: f"{title[0]}\n\n{link}\n", page, count=1, flags=re.M)
+
+
+def _without_html(page: str) -> str:
+    """Drop the moving figures. Quarto would read their data, only to leave them out on paper."""
+    return re.sub(r"(?ms)^```\{=html\}\n.*?^```$", "", page) if _is_chapter(page) else page
+
+
+def _split_section(page: str, heading: str) -> tuple[str, str]:
+    """The page without a section, and that section's body."""
+    section = re.search(rf"^## {heading}\n(.*?)(?=^## |\Z)", page, re.MULTILINE | re.DOTALL)
+    if not (section and _is_chapter(page)):
+        return page, ""
+    return page.replace(section[0], ""), section[1]
+
+
+def _split_solutions(page: str) -> tuple[str, str]:
+    """The page without the solutions to its exercises, and those solutions."""
+    if not _is_chapter(page):
+        return page, ""
+    exercises = _SOLVED_EXERCISE.findall(page)
+    solutions = "".join(f"\n**@{label}.** {body.strip()}\n" for _, label, body in exercises)
+    return _SOLVED_EXERCISE.sub(r"\1", page), solutions
