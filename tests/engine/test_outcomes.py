@@ -296,3 +296,42 @@ def test_text_in_place_of_a_number_is_missing_and_named(out):
     with pytest.warns(UserWarning, match="returns text as 'estimate', which is a number"):
         results = run(one(lambda x: x[0] if x[0] > 0 else "failed"), out)
     assert results.at().minimum().value > 0
+
+
+def regression_data(rng, n):
+    x = rng.normal(size=10 * n)
+    return pd.DataFrame({"x": x, "y": 1 + 0.5 * x + rng.normal(size=10 * n)})
+
+
+def broom_table(data):
+    fit = smf.ols("y ~ x", data).fit()
+    low, high = fit.conf_int().to_numpy().T
+    columns = {"term": fit.params.index, "estimate": fit.params.array, "std.error": fit.bse.array}
+    columns |= {"p.value": fit.pvalues.array, "conf.low": low, "conf.high": high, "method": "OLS"}
+    return pd.DataFrame(columns).sample(frac=1, random_state=int(data.x[0] > 0))
+
+
+def test_a_method_may_return_a_table_of_brooms(out):
+    def by_hand(data):
+        fit = smf.ols("y ~ x", data).fit()
+        bounds = {"lower": fit.conf_int()[0], "upper": fit.conf_int()[1]}
+        return {"estimate": fit.params, "se": fit.bse, "p_value": fit.pvalues} | bounds
+
+    methods = {"m": by_hand, "table": broom_table}
+    methods["columns"] = lambda data: broom_table(data).to_dict("list")
+    methods["row"] = lambda data: broom_table(data).query("term == 'x'").drop(columns="term")
+    truth = {"estimate": {"Intercept": 1, "x": 0.5}, "row": 0.5}
+    results = run(one(methods, truth=truth, draw=regression_data).replace(reps=20), out)
+    expected = rows(results, "estimate[x]").drop("share_best", errors="ignore")
+    assert {"bias", "coverage", "power", "model_se"} <= set(expected.index)
+    same(rows(results, "estimate[x]", "table"), expected)
+    same(rows(results, "estimate[x]", "columns"), expected)
+    same(rows(results, "estimate", "row"), expected)
+
+
+def test_the_rows_of_a_table_of_brooms_must_have_different_names():
+    table = pd.DataFrame({"term": ["x", "x"], "estimate": [1.0, 2.0]})
+    with pytest.raises(outcomes.ShapeError, match="several rows for the term 'x'"):
+        outcomes.read(table, ())
+    by_level = outcomes.read(table.assign(**{"y.level": ["b", "c"]}), ())
+    assert by_level["estimate"].labels == ("b, x", "c, x")

@@ -3,7 +3,7 @@
 import itertools
 import math
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ from montereport.io.outcomes import by_label, by_position, role_of
 from montestudy.engine.crashes import CallFailure
 
 Shape = tuple[int, ...]  # () for a plain method, and (size,) for a batched one
+BROOM_ROLES = {"std.error": "se", "conf.low": "lower", "conf.high": "upper", "p.value": "p_value"}
+_BROOM_LABELS = ("response", "y.level", "component", "group", "term")  # together, they name a row
 
 
 class ShapeError(Exception):
@@ -37,9 +39,40 @@ def by_name(result: Any, shape: Shape) -> Any:
     if result is None or isinstance(result, tuple):
         returned = "None" if result is None else "a tuple"
         raise ShapeError(f'it returned {returned}, not a dict such as {{"estimate": ...}}')
+    if _is_broom_table(result, shape):
+        return _from_broom_table(result, shape)
     if not hasattr(result, "items") or (shape and getattr(result, "ndim", 0) == 1):
         return {"estimate": result}
     return result
+
+
+def _is_broom_table(result: Any, shape: Shape) -> bool:
+    """Whether this is a table like those of R's broom, as a data frame or a dict of columns."""
+    is_frame = not isinstance(result, Mapping)
+    names = getattr(result, "columns", ()) if is_frame else result
+    if is_frame and any(name in BROOM_ROLES for name in names):
+        return True
+    has_terms = "term" in names and not shape and np.ndim(result["term"]) == 1
+    return has_terms and ("estimate" in names or "p.value" in names)
+
+
+def _from_broom_table(table: Any, shape: Shape) -> dict[str, Any]:
+    """An outcome for each column of numbers, with an element for each term."""
+    names = list(table if isinstance(table, Mapping) else table.columns)
+    numbers = {}
+    for name in (name for name in names if name not in _BROOM_LABELS):
+        if name in ("estimate", *BROOM_ROLES) or np.asarray(table[name]).dtype.kind in "biuf":
+            numbers[BROOM_ROLES.get(name, name)] = table[name]
+    if "term" not in names or shape:
+        is_one_row = not shape and len(table) == 1  # as for a test
+        return {name: next(iter(x)) if is_one_row else x for name, x in numbers.items()}
+    rows = zip(*(table[name] for name in _BROOM_LABELS if name in names), strict=False)
+    terms = [", ".join(str(x) for x in row if not _is_none(x)) for row in rows]
+    if any(np.shape(values) != (len(terms),) for values in numbers.values()):
+        raise ShapeError("the columns of its table differ in length")
+    if repeated := [term for term, count in Counter(terms).items() if count > 1]:
+        raise ShapeError(f"its table has several rows for the term '{repeated[0]}'")
+    return {name: dict(zip(terms, values, strict=True)) for name, values in numbers.items()}
 
 
 def read(result: Any, shape: Shape) -> dict[str, Value]:
