@@ -187,6 +187,11 @@ class Study:
         return "a study"
 
     @property
+    def stream_name(self) -> str:
+        # The name that is part of the seed. A comparison keeps it when its folder gets a number.
+        return self.name
+
+    @property
     def factors(self) -> list[str]:
         """The names of the factors."""
         return list(self.scenarios[0])

@@ -71,7 +71,7 @@ class Plan:
             for (factor, name), code in self.levels.items()
         }
         self.program = Program(
-            study.name,
+            study.stream_name,
             int(study.seed),
             study.shared,
             study.batched,
@@ -160,7 +160,7 @@ class Plan:
         study, code = self.study, self.fingerprints[method]
         depends = {
             "the engine": str(ENGINE),
-            "the study's name": study.name,
+            "the study's name": study.stream_name,
             "the seed": str(study.seed),
             "the shared factors": ", ".join(sorted(study.shared)),
             "batching": str(bool(study.batched)),
