@@ -454,6 +454,7 @@ class Results(Published):
                 Path(folder), manifest, own_measures=measures, replicates=self._replicates
             )
         view.folder, view.exhibits, view.code = self.folder, self.exhibits, self.code
+        view.data.source = self.data.source
         return view
 
     def save_view(self, out: Path) -> "Results":

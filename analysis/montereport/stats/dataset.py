@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -88,6 +88,17 @@ class Measure:
         return self.function(cell, outcome=outcome) if self.of_each_outcome else self.function(cell)
 
 
+class SourceColumns(Protocol):
+    """The columns of the table that another tool made, which a rule to exclude may name."""
+
+    @property
+    def names(self) -> Collection[str]: ...
+
+    def has(self, name: str) -> bool: ...
+
+    def read(self, place: Place, name: str) -> np.ndarray: ...
+
+
 class Dataset:
     """The replicates of a run. `read` takes them from its table or from its store."""
 
@@ -104,6 +115,7 @@ class Dataset:
         ]
         self.unknown_levels: dict[str, None] = {}  # a message for each that `find` was asked for
         self.exclusion_codes: Codes = {}
+        self.source: SourceColumns | None = None
         self._read_raw = read
         self.n_controls = sum(
             len(means) for scenario in manifest.scenarios for means in scenario.controls.values()

@@ -156,7 +156,7 @@ class Exclude:
 
     def _picked_by_rule(self, cell: Cell) -> np.ndarray:
         """Where a boolean is missing, the rule must be true with both False and True for it."""
-        arguments = {name: _column(cell, name) for name in self.names()}
+        arguments = {name: _argument(cell, name) for name in self.names()}
         outcomes = (outcome for structure in cell.manifest.structures for outcome in structure)
         booleans = {outcome.name for outcome in outcomes if outcome.is_boolean} & arguments.keys()
         has_gaps = any(np.isnan(arguments[name]).any() for name in booleans)
@@ -189,11 +189,19 @@ def as_rules(declared: Any) -> list[Exclude]:
 def _is_common(cell: Cell, name: str) -> bool:
     """Whether a name stands for something that every method has, such as a factor."""
     is_parameter = name in cell.manifest.parameters and name not in cell.outcomes
-    return is_parameter or name in (*cell.levels, *_OTHER_COLUMNS)
+    source = cell.view.data.source
+    is_in_source = source is not None and source.has(name)
+    return is_parameter or is_in_source or name in (*cell.levels, *_OTHER_COLUMNS)
+
+
+def _argument(cell: Cell, name: str) -> np.ndarray:
+    """What a rule receives under a name. The columns of an imported table come first."""
+    source = cell.view.data.source
+    return source.read(cell.place, name) if source and source.has(name) else _column(cell, name)
 
 
 def _column(cell: Cell, name: str) -> np.ndarray:
-    """What a rule receives under a name: a value for each replicate, with "" for missing text."""
+    """A value for each replicate, with "" for missing text."""
     if name in ("status", "message") or name in cell.outcomes:
         if name in cell.outcomes:
             values = cell.values(name)
@@ -264,8 +272,9 @@ def check(data: Dataset, rule: Exclude) -> None:
     rule.check_methods({name: manifest.variant(name).family for name in manifest.methods})
     known = [name for structure in data.structures for name in structure]
     known += [*manifest.factors, *manifest.parameters, "method", *_OTHER_COLUMNS]
+    known += data.source.names if data.source else ()
     for name in rule.names():
-        if name not in known:
+        if name not in known and not (data.source and data.source.has(name)):
             raise ResultsError(
                 f"The rule to exclude names '{name}', which is not an outcome or a factor."
                 f"{hint(name, known)}"
