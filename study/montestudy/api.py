@@ -1,9 +1,7 @@
 """The public functions. Each command of `study` calls one of them."""
 
-import math
 import warnings
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,7 @@ from montestudy.declare.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import precision, protect, shards
 from montestudy.runs.fill import Options
-from montestudy.runs.replay import Replay, replay_one
+from montestudy.runs.replay import Replay, changed_parameters, choose_levels, replay_one
 from montestudy.runs.request import analysis_code
 from montestudy.runs.run import run_study
 from montestudy.runs.solve import REPS, Question, solve_for
@@ -321,7 +319,8 @@ def replay(
     rep : int
         The number of the replicate, from 0.
     set : dict, optional
-        One level for each factor that has several, which together choose the scenario.
+        Levels that single out one scenario of the last run. A long decimal may be given as the
+        tables print it, such as 0.333333 for 1/3.
     methods : list of str, optional
         Use only these methods.
     seed : int, optional
@@ -347,10 +346,8 @@ def replay(
     last = store.request() or store.manifest()
     if seed is None and last and last.dependencies.declared_seed == source.study.seed:
         seed = last.seed
-    levels = _changed_levels(source.study, last) | dict(set or {})
-    plan = Plan(source.configure(None, seed, levels, methods))
-    _check_not_rounded(plan.scenarios[0], last.factors if last else {})
-    return replay_one(plan, rep)
+    levels = choose_levels(source.study, last, set or {})
+    return replay_one(Plan(source.configure(None, seed, levels, methods)), rep, last)
 
 
 def bundle(
@@ -678,28 +675,9 @@ def compare(
     return run(study, jobs=jobs, out=out, quiet=quiet)
 
 
-def _changed_levels(study: Study, last: Manifest | None) -> dict[str, Any]:
+def _changed_levels(study: Study, last: Manifest) -> dict[str, Any]:
     """The levels that a run had, if it departed from the declared design."""
-    if not last or last.as_declared:
+    if last.as_declared:
         return {}
     levels = {name: last.factors[name] for name in study.factors if name in last.factors}
-    return levels | {p: x for p, x in last.parameters.items() if _differs(study, p, x)}
-
-
-def _differs(study: Study, parameter: str, levels: list[Any]) -> bool:
-    """Whether a run gave a parameter of `vary` levels that the study does not declare."""
-    declared = study.parameters.get(parameter)
-    return declared is not None and any(level not in declared.values() for level in levels)
-
-
-def _check_not_rounded(scenario: Mapping[str, Any], run_levels: Mapping[str, list[Any]]) -> None:
-    """A level that is typed as the tables print it may be another number, with another stream."""
-    for factor, level in scenario.items():
-        known = run_levels.get(factor, [level])
-        if isinstance(level, float) and level not in known:
-            for other in known:
-                if isinstance(other, Real) and math.isclose(level, other, rel_tol=5e-3):
-                    raise InputError(
-                        f"{factor}={level} was never run. For the scenario that was, give the "
-                        f"level in full: --set {factor}={other!r}"
-                    )
+    return levels | changed_parameters(study, last)

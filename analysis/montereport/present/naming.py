@@ -1,6 +1,7 @@
 """What a reader calls a study's factors, methods and measures, and which way is better."""
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import Any
 
 from montereport.errors import ResultsError
@@ -10,6 +11,7 @@ from montereport.present import wording
 from montereport.present.wording import literal
 from montereport.stats import hypothesis_tests
 from montereport.stats.published import Published
+from montereport.stats.rounding import shortened
 
 Quantity = tuple[str, str]  # an outcome and a measure of it, such as ("slope", "bias")
 
@@ -52,10 +54,18 @@ class Names:
         return ", ".join(f"{self.of(name)} = {self.level(level)}" for name, level in levels.items())
 
     def level(self, level: Any) -> str:
-        """A level, with a long decimal cut to six digits."""
-        if isinstance(level, float) and len(str(level)) > 12:
-            level = float(f"{level:.6g}")
-        return self.of(level)
+        """A level. A long decimal is cut to six digits, unless another would then look the same."""
+        if isinstance(level, float) and level in self._need_all_digits:
+            return repr(level).replace("-", "−")
+        return self.of(shortened(level))
+
+    @cached_property
+    def _need_all_digits(self) -> set[float]:
+        alike: dict[tuple[str, str], list[float]] = {}
+        for name, levels in self.results.data.manifest.factors.items():
+            for level in (level for level in levels if isinstance(level, float)):
+                alike.setdefault((name, literal(shortened(level))), []).append(level)
+        return {level for levels in alike.values() if len(levels) > 1 for level in levels}
 
     def scenario(self, index: int) -> str:
         """A scenario, by the levels of the factors that vary."""

@@ -19,6 +19,7 @@ from montereport.io.manifest import Better, Manifest, Place
 from montereport.io.outcomes import Outcome
 from montereport.stats.columns import CHUNK, Column, Origin, joined
 from montereport.stats.influence import resampled_rows
+from montereport.stats.rounding import level_meant
 
 MOST_CACHED = 2**20  # the values that the columns of one view may cache between them
 
@@ -143,6 +144,8 @@ class Dataset:
         """The cells with the given levels and method. A list or tuple allows any of its items."""
         manifest = self.manifest
         allowed = {k: v if isinstance(v, list | tuple) else [v] for k, v in where.items()}
+        for name in allowed.keys() & self._levels.keys():
+            allowed[name] = [level_meant(level, self._levels[name]) for level in allowed[name]]
         self.unknown_levels |= dict.fromkeys(self._describe_unknown(allowed))
         methods = self._methods(allowed)
         allowed = {name: levels for name, levels in allowed.items() if name in manifest.factors}

@@ -1,6 +1,9 @@
 """Numbers as a reader should see them: rounded to their Monte Carlo standard error."""
 
 import math
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
 
 
 def with_mcse(value: float, mcse: float) -> str:
@@ -42,6 +45,28 @@ def beside(exact: float, mcse: float) -> str:
 def shown(level: object) -> str:
     """A factor's level, or another given value, in full."""
     return _minus(f"{level:z.10g}") if isinstance(level, float) else str(level)
+
+
+def shortened(level: Any) -> Any:
+    """A level as tables and figures print it, with a long decimal cut to six digits."""
+    is_long = isinstance(level, float) and len(str(level)) > 12
+    return float(f"{level:.6g}") if is_long else level
+
+
+def level_meant(given: Any, known: Collection[Any]) -> Any:
+    """The one known level that prints as `given`, such as 1/3 for 0.333333, or else `given`.
+
+    A number also stands for a level from which it differs only by floating-point error.
+    """
+    if not isinstance(given, Real) or given in known:
+        return given
+    meant = [
+        level
+        for level in known
+        if isinstance(level, float)
+        and (shortened(level) == given or math.isclose(level, given, rel_tol=1e-12))
+    ]
+    return meant[0] if len(meant) == 1 else given
 
 
 def _minus(text: str) -> str:

@@ -186,7 +186,8 @@ def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
 
 
 def replay(replayed: Replay) -> None:
-    print(f"Replicate {replayed.rep} at {label(replayed.scenario)}")
+    is_new = "" if replayed.is_in_last_run else " (the last run does not have it)"
+    print(f"Replicate {replayed.rep} at {label(replayed.scenario)}{is_new}")
     with np.printoptions(threshold=50, edgeitems=3):
         print(f"\ndata:\n{textwrap.indent(repr(replayed.data), '  ')}")
     for method, outcomes in replayed.outcomes.items():

@@ -197,13 +197,19 @@ def _check_distinct(factor: str, levels: list[Any]) -> None:
 
 
 def rejoin(pieces: list[Level], declared: set[Level]) -> list[Level]:
-    """Mend declared levels such as "N(0, 1)", which the command line splits at their commas."""
-    for level in sorted((x for x in declared if isinstance(x, str) and "," in x), reverse=True):
-        split = [piece.strip() for piece in level.split(",")]
+    """Mend declared levels such as "N(0, 1)", which the command line splits and strips."""
+    texts = (x for x in declared if isinstance(x, str) and ("," in x or x != x.strip()))
+    for level in sorted(texts, reverse=True):
+        split = pieces_of(level)
         for k in range(len(pieces)):
             if pieces[k : k + len(split)] == split and not declared.issuperset(split):
                 pieces[k : k + len(split)] = [level]
     return pieces
+
+
+def pieces_of(text: str) -> list[str]:
+    """What is left of a level on the command line."""
+    return [piece.strip() for piece in text.split(",") if piece.strip()]
 
 
 def _limit(count: int) -> None:

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 import shlex
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -121,7 +122,8 @@ def analysis_code(study: Study) -> Code:
 def replay_command(request: Manifest, out: Path, levels: Mapping[str, Any], rep: int) -> str:
     """The command, or in a notebook the call, that rebuilds one replicate."""
     if not request.file and not request.built_in:
-        return f"montestudy.replay(study, rep={rep}, set={dict(levels)}, seed={request.seed})"
+        typed = {name: str(x) if x in (math.inf, -math.inf) else x for name, x in levels.items()}
+        return f"montestudy.replay(study, rep={rep}, set={typed}, seed={request.seed})"
     target = request.name if request.built_in else short_path(Path(str(request.file)))
     words = ["study", "replay", target, "--rep", str(rep)]
     for name, level in levels.items():
