@@ -269,7 +269,8 @@ def _clearness(row: Any, target: float) -> float:
 def describe_factors(outline: Outline, quantity: Quantity) -> str:
     """Which factors account for a quantity's variation, as in an analysis of variance.
 
-    It uses the scenarios that have a value for every method, and says nothing if all is noise.
+    It uses the scenarios that have a value for every method, and says nothing if all is noise. Only
+    a factor that is crossed with all the others has a share of its own.
     """
     rows = outline.quantities[quantity].dropna(subset=["value", "mcse"])
     values, errors = (
@@ -286,19 +287,51 @@ def describe_factors(outline: Outline, quantity: Quantity) -> str:
         values, errors = np.log(values), errors / values
     noise, average = float((errors**2).mean(axis=None)), values.mean(axis=1)
     name, scale = outline.names.quantity(quantity), " on a log scale" if is_log else ""
-    parts = []
-    if len(levels.columns) > 1 and (shares := _shares(outline, average.to_frame(), levels, noise)):
-        parts.append(f"The {name} varies between scenarios, and {shares} of that variation{scale}.")
-    if len(values.columns) > 1:
-        gaps = values.sub(average, axis=0)
-        if shares := _shares(
-            outline, gaps, levels, _paired_noise(outline, quantity, noise, is_log)
-        ):
+    uncrossed = _uncrossed_factors(levels)
+    groups = [(factor,) for factor in levels.columns if factor not in uncrossed]
+    if uncrossed:
+        groups.append(uncrossed)
+    parts, named = [], set[tuple[str, ...]]()
+
+    def add(opening: str, whose: str, shares: dict[tuple[str, ...], float]) -> None:
+        if shares and len(groups) > 1:
             parts.append(
-                f"The differences in {name} between the methods depend on the scenario, and "
-                f"{shares} of their variation{scale}."
+                f"{opening}, and {_in_words(outline, shares)} of {whose} variation{scale}."
             )
+        elif shares:
+            parts.append(f"{opening}.")
+        named.update(shares)
+
+    if len(levels.columns) > 1:
+        shares = _shares(average.to_frame(), levels, groups, noise)
+        add(f"The {name} varies between scenarios", "that", shares)
+    if len(values.columns) > 1:
+        noise = _paired_noise(outline, quantity, noise, is_log)
+        shares = _shares(values.sub(average, axis=0), levels, groups, noise)
+        add(
+            f"The differences in {name} between the methods depend on the scenario", "their", shares
+        )
+    if uncrossed in named:
+        some = "" if len(values) == len(scenarios) else " in which every method has a value"
+        factors = joined([outline.names.of(factor) for factor in uncrossed])
+        parts.append(
+            f"The scenarios{some} do not have every combination of the factors' levels, so this "
+            f"design cannot separate the effects of {factors}."
+        )
     return sentences(*parts)
+
+
+def _uncrossed_factors(levels: pd.DataFrame) -> tuple[str, ...]:
+    """Those that lack one of their levels at some combination of the other factors.
+
+    The sum of squares of such a factor also holds the effects of others, or of their interactions.
+    """
+
+    def is_crossed(factor: str) -> bool:
+        others = len(levels.drop(columns=factor).drop_duplicates())
+        return len(levels.columns) == 1 or others * levels[factor].nunique() == len(levels)
+
+    return tuple(factor for factor in levels.columns if not is_crossed(factor))
 
 
 def _paired_noise(outline: Outline, quantity: Quantity, unpaired: float, is_log: bool) -> float:
@@ -310,22 +343,32 @@ def _paired_noise(outline: Outline, quantity: Quantity, unpaired: float, is_log:
     return float((errors**2).mean() / 2) if len(errors) else unpaired
 
 
-def _shares(outline: Outline, values: pd.DataFrame, levels: pd.DataFrame, noise: float) -> str:
-    """A clause such as `n accounts for 60% and sd for 30%`, or nothing.
+def _shares(
+    values: pd.DataFrame, levels: pd.DataFrame, groups: list[tuple[str, ...]], noise: float
+) -> dict[tuple[str, ...], float]:
+    """The largest shares of the variation, each of one factor or of several together.
 
-    A factor counts if its sum of squares is far above what the variance `noise` would give.
+    A share counts if its sum of squares is far above what the variance `noise` would give.
     """
     centred = values - values.mean()
     total, shares = float((centred**2).sum().sum()), {}
-    for name in levels:
-        squares = float((centred.groupby(levels[name]).transform("mean") ** 2).sum().sum())
-        df = (levels[name].nunique() - 1) * max(len(values.columns) - 1, 1)
+    for group in groups:
+        by_level = centred.groupby([levels[factor] for factor in group])
+        squares = float((by_level.transform("mean") ** 2).sum().sum())
+        df = (by_level.ngroups - 1) * max(len(values.columns) - 1, 1)
         if squares > max(noise * (df + 5 * np.sqrt(2 * df) + 5), LEAST_SHARE * total, 1e-20):
-            shares[name] = squares / total
+            shares[group] = squares / total
+    return dict(sorted(shares.items(), key=lambda item: -item[1])[:MOST_FACTORS])
+
+
+def _in_words(outline: Outline, shares: dict[tuple[str, ...], float]) -> str:
+    """A clause such as `n accounts for 60% and sd for 30%`."""
     clauses: list[str] = []
-    for name in sorted(shares, key=lambda name: -shares[name])[:MOST_FACTORS]:
-        verb = "for" if clauses else "accounts for"
-        clauses.append(f"{outline.names.of(name)} {verb} {shares[name]:.0%}")
+    for group, share in shares.items():
+        subject = joined([outline.names.of(factor) for factor in group])
+        if len(group) > 1:
+            subject = f"the combination of {subject}"
+        clauses.append(f"{subject} {'for' if clauses else 'accounts for'} {share:.0%}")
     return joined(clauses)
 
 

@@ -10,6 +10,7 @@ from montereport.automatic.findings import Findings, describe_factors
 from montereport.automatic.outline import Outline
 from montereport.present.markdown import text
 from montereport.stats.rounding import with_mcse
+from montestudy import grid
 
 
 def about(results, measure):
@@ -217,6 +218,43 @@ def test_the_factor_that_drives_the_gaps_is_named_and_noise_is_not(tmp_path):
         r"methods depend on the scenario, and c accounts for 9\d% of their variation\.$", words
     )
     assert describe_factors(Outline(results.where(a=0, c=0)), ("estimate", "mean")) == ""
+
+
+@pytest.mark.parametrize(
+    ("scenarios", "inseparable"),
+    [
+        ([{"a": a, "b": b, "c": 0} for a, b in enumerate([0, 1, 2, 0, 3, 1])], "a and b"),
+        ([{"a": a, "b": a // 2, "c": 0} for a in range(6)], "a and b"),
+        (grid(a=[0, 1], b=[0, 1], c=0) + grid(a=[2, 3], b=[2, 3], c=0), "a and b"),
+        (grid(a=range(3), b=range(3), c=0).where(lambda a, b: a <= b), "a and b"),
+        # Each pair of factors is balanced here, but b is the interaction of a and c.
+        ([{"a": a, "b": a ^ c, "c": c} for a in (0, 1) for c in (0, 1)], "a, b and c"),
+    ],
+    ids=["confounded", "nested", "joined", "filtered", "fraction"],
+)
+def test_factors_that_are_not_crossed_get_no_share(scenarios, inseparable, tmp_path):
+    words = factors_in_words(scenarios, tmp_path)
+    assert "%" not in words
+    assert words.endswith(f"this design cannot separate the effects of {inseparable}.")
+
+
+def test_a_crossed_factor_keeps_its_share_beside_uncrossed_ones(tmp_path):
+    words = factors_in_words([{"a": k, "b": k, "c": c} for k in (0, 2) for c in (0, 1)], tmp_path)
+    assert "the combination of a and b accounts for 80% and c for 20% of that" in words
+    assert words.endswith("cannot separate the effects of a and b.")
+
+
+def factors_in_words(scenarios, out):
+    study = montestudy.Study(
+        name="design",
+        scenarios=scenarios,
+        draw=lambda rng, a, b, c: rng.normal(b + c, 0.001),
+        methods={"plain": float},
+        truth=0,
+        reps=20,
+    )
+    results = montestudy.run(study, out=out, jobs=1, quiet=True)
+    return describe_factors(Outline(results), ("estimate", "bias"))
 
 
 def test_constants_get_no_figure(shaped):
