@@ -10,7 +10,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 
 from montereport.present.frames import Dimension, Frame
-from montereport.present.plots import axes, palette
+from montereport.present.plots import axes, histogram, palette
 from montereport.present.plots.canvas import PANEL_WIDTH, Canvas, Plot, chars, em, fit_distinct
 from montereport.present.plots.palette import Look
 from montereport.present.wording import sentences
@@ -52,10 +52,10 @@ class ReplicateChart:
         for ax, cells in self._panels(height, stretch=1.3, sharey=True):
             samples = [cell.values(self.outcome, MOST_VALUES) for _, cell in cells]
             samples = [x[np.isfinite(x)] for x in samples]
-            bins = _bins(np.concatenate(samples), max(map(len, samples)))
+            low, high = histogram.central_range(np.concatenate(samples))
             for (k, cell), x in zip(cells, samples, strict=True):
-                counts = np.histogram(x, bins)[0]
-                top, colour = 0.8 * counts / max(counts.max(), 1) - k, self.looks[k]["color"]
+                heights, bins = histogram.bars(x, low, high)
+                top, colour = 0.8 * heights / (heights.max() or 1) - k, self.looks[k]["color"]
                 ax.stairs(top, bins, baseline=-k, fill=True, color=colour, alpha=0.55, linewidth=0)
                 if (truth := cell.truths.get(self.outcome)) is not None:
                     ax.plot([truth, truth], [-k, 0.9 - k], **_REFERENCE)
@@ -66,7 +66,8 @@ class ReplicateChart:
             ax.grid(False, axis="y")
         canvas.label(self._label, "")
         canvas.legend({"Truth": {}} if has_truth else {})
-        return self._close("Each panel leaves out the most extreme 1% of its values.", MOST_VALUES)
+        trimmed = "Each panel leaves out up to 1% of its values, which are the most extreme."
+        return self._close(trimmed, MOST_VALUES)
 
     def zip(self) -> Plot:
         """The zip plot of Morris, White and Crowther (2019). Intervals need not be symmetric."""
@@ -196,11 +197,3 @@ def _draw_intervals(
         ax.plot(x.ravel(), np.repeat(centiles[kept], 3), color=colour, linewidth=width)
     ax.axvline(truth, **_REFERENCE)
     return low, high
-
-
-def _bins(values: np.ndarray, reps: int) -> np.ndarray:
-    """The edges of a histogram over the central 99% of the values."""
-    low, high = np.quantile(values, [0.005, 0.995], method="nearest") if len(values) else (0, 0)
-    if high - low <= 1e-9 * abs(high):
-        low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
-    return np.linspace(low, high, min(5 + int(1.4 * reps**0.5), 41))
