@@ -282,13 +282,16 @@ def describe_factors(outline: Outline, quantity: Quantity) -> str:
     if len(values) < 4 or levels.empty:
         return ""
     least, most = float(values.min(axis=None)), float(values.max(axis=None))
-    is_log = 0 < 10 * least < most and not outline.names.is_share(quantity)
+    is_positive = bool((values > 4 * errors).all(axis=None))  # the log of noise about 0 is wild
+    is_log = is_positive and 10 * least < most and not outline.names.is_share(quantity)
     if is_log:
         values, errors = np.log(values), errors / values
     noise, average = float((errors**2).mean(axis=None)), values.mean(axis=1)
     name, scale = outline.names.quantity(quantity), " on a log scale" if is_log else ""
     uncrossed = _uncrossed_factors(levels)
-    groups = [(factor,) for factor in levels.columns if factor not in uncrossed]
+    groups: list[tuple[str, ...]] = [
+        (factor,) for factor in levels.columns if factor not in uncrossed
+    ]
     if uncrossed:
         groups.append(uncrossed)
     parts, named = [], set[tuple[str, ...]]()

@@ -55,4 +55,4 @@ def test_methods_on_different_lattices_are_each_flat():
     k = np.tile(np.arange(50), 20)
     table = pd.DataFrame({"method": np.repeat(["a", "b"], 1000), "b": np.append(k, 0.7 * k + 3)})
     (ax,) = montestudy.summarise(table, estimate="b", truth=0).plot("distribution").axes
-    assert [np.ptp(patch.get_data().values) for patch in ax.patches] == [0, 0]
+    assert [np.ptp(patch.get_data().values) for patch in ax.patches] == pytest.approx([0, 0])
