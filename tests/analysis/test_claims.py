@@ -12,6 +12,7 @@ from montereport.stats.columns import Column, Origin
 from montereport.stats.rounding import with_mcse
 from montestudy import Claims, Study, above, below, equals, grid, slope
 from montestudy.cli import main
+from montestudy.runs.verify import Verification
 
 
 def estimate(value, mcse, n=10_000, stream=""):
@@ -249,3 +250,53 @@ def test_rounding(value, mcse, text):
 def test_rounding_moves_a_value_by_a_small_part_of_its_mcse(value, mcse):
     shown = float(with_mcse(value, mcse).split(" ± ")[0].replace("−", "-"))
     assert abs(shown - value) <= 0.17 * mcse
+
+
+def test_a_check_is_true_only_if_it_is_supported():
+    zero = estimate(0, 0.01)
+    true, false = equals(zero, 0, margin=0.5), equals(zero, 5, margin=0.5)
+    undecided = above(zero)
+    assert [bool(check) for check in (true, false, undecided)] == [True, False, False]
+    assert [bool(check.verdict(z=4)) for check in (true, false, undecided)] == [True, False, False]
+    assert not (true and false) and not (false or undecided) and not all([true, undecided])
+    assert false == "contradicted" and false in ["contradicted"] and false != "supported"
+    assert (false != "contradicted", false != False, true != True) == (False,) * 3  # noqa: E712
+    assert repr(false).endswith("= 5: contradicted>")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        bool,
+        lambda x: x == 5,
+        lambda x: x != 0,
+        lambda x: x != pytest.approx(0),
+        lambda x: np.float64(0) != x,
+        lambda x: -1 < x < 1,
+        lambda x: x >= x + 1,
+        lambda x: x not in [0, 1],
+        lambda x: x - 5 or 1,
+        lambda x: max(x, 2 * x),
+    ],
+)
+def test_an_estimate_is_neither_compared_nor_a_condition(use):
+    with pytest.raises(TypeError, match="is uncertain"):
+        use(estimate(0, 0.01))
+
+
+def test_a_claim_cannot_rest_on_a_plain_number(tmp_path):
+    with pytest.raises(TypeError, match="takes an Estimate"):
+        above(0.3)
+    claims = Claims()
+
+    @claims.add("Positive")
+    def positive(results):
+        yield results.at(scale=1, method="mean").mean().value > 0
+
+    with pytest.raises(montestudy.InputError, match="must yield equals, above or below"):
+        montestudy.run(study(claims=claims), out=tmp_path, jobs=1, quiet=True)
+
+
+def test_a_verification_with_a_difference_is_false():
+    assert Verification() and Verification(rounding=1e-9)
+    assert not Verification(differences=["summary.parquet has changed"])

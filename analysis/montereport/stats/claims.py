@@ -4,8 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from numbers import Real
 from statistics import NormalDist
 from typing import Any
+
+import numpy as np
 
 from montereport.errors import Missing, ResultsError
 from montereport.io.manifest import Manifest
@@ -20,12 +23,20 @@ FALSE_ALARM = 0.001  # for all checks of up to STUDIES studies together, by Bonf
 STUDIES = 10
 
 
-@dataclass(frozen=True)
+class Verdict(str):
+    """A verdict as text. As a condition it is true only if it is "supported"."""
+
+    def __bool__(self) -> bool:
+        return self == SUPPORTED
+
+
+@dataclass(frozen=True, eq=False)
 class Check:
     """One comparison of an estimate with theory. `equals`, `above` and `below` make checks.
 
     A claim yields checks. Each is supported, contradicted or inconclusive, by the interval of the
-    values that the replicates leave possible.
+    values that the replicates leave possible. As a condition, as in `assert equals(...)`, a check
+    is true only if it is supported.
 
     Attributes
     ----------
@@ -49,6 +60,8 @@ class Check:
     >>> check = above(cell.variance(), 0.5)
     >>> check.relation, check.theory, check.verdict(z=4)
     ('>', 0.5, 'supported')
+    >>> bool(check), bool(above(cell.variance(), 5))
+    (True, False)
     """
 
     estimate: Estimate
@@ -57,6 +70,27 @@ class Check:
     what: str
     allowance: float = 0.0
     margin: float = math.nan
+
+    def __post_init__(self) -> None:
+        if isinstance(self.estimate, Real | np.bool_):
+            raise TypeError(
+                f"A check takes an Estimate, such as cell.mean(), and not {self.estimate}, which "
+                "has no Monte Carlo error."
+            )
+
+    def __bool__(self) -> bool:
+        return bool(self.verdict())
+
+    def __eq__(self, other: object) -> bool:
+        """It equals its verdict and its truth value, so that `!=` and `not in` tell the truth."""
+        if isinstance(other, str):
+            return self.verdict() == other
+        return bool(self) == other if isinstance(other, Real | np.bool_) else self is other
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"<Check that {self.estimate!r} {self.relation} {self.theory:g}: {self.verdict()}>"
 
     def interval(self, z: float) -> tuple[float, float]:
         """The values that the replicates leave possible, at the critical value `z`."""
@@ -69,9 +103,15 @@ class Check:
         lower, upper = (estimate.value, estimate.value) if is_identity else estimate.interval(z)
         return lower - slack, upper + slack
 
-    def verdict(self, z: float) -> str:
-        """Either "supported", "contradicted" or "inconclusive", at the critical value `z`."""
-        lower, upper = (bound - self.theory for bound in self.interval(z))
+    def verdict(self, z: float | None = None) -> str:
+        """Either "supported", "contradicted" or "inconclusive", at the critical value `z`.
+
+        By default `z` is 3.9, as in a study that has only this check.
+        """
+        return Verdict(self._verdict_on(self.interval(critical_z(1) if z is None else z)))
+
+    def _verdict_on(self, interval: tuple[float, float]) -> str:
+        lower, upper = (bound - self.theory for bound in interval)
         if self.relation == "=":
             if lower > self.allowance or upper < -self.allowance:
                 is_near = abs(self.estimate.value - self.theory) < self.margin
@@ -366,6 +406,8 @@ def _run_claim(
     checks = []
     try:
         for check in claim.checks(results):
+            if not isinstance(check, Check):
+                raise TypeError(f"it must yield equals, above or below, and not {check!r:.60}.")
             location = _location(check, results.factors, usual)
             checks.append((replace(check, estimate=check.estimate.without_replicates()), location))
     except Missing as error:
@@ -396,7 +438,7 @@ def _row(claim: Claim, check: Check, location: str, z: float) -> dict[str, Any]:
         "estimate": check.estimate.value,
         "mcse": check.estimate.mcse if check.estimate.n else math.nan,
         "critical_z": z,
-        "verdict": check.verdict(z),
+        "verdict": str(check.verdict(z)),
     }
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class Estimate:
 
     An estimate prints as `0.160 ± 0.004`, rounded to its MCSE. In a format such as
     `f"{estimate:.1%}"`, the digits apply to both numbers, and a width to the two together.
+
+    An estimate is uncertain, so `==`, `<` and the like raise a `TypeError`, and so does its use as
+    a condition. Compare it by `equals`, `above` or `below`, or take its `value`.
 
     Attributes
     ----------
@@ -252,6 +255,19 @@ class Estimate:
     __radd__ = __add__
     __rmul__ = __mul__
     __array_ufunc__ = None  # so that a NumPy number on the left defers to these methods
+
+    def _refuse_comparison(self, other: object = None) -> NoReturn:
+        raise TypeError(
+            f"The estimate {self!r} is uncertain, so it cannot be compared or used as a condition. "
+            "Use equals(estimate, value, margin=...), above(estimate, bound) or "
+            "below(estimate, bound), or take its .value."
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return False if other is None or isinstance(other, str) else self._refuse_comparison()
+
+    __bool__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
+    __hash__ = object.__hash__
 
     @np.errstate(all="ignore")
     def log(self) -> "Estimate":

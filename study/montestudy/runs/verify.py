@@ -32,7 +32,7 @@ SHARE, FEWEST_BLOCKS, MOST_BLOCKS = 0.02, 3, 20  # of a scenario, in a sample
 
 @dataclass
 class Verification:
-    """What `verify` found.
+    """What `verify` found. It is false if there is a difference, so it can be asserted.
 
     Attributes
     ----------
@@ -62,6 +62,9 @@ class Verification:
     rounding: float = 0.0
     differences: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return not self.differences
 
     @property
     def verdict(self) -> str:
