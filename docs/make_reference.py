@@ -124,8 +124,8 @@ def topics() -> dict[str, Topic]:
                     montestudy,
                     "Results",
                     "cells at where exclude keep_all table plot explore "
-                    "summary contrasts claims failures replicates timing verdicts exhibits "
-                    "name factors methods folder manifest",
+                    "summary contrasts claims failures warnings replicates timing verdicts "
+                    "exhibits name factors methods folder manifest",
                 ),
                 public(
                     montestudy,

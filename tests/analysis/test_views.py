@@ -207,7 +207,7 @@ def test_a_precision_is_reached_on_what_the_rule_leaves(out):
 
 def test_a_saved_view_opens_as_it_was(results, tmp_path):
     view = results.exclude("se > 100", across_methods=True).where(n=9)
-    again = view.saved(tmp_path)
+    again = view.save_view(tmp_path)
     for name in ("summary", "contrasts", "failures", "replicates", "claims"):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(view, name))
     assert (
@@ -317,3 +317,32 @@ def test_a_fallback_brings_its_own_interval_and_test(more, out):
 def test_a_run_without_its_fallback_is_refused(out):
     with pytest.raises(InputError, match="fallback 'safe' is not among"):
         run(STUDY.replace(exclude=Exclude(fallback="safe")), out, methods=["shaky"])
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        {"shaky": 0.0, "safe": 1.0},
+        {"shaky": 0.0, "safe": None},
+        {"shaky": lambda data: data[3], "safe": 0.0},
+        {"shaky": lambda data: data[3], "safe": lambda data: data[2]},
+    ],
+)
+def test_a_fallback_with_another_truth_is_refused(truth, out):
+    methods = {"safe": safe, "shaky": shaky}
+    study = STUDY.replace(methods=methods, measures={}, claims=(), truth=truth)
+    results = run(study, out)
+    with pytest.raises(ResultsError, match=r"'safe' cannot be the fallback .* same truth"):
+        results.exclude(fallback="safe")
+    with pytest.raises(InputError, match="same truth"):
+        run(study.replace(exclude=Exclude(fallback="safe")), out)
+
+
+def test_a_fallback_may_share_a_truth_that_varies(out):
+    truth = {"shaky": lambda data: data[3], "safe": lambda data: data[3], "other": 5.0}
+    methods = {"safe": safe, "shaky": shaky, "other": safe}
+    results = run(STUDY.replace(methods=methods, measures={}, claims=(), truth=truth), out)
+    ours, theirs = cell(results, "shaky", n=4), cell(results, "safe", n=4)
+    errors = ours.estimate.fillna(theirs.estimate) - theirs.filter(like="truth").squeeze()
+    view = results.exclude(fallback="safe")
+    assert value(view, "shaky", "bias").value == pytest.approx(errors.mean())

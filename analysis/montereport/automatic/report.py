@@ -278,7 +278,8 @@ class Report:
         if self._outline.failures.empty:
             return join("No replicate had an error or a warning.", exclusions, flagged)
         totals = self._outline.failures.groupby("status").n_reps.sum()
-        errors, warnings = (count(totals.get(name, 0), name) for name in ("error", "warning"))
+        errors = count(totals.get("error", 0), "error")
+        warnings = count(self._results.warnings.n_reps.sum(), "warning")
         return join(
             f"The methods raised {errors} and {warnings}. A replicate with an error is left out of "
             "every measure, which biases the measure if failure depends on the data. A replicate "

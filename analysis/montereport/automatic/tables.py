@@ -159,8 +159,12 @@ def differences(outline: Outline, comparison: Comparison) -> Iterator[ReportTabl
 
 def failures(outline: Outline) -> ReportTable:
     """The cells with the most failures of each status. The methods take turns to fill the rows."""
-    names, rows = outline.names, outline.failures
+    names, results = outline.names, outline.results
+    rows = results.with_scenario_index(results.failures_by_message())
     rows = rows.sort_values("n_reps", ascending=False, kind="stable")
+    # A cell that repeats a message waits until each of the method's other messages has a row.
+    repeats = rows.groupby(["method", "status", "message"], dropna=False).cumcount()
+    rows = rows.loc[repeats.sort_values(kind="stable").index]
     turn = rows.groupby(["method", "status"]).cumcount()
     worst = rows.loc[turn.sort_values(kind="stable").index[:MOST_FAILURES]]
     lines = []
@@ -176,10 +180,11 @@ def failures(outline: Outline) -> ReportTable:
     header = ["Method", "Status", "Replicates", "First", "Its message"]
     caption = (
         "Replicates with an error, a warning or an exclusion, by method and scenario. The last two "
-        "columns give the number of the first such replicate, counting from 0, and its message."
+        "columns give the number of the first such replicate, counting from 0, and its message. "
+        "Each distinct warning has its own row, so a replicate may count in several."
     )
     if len(worst) < len(rows):
-        caption += f" These are {len(worst)} of the {len(rows):,} rows of results.failures."
+        caption += f" These are {len(worst)} of the {len(rows):,} rows that there are."
     return ReportTable(table(header, lines, "llrrl"), caption)
 
 

@@ -60,18 +60,25 @@ def ledger(results: Results) -> Markdown:
     return join(_TOO_FEW if is_open else "", "::: {.ledger}", listed, ":::")
 
 
-def failures(results: Results) -> Markdown:
-    """Errors and warnings, by method."""
+def failures(results: Results, most: int = 30) -> Markdown:
+    """Errors and each distinct warning, by method."""
     if results.failures.empty:
         return Markdown("No replicate raised an error or a warning.")
+    listed = results.failures_by_message()
+    warning = listed.message.where(listed.status == "warning", "").rename("warning")
     rows = [
         [method, status, f"{cells.n_reps.sum():,}", len(cells), cells.message.iloc[0]]
-        for (method, status), cells in results.failures.groupby(["method", "status"])
+        for (method, status, _), cells in listed.groupby(["method", "status", warning])
     ]
     return join(
         "A replicate with a warning counts like any other. One with an error has no outcomes: "
         "it is left out of each measure, and counted in `n_failed`.",
-        table(["Method", "Status", "Replicates", "Scenarios", "First message"], rows, "llrrl"),
+        table(
+            ["Method", "Status", "Replicates", "Scenarios", "First message"], rows[:most], "llrrl"
+        ),
+        f"`results.warnings` and `results.failures` have {len(rows) - most:,} more."
+        if len(rows) > most
+        else "",
     )
 
 

@@ -1,4 +1,4 @@
-"""Sentences about exclusions, wild values and control variates.
+"""Sentences about warnings, exclusions, wild values and control variates.
 
 The command line, the tables, the explorer and the automatic report all show them. Each function
 returns an empty string if there is nothing to say.
@@ -11,13 +11,26 @@ from montereport.present.wording import joined, literal, sentences
 from montereport.stats.published import Published
 from montereport.stats.rounding import plain
 
-MOST_NAMED = 6  # methods or control variates in one sentence
+MOST_NAMED = 6  # methods, warnings or control variates in one sentence
 _STATUS_WORDS = {
     "excluded": "Left out",
     "dropped": "Left out because of another method",
     "replaced": "Taken from another method",
 }
 _ADVICE = 'To see the results without them, use --exclude wild, or results.exclude("wild").'
+
+
+def on_warnings(results: Published, method: str) -> str:
+    """Lines of plain text that count each warning of a method, if it has more than one."""
+    rows = results.warnings[results.warnings.method == method]
+    counts = rows.groupby("message", sort=False).n_reps.sum()
+    if len(counts) < 2:
+        return ""
+    commonest = counts.sort_values(ascending=False, kind="stable")[:MOST_NAMED]
+    lines = [f"{count:,} with {message}" for message, count in commonest.items()]
+    if len(counts) > MOST_NAMED:
+        lines.append(f"results.warnings has all {len(counts):,} messages.")
+    return "\n  ".join(["By warning:", *lines])
 
 
 def on_exclusions(results: Published, name: Callable[[str], str] = str) -> str:

@@ -19,6 +19,7 @@ import pandas as pd
 from montereport.errors import ResultsError, hint
 from montereport.io.exclusions import DROPPED, EXCLUDED, KEPT, Codes, all_kept, fallback_code
 from montereport.io.manifest import Manifest, Wild
+from montereport.io.outcomes import NEXT_WARNING
 from montereport.stats.cells import Cell, required_parameters
 from montereport.stats.columns import Column, joined
 from montereport.stats.dataset import Dataset, View
@@ -45,7 +46,8 @@ class Exclude:
         such as `"se > 100 or not converged"`. Text may use `abs`, `sqrt`, `log`, `exp` and `isnan`,
         and needs backticks around a name such as `beta[age]`. The rule applies to each method that
         has one of the outcomes that it names. A missing number is NaN. Where a boolean is missing,
-        a replicate is picked only if it would be with either value.
+        a replicate is picked only if it would be with either value. A test of `message` by `in`,
+        `==`, `startswith` or `endswith` holds if it does for any of the replicate's warnings.
     status : str or list of str, optional
         Also pick the replicates with these statuses: `"warning"`, `"error"`, or `"wild"` for an
         estimate or a standard error that lies extremely far from the rest.
@@ -55,7 +57,8 @@ class Exclude:
     fallback : str or dict, optional
         Take a picked replicate from this method instead. A dict from method or family to method is
         followed until a method has a value. What is still lost is left out. Like `across_methods`,
-        this also applies to errors and to a main outcome that is missing.
+        this also applies to errors and to a main outcome that is missing. It is an error to take a
+        replicate from a method that has another truth.
 
     Examples
     --------
@@ -157,6 +160,8 @@ class Exclude:
     def _picked_by_rule(self, cell: Cell) -> np.ndarray:
         """Where a boolean is missing, the rule must be true with both False and True for it."""
         arguments = {name: _argument(cell, name) for name in self.names()}
+        if "message" in arguments:
+            arguments["message"] = np.array([_Message(x) for x in arguments["message"]], object)
         outcomes = (outcome for structure in cell.manifest.structures for outcome in structure)
         booleans = {outcome.name for outcome in outcomes if outcome.is_boolean} & arguments.keys()
         has_gaps = any(np.isnan(arguments[name]).any() for name in booleans)
@@ -223,10 +228,39 @@ def _compiled(text: str) -> Callable[..., Any]:
     return lambda **given: eval(code, _SCOPE | given | {"_given": given})
 
 
+class _Message(str):
+    """The message of a replicate, which matches whatever one of its warnings does."""
+
+    def _texts(self) -> list[str]:
+        return [str(self), *str(self).split(NEXT_WARNING)]
+
+    def __eq__(self, other: object) -> bool:
+        return other in self._texts()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+    def startswith(self, *arguments: Any) -> bool:
+        return any(text.startswith(*arguments) for text in self._texts())
+
+    def endswith(self, *arguments: Any) -> bool:
+        return any(text.endswith(*arguments) for text in self._texts())
+
+
+class _Texts(np.ndarray):
+    """A column of texts. In a plain array, `in` would search the column and not each text."""
+
+    def __contains__(self, text: object) -> bool:
+        raise TypeError("`in` applies to one replicate at a time")
+
+
 def _call(rule: Any, arguments: dict[str, np.ndarray]) -> Any:
     """Call a rule on whole columns or, if that fails, on one replicate at a time."""
+    whole = {name: x.view(_Texts) if x.dtype.kind in "OU" else x for name, x in arguments.items()}
     with suppress(ValueError, TypeError, AttributeError):  # `or`, `not` and `in` need single values
-        if np.ndim(answers := rule(**arguments)):
+        if np.ndim(answers := rule(**whole)):
             return answers
     rows = zip(*(x.tolist() if x.ndim == 1 else x for x in arguments.values()), strict=True)
     return [rule(**dict(zip(arguments, row, strict=True))) for row in rows]
@@ -323,6 +357,8 @@ def _codes_in_scenario(
     for method, still_lost in is_still_lost.items():
         for other in _fallbacks(rule, manifest, method, codes):
             is_taken = still_lost & ~is_lost[other]
+            if is_taken.any():
+                _require_same_truth(Cell(View(data), (index, method)), other)
             source = np.where(earlier[other], earlier[other], fallback_code(manifest, other))
             codes[method][is_taken], still_lost[is_taken] = source[is_taken], False
 
@@ -347,6 +383,34 @@ def _fallbacks(
             return
         seen.add(method)
         yield method
+
+
+def _require_same_truth(cell: Cell, fallback: str) -> None:
+    """Refuse a fallback that estimates or tests something else in an outcome that it supplies."""
+    other = Cell(cell.view, (cell.place[0], fallback))
+    null_holds = cell.manifest.scenarios[cell.place[0]].null_holds
+    our_nulls, their_nulls = (null_holds.get(side.place[1], {}) for side in (cell, other))
+    for name in (name for name in cell.outcomes if name in other.outcomes):
+        ours, theirs = _truths(cell, name), _truths(other, name)
+        is_same = our_nulls.get(name) == their_nulls.get(name)
+        if ours is not None and theirs is None:
+            is_same = False
+        elif ours is not None and theirs is not None:
+            agree = np.isclose(ours, theirs, rtol=1e-9, atol=1e-15)
+            is_same &= bool(np.all(agree | np.isnan(ours) | np.isnan(theirs)))
+        if not is_same:
+            raise ResultsError(
+                f"'{fallback}' cannot be the fallback at {cell}, because it does not have the same "
+                f"truth for '{name}'. Give each method a fallback that estimates the same thing, "
+                'as in fallback={"method": "its fallback"}.'
+            )
+
+
+def _truths(cell: Cell, outcome: str) -> np.ndarray | float | None:
+    """The truth of an outcome, for each replicate if it varies, or None if it has none."""
+    if "truth" in cell.outcomes[outcome].companions:
+        return cell.companion(outcome, "truth").whole
+    return cell.truths.get(outcome)
 
 
 def _has_no_value(cell: Cell) -> np.ndarray:

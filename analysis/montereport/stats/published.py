@@ -15,11 +15,12 @@ from montereport.io import exclusions
 from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest, Place
 from montereport.io.migrate import upgrade_table
+from montereport.io.outcomes import NEXT_WARNING
 from montereport.io.tables import COLUMNS, Pairing, Replicates, read_table, with_factor_columns
 from montereport.stats import measures
 from montereport.stats.cells import Cell
 from montereport.stats.claims import CONTRADICTED, SUPPORTED, overall
-from montereport.stats.columns import Column, Origin
+from montereport.stats.columns import CHUNK, Column, Origin
 from montereport.stats.dataset import Dataset, Measure, View
 from montereport.stats.estimates import Estimate, Z
 from montereport.stats.influence import Form, Influence
@@ -75,7 +76,7 @@ class Published:
 
     def _narrowed(self, places: list[Place]) -> Self:
         view = copy.copy(self)
-        for cached in ("manifest", "replicates", "claims", "verdicts", "timing"):
+        for cached in ("manifest", "replicates", "claims", "verdicts", "timing", "warnings"):
             vars(view).pop(cached, None)
         view._contents = None
         view._show(places)
@@ -147,6 +148,48 @@ class Published:
                 rows.loc[start + reps, "status"] = status
                 rows.loc[start + reps, "message"] = exclusions.reason(status, source)
         return rows
+
+    @cached_property
+    def warnings(self) -> pd.DataFrame:
+        """Each distinct warning of each cell, and how many replicates gave it.
+
+        A replicate that gave several warnings counts for each of them, up to ten. One that a rule
+        excludes still counts.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each scenario, method and `message`, the commonest of a cell first.
+            `n_reps` counts the replicates that gave it, and `rep` is the first of them.
+
+        Examples
+        --------
+        >>> import warnings
+        >>> from montestudy import Study, run
+        >>> def fit(x):
+        ...     warnings.warn("rescaled")
+        ...     if x > 1:
+        ...         warnings.warn("did not converge")
+        ...     return x
+        >>> study = Study(name="warns", draw=lambda rng: rng.normal(), methods={"fit": fit})
+        >>> list(run(study, jobs=1, quiet=True).warnings.message)
+        ['UserWarning: rescaled', 'UserWarning: did not converge']
+        """
+        manifest, rows = self.data.manifest, []
+        warned = self.with_scenario_index(self.failures[self.failures.status == "warning"])
+        for position, method in zip(warned.scenario, warned.method, strict=True):
+            index = self._indices[position]
+            scenario = manifest.scenarios[index]
+            counted = _count_warnings(self._replicates, (index, method), scenario.reps)
+            rows += [scenario.levels | {"method": method} | row for row in counted]
+        columns = {"method": str, "message": str, "n_reps": int, "rep": int}
+        return with_factor_columns(rows, columns, manifest).to_pandas()
+
+    def failures_by_message(self) -> pd.DataFrame:
+        """`failures`, with a row for each distinct warning in place of one for all of a cell's."""
+        others = self.failures[self.failures.status != "warning"]
+        parts = [rows for rows in (others, self.warnings.assign(status="warning")) if len(rows)]
+        return pd.concat(parts, ignore_index=True) if parts else self.failures
 
     @cached_property
     def timing(self) -> pd.DataFrame:
@@ -290,6 +333,20 @@ class Published:
 
     def _find(self, where: Mapping[str, Any]) -> list[Place]:
         return [place for place in self.data.find(where) if place in self._places]
+
+
+def _count_warnings(replicates: Replicates, place: Place, reps: int) -> list[dict[str, Any]]:
+    """Each distinct warning of a cell, with its count and its first replicate."""
+    rows: dict[str, dict[str, Any]] = {}
+    for start in range(0, reps, CHUNK):
+        stop = min(start + CHUNK, reps)
+        warned = np.flatnonzero(replicates.read(*place, "status", start, stop) == "warning")
+        texts = replicates.read(*place, "message", start, stop)[warned]
+        for rep, text in zip((start + warned).tolist(), texts, strict=True):
+            for message in dict.fromkeys((text or "").split(NEXT_WARNING)):
+                row = rows.setdefault(message, {"message": message, "n_reps": 0, "rep": rep})
+                row["n_reps"] += 1
+    return sorted(rows.values(), key=lambda row: -row["n_reps"])
 
 
 class _StoredValues:

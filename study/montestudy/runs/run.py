@@ -128,9 +128,12 @@ def _problems(results: Results, out: Path) -> Iterator[str]:
     for (method, status), cells in failures.groupby(["method", "status"]):
         example = cells.to_dict("records")[0]
         replay = replay_command(results.record, out, levels(example), example["rep"])
+        detail = f"The first: {example['message']}"
+        if status == "warning":
+            detail = remarks.on_warnings(results, str(method)) or detail
         yield (
             f"{method}: {cells.n_reps.sum():,} replicates with status {status}, in {len(cells)} of "
-            f"{len(results.record.scenarios)} scenarios. The first: {example['message']}\n"
+            f"{len(results.record.scenarios)} scenarios. {detail}\n"
             f"  To see it again: {replay}"
         )
     if "warning" in set(failures.status) and not results.record.exclusions:
