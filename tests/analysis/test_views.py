@@ -202,7 +202,8 @@ def test_a_declared_rule_runs_nothing_and_opens_without_the_code(results, out, f
 
 def test_a_precision_is_reached_on_what_the_rule_leaves(out):
     study = STUDY.replace(exclude="se > 100", main="model_se", claims=())
-    assert run(study, out, mcse=0.01, max_reps=400).at(n=4, method="shaky").reps == 200
+    with pytest.warns(UserWarning, match="(?s)never varied.*n=4, method=shaky"):
+        run(study, out, mcse=0.01, max_reps=400)  # the SEs that the rule leaves are all equal
 
 
 def test_a_saved_view_opens_as_it_was(results, tmp_path):

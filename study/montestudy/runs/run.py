@@ -87,22 +87,16 @@ def _recorded_as_unfinished(job: Job, force: bool) -> Iterator[None]:
 
 def _reach_precision(job: Job, plan: Plan, reps: list[int], force: bool) -> Description:
     """Add replicates in rounds, if a precision was asked for, and describe what is then stored."""
-    goal = job.request.precision
-    while True:
-        described = describe(plan.study, job.store, job.request, reps)
-        if goal is None:
-            return described
-        mcses = precision.worst_mcses(described.dataset())
-        more = [precision.next_reps(n, mcse, goal) for n, mcse in zip(reps, mcses, strict=True)]
-        if more == reps:
-            break
+    described = describe(plan.study, job.store, job.request, reps)
+    if job.request.precision is None:
+        return described
+    rule = precision.StoppingRule(job.request.precision, plan.study)
+    while (more := rule.next_reps(described.dataset())) != reps:
         done, wanted = first(plan, reps), first(plan, more)
         fill(job, plan, {key: without(wanted[key], done[key]) for key in wanted}, force=force)
         reps = more
-    if short := [at for at, mcse in zip(plan.scenarios, mcses, strict=True) if mcse > goal.mcse]:
-        listed = "".join(f"\n  {label(scenario)}" for scenario in short)
-        capped = f"these scenarios hit the cap of {goal.max_reps:,} replicates short of the MCSE"
-        described.manifest.warnings.append(f"{capped}:{listed}")
+        described = describe(plan.study, job.store, job.request, reps)
+    described.manifest.warnings += rule.warnings
     return described
 
 
