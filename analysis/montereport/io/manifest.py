@@ -136,6 +136,7 @@ class _Analysis(_Design, kw_only=True):
     exclusions: list[str] = []  # the rules, in words
     shown: list[Place] | None = None  # the cells of a view
     reference: str | None = None
+    first_method: str | None = None  # as declared, whatever the order of --methods
     baseline: dict[str, Level] | None = None
     quantiles: list[float] = []
     main: tuple[str, str] = ("estimate", "mean")
@@ -173,8 +174,12 @@ class Manifest(_Origin, kw_only=True):
 
     @property
     def reference_method(self) -> str:
-        """The method that precision is relative to: the declared one, or else the first by name."""
-        return self.reference or min(self.methods)
+        """The method that precision is relative to: `reference`, or else the first declared.
+
+        Where no order was declared, as in another tool's table, it is the first by name.
+        """
+        first = self.first_method if self.first_method in self.methods else None
+        return self.reference or first or min(self.methods)
 
     @property
     def test_level(self) -> float:

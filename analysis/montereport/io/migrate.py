@@ -30,7 +30,13 @@ def decode_manifest(fields: Any) -> Manifest:
 
 
 def upgrade_table(name: str, table: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
-    """Format 1 has no intervals. It went by normal ones, and did not store a claim's."""
+    """Format 1 has no intervals. It went by normal ones, and did not store a claim's.
+
+    Neither old format names the reference of a relative precision.
+    """
+    if manifest.format < FORMAT and name in ("summary", "contrasts"):
+        references = pd.Series(manifest.reference_method, table.index)
+        table = table.assign(reference_method=references[table.measure == "relative_precision"])
     if manifest.format > 1:
         return table
     if name == "claims":

@@ -75,7 +75,8 @@ def table(name: str, rows: list[dict[str, Any]], manifest: Manifest) -> pa.Table
         return _typed(rows, COLUMNS[name])
     bounds = dict.fromkeys(manifest.bounds, float) if name in ("summary", "contrasts") else {}
     plain = PLAIN if name == "summary" and manifest.controls else {}
-    return with_factor_columns(rows, COLUMNS[name] | bounds | plain, manifest)
+    reference = {"reference_method": str} if bounds else {}  # of a relative precision
+    return with_factor_columns(rows, COLUMNS[name] | bounds | plain | reference, manifest)
 
 
 def with_factor_columns(

@@ -10,6 +10,7 @@ from montereport.io.outcomes import Outcome
 from montereport.present import wording
 from montereport.present.wording import literal
 from montereport.stats import hypothesis_tests
+from montereport.stats.measures import reference_of
 from montereport.stats.published import Published
 from montereport.stats.rounding import shortened
 
@@ -76,9 +77,12 @@ class Names:
     def varying_factors(self) -> list[str]:
         return [name for name, levels in self.record.factors.items() if len(levels) > 1]
 
-    def measure(self, name: str) -> str:
-        measure = self.results.measures.get(name)
-        return self.of(name, (measure.label or name) if measure else "seconds per replicate")
+    def measure(self, name: str, of: str = "") -> str:
+        """A measure, perhaps `of` an outcome in words, with any method that it is relative to."""
+        measure, reference = self.results.measures.get(name), reference_of(name, self.record)
+        label = self.of(name, (measure.label or name) if measure else "seconds per replicate")
+        against = f"against {self.method(reference)}" if reference else ""
+        return wording.sentences(label, of and f"of {of}", against)
 
     def outcome(self, name: str) -> str:
         outcome = self.structure(name)
@@ -95,7 +99,7 @@ class Names:
             return self.measure(measure)
         if measure == "mean" and outcome in self._labels:
             return self.outcome(outcome)
-        return f"{self.measure(measure)} of {self.outcome(outcome)}"
+        return self.measure(measure, self.outcome(outcome))
 
     def definition(self, measure: str) -> str:
         """A sentence that says what a measure is, or nothing if it has no stated meaning."""

@@ -38,7 +38,7 @@ SHOWN_FIELDS = {
     *("seed", "reps", "precision", "factors", "methods", "variants", "scenarios", "shared"),
     *("timeout", "batched", "declared_truth", "built_in", "as_declared"),
     *("main", "measures", "outcomes", "structures", "exhibits", "exclusions", "shown", "refuted"),
-    *("level", "null", "alpha", "better", "reference", "baseline", "quantiles"),
+    *("level", "null", "alpha", "better", "reference", "first_method", "baseline", "quantiles"),
     *("command", "code", "helpers", "montestudy", "libraries", "machine"),
 }
 _CODE = re.compile(

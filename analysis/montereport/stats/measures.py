@@ -115,6 +115,11 @@ def relative_precision(cell: Cell, outcome: str) -> Estimate:
     return formulas.with_fields(gain, note=cell.variance(outcome).note)
 
 
+def reference_of(measure: str, manifest: Manifest) -> str | None:
+    """The method that a measure is relative to, if any. Name it wherever the measure is shown."""
+    return manifest.reference_method if measure == "relative_precision" else None
+
+
 def model_se(cell: Cell, outcome: str) -> Estimate:
     squares = joined(np.square, cell.companion(outcome, "se"))
     return formulas.square_root(cell.adjusted(formulas.mean_square(squares)))

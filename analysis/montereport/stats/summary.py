@@ -31,6 +31,7 @@ from montereport.stats.estimates import Estimate, Z, compute_errors
 from montereport.stats.exclusions import SENSITIVE_TO_WILD, WILD_NOTE, describe_wild
 from montereport.stats.formulas import DOMINATED
 from montereport.stats.influence import Influence
+from montereport.stats.measures import reference_of
 
 Row = dict[str, Any]
 MAX_THREADS = 4  # each holds some chunks in memory
@@ -242,6 +243,7 @@ def _row(cell: Cell, outcome: str, measure: str, estimate: Estimate, reps: int) 
         "value": estimate.value if math.isfinite(estimate.value) else None,
         "n_reps": n,
         "n_failed": reps - n,
+        "reference_method": reference_of(measure, cell.manifest),
     }
 
 

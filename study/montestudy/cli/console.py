@@ -14,6 +14,7 @@ from montereport.present.frames import worth_showing
 from montereport.results import Results
 from montereport.stats import claims, hypothesis_tests
 from montereport.stats.claims import FEWEST_REPS, INCONCLUSIVE
+from montereport.stats.measures import reference_of
 from montereport.stats.rounding import beside, plain, with_mcse
 from montestudy.declare.design import label
 from montestudy.engine.tracebacks import explain
@@ -62,7 +63,8 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
         lines = [
             [*map(str, at), *(cells.get(m, "") for m in methods)] for at, cells in table.items()
         ]
-        print(f"\n{outcome}: {measure}")
+        reference = reference_of(measure, results.record)
+        print(f"\n{outcome}: {measure}{f' against {reference}' if reference else ''}")
         _print_table([[*factors, *methods], *lines])
     if levels.keys() & {measure for _, measure in tables}:
         print("\n> and <: the 95% interval of a type I error leaves out its level")

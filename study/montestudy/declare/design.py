@@ -22,6 +22,7 @@ MAX_SCENARIOS = 100_000
 RESERVED = frozenset(
     {"method", "rep", "status", "message", "rng", "outcome", "measure", "value", "mcse"}
     | {"n_reps", "n_failed", "theory", "n_warned", "note", "versus_method", "versus_scenario"}
+    | {"reference_method"}
 )
 
 

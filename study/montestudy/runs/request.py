@@ -62,6 +62,8 @@ def make_request(plan: Plan, folder: Path, precision: Precision | None = None) -
         edition=EDITION,
         dependencies=status.dependencies(plan),
     )
+    in_order = [*source.declared.methods, *request.methods]
+    request.first_method = next(name for name in in_order if name in request.methods)
     add_analysis(request, study)
     request.warnings += mistakes.borrowed_name(source)
     return request

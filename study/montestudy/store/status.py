@@ -202,7 +202,8 @@ def _design_digest(study: Study) -> str:
     wanted = [(design.identity(scenario), names) for scenario, names in cells]
     integers = [[isinstance(value_of(x), int) for x in scenario.values()] for scenario, _ in cells]
     blocks = keys.blocks(study, design.canonical(study.scenarios))
-    return digest(wanted, integers, blocks, int(study.reps))
+    default_reference = next(iter(study.methods))
+    return digest(wanted, integers, blocks, int(study.reps), default_reference)
 
 
 def _analysis_digest(study: Study) -> str:

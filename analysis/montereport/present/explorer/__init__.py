@@ -25,6 +25,7 @@ from montereport.present.frames import (
 )
 from montereport.present.naming import Names, Quantity
 from montereport.present.wording import as_plain, capital, count, literal, sentences
+from montereport.stats.measures import reference_of
 from montereport.stats.published import Published
 from montereport.stats.rounding import with_mcse
 
@@ -144,6 +145,7 @@ def _quantity(names: Names, quantity: Quantity) -> dict[str, Any]:
         "title": as_plain(capital(names.quantity(quantity))),
         "definition": as_plain(names.definition(measure)),
         "target": names.target(quantity),
+        "reference": reference_of(measure, names.record),
     }
 
 

@@ -224,8 +224,10 @@ function csv() {
   const level = (each, k) => each.numbers?.[k] ?? quoted(each.texts[k]);
   const numbers = ["value", "mcse", "lower", "upper", "reps"];
   const header = [...filtered.map((each) => quoted(each.name)), "outcome", "measure", ...numbers.slice(0, 4), "n_reps"];
+  const reference = quantity().reference ? [quoted(quantity().reference)] : [];
+  if (reference.length) header.push("reference_method");
   const lines = shown.map((row) => [...filtered.map((each) => level(each, code(each, row))),
-    quoted(quantity().outcome), quoted(quantity().measure), ...numbers.map((name) => values[name][row])]);
+    quoted(quantity().outcome), quoted(quantity().measure), ...numbers.map((name) => values[name][row]), ...reference]);
   const file = new Blob([[header, ...lines].map((line) => `${line.join()}\r\n`).join("")], { type: "text/csv" });
   Object.assign(element("a"), { href: URL.createObjectURL(file), download: `${design.name}.csv` }).click();
 }
