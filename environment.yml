@@ -29,7 +29,7 @@ dependencies:
   - lazy-loader
   - lxml
   - msgspec
-  - filelock
+  - filelock>=4.2
   - packaging
   - platformdirs
   - psutil
@@ -49,5 +49,6 @@ dependencies:
   - lifelines=0.30
   - selenium=4
   - dask-jobqueue
+  - cryptography
   - ruff=0.16
   - mypy=1.20

@@ -40,7 +40,8 @@ def test_a_bundle_is_verified_elsewhere_and_names_no_path_of_its_author(tmp_path
     write(author / "inputs" / "pool.txt", "1 2 3 4 5")
     study(author, "run", "code/pooled.py", "--seed", "7", "--set", "n=4,6", "--jobs", "1")
     made = study(author, "bundle", "pooled", "--to", "a.zip", "--format", "html")
-    assert (made.returncode, made.stderr) == (0, "")
+    listed = ["code/pooled.py", "code/handed_helper.py", "inputs/pool.txt"]
+    assert (made.returncode, made.stderr.partition(":")[2].split()) == (0, listed)
     with zipfile.ZipFile(author / "a.zip") as archive:
         assert [name for name in archive.namelist() if b"the author" in archive.read(name)] == []
         archive.extractall(reviewer)
@@ -72,8 +73,8 @@ def test_every_kind_of_outcome_comes_back(batched, out):
     methods = {"jitter": jitter, "picky": picky} | ({} if batched else {"mixed": mixed})
     study = toy(batched, methods=methods, scenarios=grid(n=named(few=3, more=5)))
     run(study, out, seed=3)
-    found = verify(study, out, all=True)
-    assert (found.verdict, found.rows, found.total) == ("same bits", 60 * len(methods), found.rows)
+    checked, rows = verify(study, out, all=True), 60 * len(methods)
+    assert (checked.verdict, checked.rows, checked.total) == ("same bits", rows, rows)
 
 
 @pytest.mark.parametrize(
@@ -138,3 +139,45 @@ def test_in_a_copy_of_a_project_the_copys_code_is_verified(tmp_path):
     edit(copy / "toy.py", "rng.random()", "2 * rng.random()")
     assert verify("toy", copy / "data").verdict == "different"
     assert verify("toy", tmp_path / "first" / "data").verdict == "same bits"
+
+
+def unpacked(archive, folder):
+    with zipfile.ZipFile(archive) as opened:
+        opened.extractall(folder)
+    (top,) = folder.iterdir()
+    return top
+
+
+def test_a_bundle_holds_the_helpers_that_only_the_declaration_uses(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "bundled_sizes.py", "SIZES = [2, 3]")
+    write(tmp_path / "private.txt", "1")
+    code = """
+        from bundled_sizes import SIZES
+        from montestudy import Study, grid
+        SCALE = float(open("private.txt").read())
+        study = Study(
+            name="toy", scenarios=grid(n=SIZES), draw=lambda rng, n: SCALE * rng.random(n),
+            methods={"m": max}, reps=3,
+        )
+    """
+    run(write(tmp_path / "toy.py", code), "data")
+    with pytest.warns(UserWarning, match="reads private.txt, which the bundle does not hold"):
+        top = unpacked(montestudy.bundle("toy", "a.zip", format="none"), tmp_path / "reviewer")
+    assert {path.name for path in top.glob("*.py")} == {"toy.py", "bundled_sizes.py"}
+    assert not (top / "private.txt").exists()
+    assert "private.txt, which you must get" in (top / "README.md").read_text()
+
+
+def test_an_input_that_is_a_link_goes_in_as_a_file(tmp_path, monkeypatch):
+    write(tmp_path / "elsewhere" / "pool.txt", "1 2 3 4 5")
+    write(tmp_path / "author" / "pooled.py", STUDY)
+    write(tmp_path / "author" / "handed_helper.py", "def trim(x):\n    return sorted(x)[1]")
+    (tmp_path / "author" / "inputs").mkdir()
+    (tmp_path / "author" / "inputs" / "pool.txt").symlink_to(tmp_path / "elsewhere" / "pool.txt")
+    monkeypatch.chdir(tmp_path / "author")
+    run("pooled.py", "data")
+    top = unpacked(montestudy.bundle("pooled", "a.zip", format="none"), tmp_path / "reviewer")
+    shutil.rmtree(tmp_path / "elsewhere")
+    monkeypatch.chdir(top)
+    assert verify("pooled", "data").verdict == "same bits"

@@ -12,7 +12,9 @@ import pytest
 
 import montestudy
 from engine_helpers import run, tables, wait_for, write
+from montestudy import InputError
 from montestudy.cli import templates
+from montestudy.targets import find
 
 pytestmark = pytest.mark.slurm
 
@@ -30,6 +32,7 @@ CONFIGURATION = """
     SelectTypeParameters=CR_Core
     SlurmdParameters=config_overrides
     SchedulerParameters=batch_sched_delay=0,sched_interval=1
+    MaxArraySize=50
     StateSaveLocation={home}/state
     SlurmdSpoolDir={home}/spool
     SlurmctldPidFile={home}/slurmctld.pid
@@ -91,15 +94,32 @@ def test_an_array_with_a_lost_shard_gives_the_bytes_of_one_run(file, fresh):
     assert tables("data") == tables(fresh)
 
 
+def test_submitting_queues_the_shards_and_a_merge_that_is_no_array(file, fresh):
+    script = says(sys.executable, "-m", "montestudy", "sbatch", file, "--shards=2", "--reps=300")
+    Path("job.sh").write_text(script)
+    merge = says("bash", "job.sh", "submit").split()[-1]
+    assert "ArrayJobId" not in says("scontrol", "show", "job", merge)
+    wait_for(lambda: not says("squeue", "--noheader"))
+    run(file, fresh, reps=300)
+    assert tables("data") == tables(fresh)
+    subprocess.run(["sbatch", "--wait", "job.sh", "merge"], check=True)
+    assert [bool(Path(f"{file.stem}-{k}.log").read_text()) for k in (1, 2)] == [True, False]
+
+
+def test_more_shards_than_the_cluster_takes_are_refused(file):
+    with pytest.raises(InputError, match="MaxArraySize is 50, so a job array can have at most 49"):
+        templates.slurm_script(find(file).configure(), 50, Path("data"))
+
+
 def test_dask_jobqueue_gives_the_bytes_of_one_run(file, fresh):
     from dask_jobqueue import SLURMCluster
 
     local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     extra = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    with SLURMCluster(
-        cores=1, processes=1, memory="1GB", scheduler_options=local, worker_extra_args=extra
-    ) as cluster:
-        cluster.scale(jobs=2)
-        montestudy.run(file, reps=300, scheduler=cluster.scheduler_address)
+    options = {"scheduler_options": local, "worker_extra_args": extra}
+    with SLURMCluster(cores=1, processes=1, memory="1GB", security=True, **options) as cluster:
+        assert cluster.scheduler_address.startswith("tls://")
+        cluster.adapt(maximum_jobs=2)
+        montestudy.run(file, reps=300, scheduler=cluster)
     run(file, fresh, reps=300)
     assert tables("data") == tables(fresh)

@@ -1,5 +1,6 @@
 """The public functions. Each command of `study` calls one of them."""
 
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -38,7 +39,7 @@ def run(
     methods: Sequence[str] | None = None,
     mcse: float | None = None,
     max_reps: int | None = None,
-    scheduler: str | None = None,
+    scheduler: Any = None,
     timeout: float | None = None,
     force: bool = False,
     quiet: bool = False,
@@ -68,8 +69,8 @@ def run(
         measure is at most this.
     max_reps : int, optional
         The most replicates that `mcse` may use in a scenario. The default is 1,000,000.
-    scheduler : str, optional
-        The address of a Dask scheduler, whose workers then do the computing.
+    scheduler : str or Dask cluster, optional
+        A Dask cluster, or the address of its scheduler. Its workers then do the computing.
     timeout : float, optional
         The most seconds for one call of a method, in place of the study's own limit.
     force : bool, default False
@@ -351,12 +352,19 @@ def replay(
 
 
 def bundle(
-    study: Target, to: str | Path, *, format: str | None = None, out: str | Path = "data"
+    study: Target,
+    to: str | Path,
+    *,
+    format: str | None = None,
+    allow: Sequence[str | Path] = (),
+    out: str | Path = "data",
+    quiet: bool = False,
 ) -> Path:
     """Write a zip file with which a reviewer can read a study and verify it.
 
     It holds the study's files and declared inputs, the tables, the report and the versions of the
     libraries. The results must be complete, and the files must lie inside the working folder.
+    It lists your files as it hands them over, and refuses one that appears to hold a credential.
 
     Parameters
     ----------
@@ -367,8 +375,12 @@ def bundle(
     format : str, optional
         The format of the report: `"html"`, `"pdf"`, `"docx"` or `"none"`. The default is the
         first two.
+    allow : list of paths, optional
+        Files to include although they appear to hold a password or a key.
     out : path, default "data"
         The results folder. Each study has a folder inside it, named after the study.
+    quiet : bool, default False
+        Do not list the files.
 
     Returns
     -------
@@ -386,7 +398,12 @@ def bundle(
     (now,) = status(study, out=out)
     if now.state != "complete":
         raise InputError(f"{now.name} is {now.state}: {now.detail}. Run it, then bundle it.")
-    for warning in bundling.write(results, formats, Path(to)):
+    allowed = [Path(file) for file in ([allow] if isinstance(allow, str | Path) else allow)]
+    contents = bundling.write(results, formats, Path(to), allowed)
+    if contents.own_files and not quiet:
+        listed = "".join(f"\n  {name}" for name in contents.own_files)
+        print(f"The bundle holds the whole of these files of yours:{listed}", file=sys.stderr)
+    for warning in contents.warnings:
         warnings.warn(warning, stacklevel=2)
     return Path(to)
 
@@ -499,7 +516,7 @@ def prune(*studies: Target, out: str | Path = "data") -> int:
     freed, stored = 0, study_names(Path(out))
     for name in [targets.identify(study, Path(out))[0] for study in studies] or stored:
         if name in stored:
-            with Store(Path(out) / name).locked() as store:
+            with Store(Path(out) / name).locked(only_deletes=True) as store:
                 freed += protect.prune(store)
     return freed
 

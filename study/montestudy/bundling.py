@@ -6,9 +6,11 @@ import tempfile
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
+from montereport.io import credentials
 from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest
 from montereport.results import Results
@@ -18,17 +20,27 @@ from montestudy.engine.r.installation import is_of_r
 from montestudy.errors import InputError
 from montestudy.store.status import locate
 
+SEARCHED_BYTES = 5_000_000  # of each file, for credentials
+_HOLD_CREDENTIALS = {".pgpass", ".htpasswd", ".p12", ".pfx"}  # names and suffixes
 
-def write(results: Results, formats: Sequence[str], to: Path) -> list[str]:
-    """Paths are from the working folder, as those of a study's inputs are. Gives warnings."""
+
+class Contents(NamedTuple):
+    own_files: list[str]  # the user's, which the bundle holds whole
+    warnings: list[str]
+
+
+def write(results: Results, formats: Sequence[str], to: Path, allowed: Sequence[Path]) -> Contents:
+    """Paths are from the working folder, as those of a study's inputs are."""
     record, data = results.record, f"data/{results.name}"
     if not (record.file or record.built_in):
         raise InputError("A bundle needs the study's file. Put it in one, and run that.")
-    own = {_inside(path): path for path in _own_files(record, results.folder)}
+    own_paths, left_out = _own_files(record, results.folder)
+    own = {_inside(path): path for path in own_paths}
+    _refuse_credentials(own, allowed)
     portable = _without_paths(record, results.folder, data)
     tables = {f"{data}/{name}": results.folder / name for name in record.files}
     texts = {
-        "README.md": _readme(portable),
+        "README.md": _readme(portable, [*own], left_out),
         "requirements.txt": "".join(f"{line}\n" for line in _requirements(record)),
         f"{data}/{manifests.FILE}": manifests.encode(portable).decode(),
     }
@@ -40,27 +52,58 @@ def write(results: Results, formats: Sequence[str], to: Path) -> list[str]:
         )
         files = own | tables | {f"report{page.suffix}": page for page in pages}
         _zip(to, results.name, files, texts)
-        readable = (name for name in files if name.lower().endswith((".py", ".r", ".html")))
+        readable = (name for name, x in files.items() if _is_code(x) or x.suffix == ".html")
         read = {name: files[name].read_bytes() for name in readable}
     read |= {name: text.encode() for name, text in texts.items()}
     read["a failure's message"] = "".join(results.failures.message.dropna()).encode()
     places = [f"{path}{os.sep}".encode() for path in (Path.cwd(), Path.home()) if path.name]
     naming = [name for name, content in read.items() if any(at in content for at in places)]
     warnings = [f"Your code puts a path of this machine in {', '.join(naming)}."] if naming else []
-    read_files = (locate(file, record, results.folder) for file in record.dependencies.reads)
-    if left_out := [x.name for x in read_files if x.is_file() and x not in own.values()]:
+    if left_out:
         warnings.append(
             f"The study reads {', '.join(left_out[:5])}, which the bundle does not hold. To hand "
             "a file over, list it in the study's `inputs`."
         )
-    return warnings
+    return Contents([*own], warnings)
 
 
-def _own_files(record: Manifest, folder: Path) -> list[Path]:
-    """The study's code and its declared inputs. A built-in study's come with montestudy."""
+def _own_files(record: Manifest, folder: Path) -> tuple[list[Path], list[str]]:
+    """The study's code and its declared inputs, and the names of the other files that it reads.
+
+    Those may be private, so they stay out. A built-in study's files come with montestudy.
+    """
+    if record.built_in:
+        return [], []
     recorded = record.dependencies
-    files = [] if record.built_in else [*recorded.sources, *recorded.inputs]
-    return [locate(file, record, folder) for file in files]
+    own = [locate(file, record, folder) for file in (*recorded.sources, *recorded.inputs)]
+    read = (locate(file, record, folder) for file in recorded.reads)
+    others = [path for path in read if path.is_file() and path not in own]
+    return [*own, *filter(_is_code, others)], [path.name for path in others if not _is_code(path)]
+
+
+def _is_code(path: Path) -> bool:
+    return path.suffix.lower() in (".py", ".r")
+
+
+def _refuse_credentials(files: dict[str, Path], allowed: Sequence[Path]) -> None:
+    places = []
+    for name, path in files.items():
+        if any(other.exists() and other.samefile(path) for other in allowed):
+            continue
+        with path.open(encoding="utf-8", errors="replace") as file:
+            text = file.read(SEARCHED_BYTES)
+        if spans := credentials.spans(text, _is_code(path)):
+            line = 1 + text.count("\n", 0, spans[0][0])
+            places.append(f"{name} (line {line})")
+        elif {path.name, path.suffix} & _HOLD_CREDENTIALS:
+            places.append(name)
+    if places:
+        raise InputError(
+            f"No bundle was written, since there appears to be a password or a key in "
+            f"{', '.join(places)}. A bundle holds each of the study's files whole. Move the "
+            "credential out, for example into an environment variable. If it is no secret, name "
+            "the file with --allow."
+        )
 
 
 def _inside(path: Path) -> str:
@@ -112,16 +155,21 @@ def _requirements(record: Manifest) -> Iterable[str]:
             yield f"{package}=={version}"
 
 
-def _readme(record: Manifest) -> str:
+def _readme(record: Manifest, own_files: list[str], left_out: list[str]) -> str:
     target = shlex.quote(record.file or record.name)
     _, _, _, *options = shlex.split(str(record.command))
     in_r = [f"{name} {number}" for name, number in record.libraries.items() if is_of_r(name)]
     needs_r = f"\nSome methods are in R. Install these first: {', '.join(in_r)}." if in_r else ""
+    listed = "".join(f"\n    {name}" for name in own_files)
+    files = f"\n\nThese are the study's own files:\n{listed}" if own_files else ""
+    if left_out:
+        files += f"\n\nIt also reads {', '.join(left_out)}, which you must get from its author."
     return f"""\
 # {record.name}
 
 A Monte Carlo study, made with montestudy {record.montestudy} on {record.machine}.
-Its results are the tables in `data/{record.name}/`, and any report is beside this file.{needs_r}
+Its results are the tables in `data/{record.name}/`, and any report is beside this file.\
+{needs_r}{files}
 
 These commands run the study's code, so read that first. Give them in this folder.
 

@@ -4,6 +4,7 @@ import functools
 import operator
 import os
 import subprocess
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -172,6 +173,21 @@ def test_a_sample_decides_whether_a_shard_stands(tmp_path, out, monkeypatch):
     assert abs(merge(file(tmp_path, aim="New"), out).at(n=5).mean().value) < 0.3
 
 
+@pytest.mark.filterwarnings("ignore:the work in")
+def test_a_shards_timeouts_are_not_published_under_a_longer_limit(out):
+    def slow(x):
+        time.sleep(1 if x[0] < -1.8 else 0)
+        return x[0]
+
+    study = toy(methods={"slow": slow}, scenarios=grid(n=3), reps=60)
+    shard(study, 1, 1, out, timeout=0.3)
+    with pytest.raises(InputError, match="rows are missing, so nothing is published"):
+        merge(study, out)
+    rows = run(study, out).replicates
+    assert (rows.estimate < -1.8).any()
+    assert set(rows.status) == {"ok"}
+
+
 def test_a_method_that_always_fails_stops_its_shard(out):
     with pytest.raises(RunError, match=r"(?s)fails every time.*ZeroDivisionError"):
         shard(toy(reps=80, methods={"broken": lambda x: 1 / 0}), 2, 2, out)
@@ -219,3 +235,9 @@ def test_default_workers_respect_slurm(monkeypatch, given, expected):
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", given)
     assert system.available_cores() == expected
+
+
+def test_more_shards_than_slurm_takes_by_default_are_refused(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    done = CliRunner().invoke(app, ["sbatch", "mean-variance", "--shards", "1001"])
+    assert "MaxArraySize is 1,001" in str(done.exception)

@@ -5,6 +5,8 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -82,7 +84,7 @@ def test_jobs_must_be_a_count(out):
         run(toy(), out, jobs=0)
 
 
-def local_cluster(count, folder):
+def local_cluster(count, folder, **options):
     return pytest.importorskip("distributed").LocalCluster(
         n_workers=count,
         threads_per_worker=2,
@@ -91,6 +93,7 @@ def local_cluster(count, folder):
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         local_directory=str(folder),
         silence_logs=50,
+        **options,
     )
 
 
@@ -106,6 +109,32 @@ def test_dask_gives_the_same_bits(cluster, batched, out, fresh):
     run(study, out, scheduler=cluster.scheduler_address)
     run(study, fresh)
     assert tables(out) == tables(fresh)
+
+
+def test_an_adaptive_cluster_with_tls_starts_and_gives_the_same_bits(tmp_path, out, fresh):
+    with local_cluster(0, tmp_path, security=True) as adaptive:
+        assert adaptive.scheduler_address.startswith("tls://")
+        adaptive.adapt(minimum=0, maximum=1)
+        run(toy(), out, scheduler=adaptive)
+        with pytest.raises(InputError, match="Cannot reach a Dask scheduler at tls://"):
+            run(toy(), fresh, scheduler=adaptive.scheduler_address)  # with no certificate
+    run(toy(), fresh)
+    assert tables(out) == tables(fresh)
+
+
+def test_an_input_is_checked_on_the_dask_worker_that_reads_it(cluster, tmp_path, out):
+    file = str(write(tmp_path / "k", "1"))
+
+    def read(x):  # the client sees the same content before and after
+        if x[0] > 1.5:
+            code = "import sys; [open(sys.argv[1], 'w').write(text) for text in '21']"
+            subprocess.run([sys.executable, "-c", code, file], check=True)
+        return float(Path(file).read_text())
+
+    study = toy(methods={"read": read}, inputs=[file], scenarios=grid(n=3))
+    with pytest.raises(RunError, match="k changed during the run"):
+        run(study, out, scheduler=cluster.scheduler_address)
+    assert not list(out.glob("*/*.parquet"))
 
 
 def test_a_large_constant_travels_once_to_each_dask_worker(tmp_path, out, monkeypatch):

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import pandas as pd
 
+from montereport.io.credentials import hide
 from montereport.io.manifest import FORMAT, Manifest
 
 
@@ -68,10 +69,16 @@ def _changed_fields(fields: dict[str, Any]) -> dict[str, Any]:
         "inputs": fields.get("inputs", {}),
     }
     structures = list(map(_without_copies, fields.get("structures", ())))
-    changed = {"dependencies": dependencies, "structures": structures}
+    changed = {"dependencies": dependencies, "structures": structures} | _without_secrets(fields)
     if not fields.get("folder") and (file := fields.get("file") or next(iter(sources), None)):
         return changed | {"folder": str(PurePath(file).parent / "data" / fields["name"])}
     return changed
+
+
+def _without_secrets(fields: dict[str, Any]) -> dict[str, Any]:
+    """These formats hold the user's files whole, and a report prints them."""
+    helpers = {name: hide(code, is_code=True) for name, code in fields.get("helpers", {}).items()}
+    return {"code": hide(fields.get("code") or "", is_code=True), "helpers": helpers}
 
 
 def repeated_columns(fields: dict[str, Any]) -> set[str]:

@@ -503,13 +503,17 @@ def bundle(
     format: Annotated[
         str | None, Option(metavar="html|pdf|none", help="Of the report. Default: both.")
     ] = None,
+    allow: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Include a file although it appears to hold a credential."),
+    ] = None,
     out: Out = DATA,
 ) -> None:
     """Write one archive of a study's code, inputs, versions, tables and report."""
     from montestudy.cli import console
 
     with warnings.catch_warnings(record=True) as caught:
-        print(montestudy.bundle(target, to, format=format, out=out))
+        print(montestudy.bundle(target, to, format=format, allow=allow or (), out=out))
     console.notes([str(warning.message) for warning in caught if warning.category is UserWarning])
 
 

@@ -135,6 +135,7 @@ class Fingerprint:
         self.modules: dict[str, ModuleType] = {}  # the user's and ours
         self.scripts: list[str] = []  # the paths of the user's R files
         self.functions: list[FunctionType] = []  # the user's
+        self.variables: list[tuple[str, str]] = []  # the globals, each with its module's name
         self.names: set[str] = set()  # the globals and attributes that those mention
         self.texts: set[str] = set()
         self.caches: list[Any] = []  # the user's, made by functools
@@ -208,6 +209,8 @@ class Fingerprint:
                 label += "'"
             self._labels[id(scope), name] = label
             self.has_state |= not _is_stateless(value)
+            if isinstance(scope, dict) and "__name__" in scope:
+                self.variables.append((scope["__name__"], name))
             if _is_ours(scope, value):
                 self.our_parts.add(label)
             self.parts[label] = ""

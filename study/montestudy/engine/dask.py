@@ -6,6 +6,7 @@ never harms the cluster, and no run meets another's folder or caches.
 
 import io
 import logging
+import ssl
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -49,7 +50,7 @@ class Cluster:
 
     def __init__(
         self,
-        address: str,
+        scheduler: Any,  # an address, or a cluster, which brings its certificates
         write_study: Callable[[IO[bytes]], object],
         needs: Needs,
         say: Callable[[str], None],
@@ -58,6 +59,7 @@ class Cluster:
             import distributed
         except ImportError:
             raise InputError('A scheduler needs Dask: pip install ".[dask]" in a clone.') from None
+        address = getattr(scheduler, "scheduler_address", scheduler)
         self._address, self._say = address, say
         self._needs = needs._replace(libraries=needs.libraries | {"montestudy": own_version()})
         self._alone_since: float | None = None
@@ -68,10 +70,13 @@ class Cluster:
             stack.enter_context(_silenced("distributed.core"))
             try:
                 self._client = stack.enter_context(
-                    distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+                    distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
                 )
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+            if str(address).startswith("tls://"):
+                self._client.run_on_scheduler(_allow_abrupt_closes)
+                self._client.register_worker_callbacks(_allow_abrupt_closes)
             self._run = self._client.id
             self._look(lambda _: None)
             write_study(file := io.BytesIO())
@@ -173,6 +178,18 @@ def own_version() -> str:
     files = sorted(Path(montestudy.__file__).parent.rglob("*.py"))
     texts = sorted(file.read_text(encoding="utf-8") for file in files)
     return f"{montestudy.__version__} (source {digest(texts)[:8]})"
+
+
+def _allow_abrupt_closes(dask_scheduler: Any = None, dask_worker: Any = None) -> None:
+    """Dask closes a TLS connection without notice, and its messages state their own lengths.
+
+    From OpenSSL 3.4 on, the error that this leaves behind makes Python's `ssl` break the other
+    connections of the same thread (https://github.com/python/cpython/issues/148594).
+    """
+    node = dask_scheduler or dask_worker
+    contexts = [listener.server_args.get("ssl_options") for listener in node.listeners]
+    for context in filter(None, [node.connection_args.get("ssl_context"), *contexts]):
+        context.options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
 
 
 # On the scheduler. A run is known by the id of its client.

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from montereport.io import credentials
 from montereport.io.outcomes import by_label, by_position, role_of
 from montestudy.engine.crashes import CallFailure
 
@@ -239,6 +240,11 @@ def one_line(error: BaseException) -> str:
     return type(error).__name__
 
 
+def _as_stored(message: str) -> str:
+    """A message goes into the tables and the report, and may quote a URL with its password."""
+    return credentials.hide(message[: 2 * MAX_MESSAGE])[:MAX_MESSAGE]
+
+
 class OutcomeBuffer:
     """The outcomes, statuses and messages of one method for replicates from `start` on."""
 
@@ -291,13 +297,13 @@ class OutcomeBuffer:
         return values
 
     def warn(self, reps: Iterable[int], messages: Iterable[str]) -> None:
-        shortened = [message[:MAX_MESSAGE] for message in messages]
+        shortened = [_as_stored(message) for message in messages]
         for rep in reps:
             distinct = dict.fromkeys([*self.warnings.get(rep, ()), *shortened])
             self.warnings[rep] = list(distinct)[:MAX_WARNINGS]
 
     def fail(self, reps: Collection[int], error: BaseException, source: str = "") -> None:
-        self.errors |= dict.fromkeys(reps, f"{source}{one_line(error)}"[:MAX_MESSAGE])
+        self.errors |= dict.fromkeys(reps, _as_stored(f"{source}{one_line(error)}"))
         self.note_retry(error)
         if self.exception is None and (self._keep_error is None or self._keep_error in reps):
             self.exception = error

@@ -50,6 +50,14 @@ def find_settings(modules: Iterable[ModuleType]) -> list[Setting]:
     return settings
 
 
+def is_setting(library: str, call: ast.Call) -> bool:
+    """Whether a call into a library, whose result is not used, may change how it works."""
+    name = _last_name(call.func)
+    if package_of(library) in sys.stdlib_module_names:
+        return bool(_SETTER.search(name))
+    return not _NO_SETTING.search(name)
+
+
 class _Reader:
     """Follows the statements that one module has run, as far as its variables still show them."""
 
@@ -110,7 +118,7 @@ class _Reader:
             yield from self._call(value, local)
         calls = [node for node in ast.walk(value) if isinstance(node, ast.Call)]
         only_gets = all(_last_name(x.func).startswith("get") and not x.args for x in calls)
-        if (root := _root(value)) in self._bindings and only_gets:
+        if (root := root_name(value)) in self._bindings and only_gets:
             library, imports = self._bindings[root]
             self._bindings[name] = library, f"{imports}{name} = {ast.unparse(value)}\n"
         else:
@@ -121,15 +129,14 @@ class _Reader:
         for target in targets:
             if isinstance(target, ast.Tuple):
                 yield from self._assignments(target.elts, local)
-            elif _root(target) in self._bindings and not isinstance(target, ast.Name):
+            elif root_name(target) in self._bindings and not isinstance(target, ast.Name):
                 now = {"value_now": self._value(target, local)}
                 yield self._setting(target, f"{ast.unparse(target)} = value_now", local | now)
 
     def _call(self, call: ast.Call, local: dict[str, Any]) -> Iterator[Setting]:
-        root, name = _root(call), _last_name(call.func)
+        root, name = root_name(call), _last_name(call.func)
         if root in self._bindings:
-            is_standard = self._bindings[root][0] in sys.stdlib_module_names
-            if _SETTER.search(name) if is_standard else not _NO_SETTING.search(name):
+            if is_setting(self._bindings[root][0], call):
                 yield self._setting(call, ast.unparse(call), local)
         elif root == name and (function := self._functions.pop(name, None)):
             arguments = {}
@@ -157,7 +164,7 @@ class _Reader:
         values = {x: known[x] for x in names if x in known and x not in self._bindings}
         if any(x not in (*known, *self._bindings) and not hasattr(builtins, x) for x in names):
             raise NameError(code)
-        return Setting(self._bindings[str(_root(node))][0], imports + code, values)
+        return Setting(self._bindings[str(root_name(node))][0], imports + code, values)
 
     def _value(self, node: ast.expr, local: dict[str, Any]) -> Any:
         scope = self._scope | local
@@ -196,7 +203,7 @@ def _running_line(scope: dict[str, Any]) -> float:
     return line
 
 
-def _root(node: ast.expr) -> str | None:
+def root_name(node: ast.expr) -> str | None:
     """The `a` of `a.b["c"].d()`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value

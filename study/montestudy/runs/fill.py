@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from montereport.io.manifest import Manifest
 from montereport.io.system import available_cores
@@ -36,7 +36,7 @@ class Options(NamedTuple):
     out: Path
     jobs: int | None = None
     quiet: bool = False
-    scheduler: str | None = None
+    scheduler: Any = None  # of Dask: its address, or its cluster
 
     @property
     def workers(self) -> int:
@@ -79,8 +79,9 @@ class Job:
         plan, limit, count = self._plan, self._plan.study.timeout, self.options.workers
         if self.options.scheduler:
             needs = dask.Needs(plan.methods, limit, plan.libraries, plan.packages)
-            address = self.options.scheduler
-            return dask.Cluster(address, plan.write_for_workers, needs, self.progress.say)
+            return dask.Cluster(
+                self.options.scheduler, plan.write_for_workers, needs, self.progress.say
+            )
         if count > 1 or limit:
             return Processes(plan.write_for_workers, plan.methods, count, limit)
         stored = (part for key in plan.all_keys() for part in self.store.parts(key))

@@ -4,7 +4,7 @@ import inspect
 import json
 import math
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -20,20 +20,20 @@ from montereport.stats.exclusions import as_rules
 from montestudy.declare import design
 from montestudy.declare.levels import in_tables
 from montestudy.declare.module_origin import is_users
-from montestudy.declare.source import Source, short_path
+from montestudy.declare.source import short_path
 from montestudy.declare.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import mistakes
+from montestudy.runs.listing import used_code
 from montestudy.store import status
 from montestudy.store.keys import Plan, cells
-
-LARGEST_HELPER = 200_000  # bytes of a file that a report prints
 
 
 def make_request(plan: Plan, folder: Path, precision: Precision | None = None) -> Manifest:
     study, source = plan.study, plan.source
     kept = set(map(design.identity, plan.scenarios))
     declared_order = [in_tables(x) for x in study.scenarios if design.identity(x) in kept]
+    code, helpers = used_code(plan)
     request = Manifest(
         name=study.name,
         seed=int(study.seed),
@@ -55,8 +55,8 @@ def make_request(plan: Plan, folder: Path, precision: Precision | None = None) -
         folder=str(folder.absolute()),
         built_in=source.built_in,
         command=source.to_precision(precision).command,
-        code=source.text or _code(plan),
-        helpers=_helpers(plan.code_files(), source),
+        code=code,
+        helpers=helpers,
         libraries=plan.libraries,
         montestudy=montestudy.__version__,
         edition=EDITION,
@@ -150,26 +150,3 @@ def _if_plain(truth: Any) -> Any:
         return json.loads(json.dumps(truth))
     except (TypeError, ValueError):
         return None
-
-
-def _code(plan: Plan) -> str:
-    """The functions that a study reaches, for one that has no file."""
-    texts = []
-    for function in (function for code in plan.reached for function in code.functions):
-        try:
-            texts.append(inspect.getsource(function).rstrip())
-        except (OSError, TypeError, SyntaxError):
-            continue
-    return "\n\n\n".join(dict.fromkeys(texts))
-
-
-def _helpers(files: Iterable[str], source: Source) -> dict[str, str]:
-    """The other files that a study's file uses, by their path from it."""
-    helpers = {}
-    for path in (Path(file) for file in files if source.file and file != source.file):
-        home = Path(str(source.file)).parent
-        is_code = path.suffix.lower() in (".py", ".r") and path.is_file()
-        if is_code and path.stat().st_size <= LARGEST_HELPER:
-            name = path.relative_to(home).as_posix() if path.is_relative_to(home) else path.name
-            helpers[name] = path.read_text(encoding="utf-8-sig", errors="replace")
-    return helpers

@@ -7,13 +7,13 @@ import uuid
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from montereport.errors import ResultsError
 from montereport.io import manifest as manifests
@@ -27,6 +27,7 @@ from montestudy.engine.reads import Snapshot
 from montestudy.engine.workers import uninterrupted
 from montestudy.errors import InputError, RunError
 from montestudy.store import migrate
+from montestudy.store.lock import DISK_IS_FULL, Lock
 
 SHARDS = "shards"  # the folder, within a study's, in which each shard has a store
 _OPTIONAL_TABLES = ("pairing.parquet", "exclusions.parquet", "exhibits/*.parquet")
@@ -63,19 +64,20 @@ class Store:
         self._cells: dict[str, list[Part]] = {}
         self._files: dict[str, list[Path]] | None = None
 
+    @cached_property
+    def _lock(self) -> Lock:
+        return Lock(self.work / "lease", self.folder)
+
     @contextmanager
-    def locked(self) -> Iterator["Store"]:
+    def locked(self, only_deletes: bool = False) -> Iterator["Store"]:
+        """A command that `only_deletes` also works on a disk that has no room for the lock."""
         self.check_format()
-        lock = FileLock(self.work / "lock")
         try:
             self._parts.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise RunError(
-                f"Another run is using {self.folder}. Wait for it to end, or use another --out."
-            ) from None
+            self._lock.acquire(only_deletes)
         except OSError as error:
-            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from None
+            kind = RunError if error.errno in DISK_IS_FULL else InputError
+            raise kind(f"Cannot write to {self.folder}: {error.strerror}.") from None
         try:
             self._finish_publishing()
             self._finish_deleting()
@@ -87,7 +89,7 @@ class Store:
                 "tables and all finished work are kept, and the same command goes on from there."
             ) from None
         finally:
-            lock.release()
+            self._lock.release()
 
     def check_format(self) -> None:
         for path in (self.work / "format.json", self.folder / MANIFEST):
@@ -138,6 +140,7 @@ class Store:
     def add(self, key: str, content: bytes) -> Part:
         cell, part = self.parts(key), parts.decode(content)
         path = self._parts / _file_name(key, part, content)
+        self._lock.check()
         self.is_changed = True
         _write(path, content)
         cell.append(part := replace(part, source=path))
@@ -148,6 +151,7 @@ class Store:
         """All of them or none, even if the run is killed. They may be parts of other stores."""
         if not (paths := {part.source for part in doomed if isinstance(part.source, Path)}):
             return
+        self._lock.check()
         self.is_changed = True
         names = [os.path.relpath(path, self.folder) for path in paths]
         _write(self._deleting, json.dumps({"parts": names}).encode())
@@ -160,6 +164,7 @@ class Store:
 
     def prune(self, keep: Collection[str]) -> int:
         """Delete the parts of every cell whose key is not in `keep`. Returns the bytes freed."""
+        self._lock.check()
         freed = 0
         for path in list(self._parts.iterdir()):
             if _key_of(path) not in keep:
@@ -200,6 +205,7 @@ class Store:
         return _read_manifest(self._request)
 
     def set_request(self, request: Manifest | None) -> None:
+        self._lock.check()
         if request:
             _write(self._request, manifests.encode(request))
         else:
@@ -223,16 +229,20 @@ class Store:
 
         One rename commits the folder. Its files are then moved into place, the manifest last.
         """
+        staged = self._staged / uuid.uuid4().hex[:8]  # in case another run takes the lock over
         try:
-            (self._staged / "exhibits").mkdir(parents=True)
-            yield self._staged
-            manifest.files = checksums(self._staged)
-            manifests.write(self._staged, manifest)
+            (staged / "exhibits").mkdir(parents=True)
+            yield staged
+            manifest.files = checksums(staged)
+            manifests.write(staged, manifest)
             with uninterrupted():
-                self._staged.rename(self._committed)
+                self._lock.check()
+                staged.rename(self._committed)
                 self._finish_publishing()
         finally:
-            shutil.rmtree(self._staged, ignore_errors=True)
+            shutil.rmtree(staged, ignore_errors=True)
+            with suppress(OSError):
+                self._staged.rmdir()
 
     def _finish_publishing(self) -> None:
         if manifest := _read_manifest(self._committed / MANIFEST):
