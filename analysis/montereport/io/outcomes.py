@@ -5,7 +5,7 @@ once, and the manifest keeps the answer. Nothing else looks at the spelling of a
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -18,11 +18,12 @@ class Outcome(Struct, omit_defaults=True):
     """A number and a text are columns of replicates.parquet. The other kinds follow from them.
 
     The `parts` of a vector are its elements, which are numbers. Those of a text are its categories.
-    A `wald` is the p-value that follows from the estimate that it accompanies, and its SE.
+    A `wald` is the p-value that follows from the estimate that it accompanies, and its SE. An
+    `interval` stands in for an estimate of which a method gives only the bounds, and has no values.
     """
 
     name: str
-    kind: Literal["number", "vector", "text", "category", "wald"] = "number"
+    kind: Literal["number", "vector", "text", "category", "wald", "interval"] = "number"
     parts: list[str] = []
     whole: str | None = None  # the vector or text of which this is a part
     label: str | None = None  # within that whole, unless it is known by position
@@ -54,6 +55,10 @@ def role_of(name: str) -> tuple[str, str] | None:
     return None
 
 
+def companion_name(host: str, role: str) -> str:
+    return role if host == "estimate" else f"{host}_{role}"
+
+
 def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
     """`estimate` and `se` first, then by name with `v_2` before `v_10`, and whole vectors last.
 
@@ -69,11 +74,15 @@ def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
 
 
 def linked(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    """The outcomes of one cell in order, with `companions` and `accompanies` filled in."""
-    by_name = {outcome.name: outcome for outcome in in_order(outcomes)}
+    """The outcomes of one cell in order, with `companions` and `accompanies` filled in.
+
+    Bounds that lack their estimate get an `interval` to accompany.
+    """
+    returned = {outcome.name: outcome for outcome in outcomes}
+    by_name = {x.name: x for x in in_order([*returned.values(), *_lone_intervals(returned)])}
     elements: dict[str, dict[str, Outcome]] = {}  # of each vector, by an ending: `_2` or `[age]`
     for outcome in by_name.values():
-        if outcome.whole and outcome.kind == "number":
+        if outcome.whole and outcome.kind in ("number", "interval"):
             ending = outcome.name.removeprefix(outcome.whole)
             elements.setdefault(outcome.whole, {})[ending] = outcome
     for companion in by_name.values():
@@ -81,11 +90,13 @@ def linked(outcomes: Iterable[Outcome]) -> list[Outcome]:
             continue
         host, role = by_name.get(named[0]), named[1]
         companion_elements = elements.get(companion.name, {})
+        has_estimate = named[0] in returned and returned[named[0]].kind != "text"
+        if role == "p_value" and not has_estimate:  # such a test is its own companion
+            for test in companion_elements.values() or [companion]:
+                test.companions[role] = test.name
         if host is None or host.kind == "text":
-            if role == "p_value":  # a test with no estimate is its own companion
-                for test in companion_elements.values() or [companion]:
-                    test.companions[role] = test.name
-        elif companion.kind == "vector":
+            continue
+        if companion.kind == "vector":
             companion.accompanies = host.name
             for ending, element in elements.get(host.name, {}).items():
                 if ending in companion_elements:
@@ -96,6 +107,30 @@ def linked(outcomes: Iterable[Outcome]) -> list[Outcome]:
         else:
             _link(host, role, companion)
     return list(by_name.values())
+
+
+def _lone_intervals(returned: Mapping[str, Outcome]) -> Iterator[Outcome]:
+    """One for each pair of bounds with no estimate, or a vector of them for vectors of bounds."""
+    for lower in returned.values():
+        host, role = role_of(lower.name) or ("", "")
+        upper = returned.get(companion_name(host, "upper"))
+        if role != "lower" or not host or host in returned or upper is None:
+            continue
+        if lower.whole or upper.whole or "text" in (lower.kind, upper.kind):
+            continue
+        vectors = [bound for bound in (lower, upper) if bound.kind == "vector"]
+        if not vectors:
+            yield Outcome(host, "interval")
+            continue
+        first, last = ({x.removeprefix(v.name): x for x in v.parts} for v in (vectors * 2)[:2])
+        parts = [
+            Outcome(host + ending, "interval", whole=host, label=returned[name].label)
+            for ending, name in first.items()
+            if ending in last
+        ]
+        if names := [part.name for part in parts if part.name not in returned]:
+            yield Outcome(host, "vector", names, has_fixed_labels=vectors[0].has_fixed_labels)
+            yield from (part for part in parts if part.name in names)
 
 
 def from_names(columns: Collection[str], vectors: Iterable[str] = ()) -> list[Outcome]:

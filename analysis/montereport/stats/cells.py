@@ -461,6 +461,13 @@ class Cell:
         self.view.first_outcome_read = self.view.first_outcome_read or outcome
         return self.outcomes[outcome]
 
+    def has_values(self, outcome: str) -> bool:
+        """Whether the cell has the outcome, and more of it than an interval."""
+        if outcome not in self.outcomes:
+            return False
+        names = [outcome, *self.outcomes[outcome].parts[:1]]
+        return all(self.outcomes[name].kind != "interval" for name in names)
+
     def numbers(self, outcome: Outcome) -> Column:
         """One number for each replicate. A category has 1 where it was returned."""
         if callable(outcome):
@@ -487,17 +494,20 @@ class Cell:
         """Finite where the outcome has a usable value: for a vector, in any of its elements."""
         structure = self.structure(outcome)
         if structure.kind == "vector":
-            elements = [self.view.column(self.place, name) for name in structure.parts]
+            elements = [self.presence(name) for name in structure.parts]
             counts = summed(lambda _, x: np.isfinite(x), elements)
             return joined(lambda count: np.where(count, 0, np.nan), counts)
+        if structure.kind == "interval":  # a bound may be infinite
+            return derive(lambda lower, _: np.zeros(len(lower)), *self._own_interval(outcome))
         column = self._column(outcome)
         return derive(lambda x: np.zeros(len(x)), column) if structure.kind == "text" else column
 
     def _column(self, outcome: str) -> Column:
         structure = self.structure(outcome)
         if structure.kind == "vector":
-            elements = [self.view.column(self.place, name) for name in structure.parts]
-            return joined(lambda *x: np.column_stack(x), *elements)
+            return joined(lambda *x: np.column_stack(x), *map(self._column, structure.parts))
+        if structure.kind == "interval":
+            raise Missing(f"'{outcome}' has an interval at {self}, but no point estimate.")
         if structure.kind == "wald":
             return self.wald_p_values(str(structure.accompanies))
         if structure.kind == "category":

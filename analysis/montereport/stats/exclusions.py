@@ -153,7 +153,7 @@ class Exclude:
         if "wild" in self.status:
             is_picked |= _wild_replicates(cell)
         outcomes = [name for name in self.names() if not _is_common(cell, name)]
-        if self.rule and (not outcomes or any(name in cell.outcomes for name in outcomes)):
+        if self.rule and (not outcomes or any(map(cell.has_values, outcomes))):
             is_picked |= self._picked_by_rule(cell)
         return is_picked
 
@@ -207,8 +207,8 @@ def _argument(cell: Cell, name: str) -> np.ndarray:
 
 def _column(cell: Cell, name: str) -> np.ndarray:
     """A value for each replicate, with "" for missing text."""
-    if name in ("status", "message") or name in cell.outcomes:
-        if name in cell.outcomes:
+    if name in ("status", "message") or cell.has_values(name):
+        if cell.has_values(name):
             values = cell.values(name)
         else:
             values = cell.view.column(cell.place, name).whole
@@ -472,7 +472,7 @@ def _wild_columns(cell: Cell) -> Iterator[_WildColumn]:
     centred = cell.centred()
     for name, outcome in cell.outcomes.items():
         se = outcome.companions.get("se")
-        if se or name in centred.truths:
+        if outcome.kind != "interval" and (se or name in centred.truths):
             yield from _if_wild(name, name, centred.numbers(name), FAR_ESTIMATE)
         if se:
             yield from _if_wild(name, se, cell.numbers(se), FAR_SE)

@@ -57,7 +57,7 @@ def describe(study: Study, store: Store, request: Manifest, reps: Sequence[int])
     warnings = [f"The method {at[1]} {text}" for at, x in structures.items() for text in x.warnings]
     warnings += _add_categories(cells)
     for cell_structure in structures.values():
-        linked(cell_structure.outcomes.values())
+        cell_structure.outcomes |= {x.name: x for x in linked(cell_structure.outcomes.values())}
     theory.mark_tests([x.outcomes for x in structures.values()])
     declared = as_declared([scenario.levels for scenario in request.scenarios], study.scenarios)
     truth = Truth(study, declared, structures)

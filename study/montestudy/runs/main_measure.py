@@ -74,7 +74,10 @@ def _is_a_test(manifest: Manifest, name: str) -> bool:
 
 
 def _usual(manifest: Manifest) -> Main:
-    """The bias of the first outcome with a truth, or else what suits the first outcome."""
+    """The bias of the first outcome with a truth, or else what suits the first outcome.
+
+    If some method gives only an interval for that outcome, it is the coverage.
+    """
     every = outcomes_of(manifest).values()
     numbers = [outcome for outcome in every if outcome.kind == "number"]
     truths = [truth for scenario in manifest.scenarios for truth in scenario.truth.values()]
@@ -85,8 +88,10 @@ def _usual(manifest: Manifest) -> Main:
     is_in_all = all("estimate" in [x.name for x in structure] for structure in manifest.structures)
     if _is_a_test(manifest, "p_value") and "estimate" in with_truth and not is_in_all:
         return "p_value", "power"
-    if estimates := [outcome for outcome in numbers if outcome.name in with_truth]:
-        return estimates[0].name, "bias"
+    lone = {x.name for structure in manifest.structures for x in structure if x.kind == "interval"}
+    scalars = (outcome.name for outcome in every if outcome.kind in ("number", "interval"))
+    if estimates := [name for name in scalars if name in with_truth]:
+        return estimates[0], "coverage" if estimates[0] in lone else "bias"
     if judged := [
         name for name in manifest.better if name in [outcome.name for outcome in numbers]
     ]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from montereport.errors import hint
 from montereport.io.manifest import Manifest
-from montereport.io.outcomes import ROLES, Outcome, role_of
+from montereport.io.outcomes import ROLES, Outcome, companion_name, role_of
 from montestudy.declare import design
 from montestudy.declare.levels import in_tables
 from montestudy.declare.source import Source
@@ -114,20 +114,24 @@ def _companion_faults(
             yield f"returns '{host.name}'. If that is a p-value, call it 'p_value'."
             continue
         for role in ROLES:
-            name = role if host.name == "estimate" else f"{host.name}_{role}"
+            name = companion_name(host.name, role)
             if name in outcomes and outcomes[name].kind == "vector":
                 served = {outcome.companions.get(role) for outcome in numbers}
                 if served != set(outcomes[name].parts):
                     yield f"returns '{name}' with other elements than '{host.name}' has."
             elif role not in roles and any(outcome.name in with_truth for outcome in numbers):
-                strays = _strays(host.name, role, outcomes) if role != "df" or "se" in roles else []
-                for stray in strays[:1]:
+                strays = _strays(host.name, role, outcomes, with_truth)
+                for stray in strays[:1] if role != "df" or "se" in roles else []:
                     yield f"returns '{stray}'. If that goes with '{host.name}', call it '{name}'."
 
 
-def _strays(host: str, role: str, outcomes: Mapping[str, Outcome]) -> list[str]:
+def _strays(
+    host: str, role: str, outcomes: Mapping[str, Outcome], with_truth: Collection[str]
+) -> list[str]:
     names = [
         name for word in _SPELLINGS[role] for name in (f"{host}_{word}", f"{word}_{host}", word)
     ]
-    unclaimed = [name for name in names if name in outcomes and not outcomes[name].accompanies]
+    no_hosts = [None, *(x.name for x in outcomes.values() if x.kind == "interval")]
+    no_hosts = [name for name in no_hosts if name not in with_truth]
+    unclaimed = [x for x in names if x in outcomes and outcomes[x].accompanies in no_hosts]
     return [name for name in unclaimed if role != "p_value" or role_of(name) is None]

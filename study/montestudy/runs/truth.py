@@ -11,7 +11,7 @@ import numpy as np
 
 from montereport.errors import hint
 from montereport.io.manifest import Place
-from montereport.io.outcomes import Outcome, role_of
+from montereport.io.outcomes import Outcome, companion_name, role_of
 from montestudy.declare.design import Scenario
 from montestudy.declare.signatures import adapt, names_data, where
 from montestudy.declare.study import Study
@@ -22,6 +22,12 @@ from montestudy.store.structure import Order, Structure, common_order
 
 class Varying(str):
     """Stands for a truth that each replicate has in the column of this name."""
+
+
+def _columns(names: Sequence[str], structure: Structure) -> list[str]:
+    """Those that hold the values of some outcomes. An interval is known by its lower bound."""
+    outcomes = (structure.outcomes[name] for name in names)
+    return [x.companions["lower"] if x.kind == "interval" else x.name for x in outcomes]
 
 
 class Truth:
@@ -198,8 +204,8 @@ class Truth:
             )
         elif len(numbers) == len(names):
             return dict(zip(names, numbers, strict=True))
-        elif structure.returned.valued.keys().isdisjoint(names):  # the cell has no shape of its own
-            return {}
+        elif structure.returned.valued.keys().isdisjoint(_columns(names, structure)):
+            return {}  # the cell has no shape of its own
         else:
             raise self._refusal(outcome, value)
         return {own[label]: x for label, x in zip(given, numbers, strict=True) if label in own}
@@ -230,7 +236,12 @@ class Truth:
         indices = range(len(self._scenarios)) if index is None else [index]
         places = [(k, m) for k in indices for m in self._study.methods if method in (None, m)]
         records = (self._structures[at].returned for at in places if at in self._structures)
-        return common_order(each for record in records for each in record.orders.get(vector, ()))
+        bounds = [companion_name(vector, role) for role in ("lower", "upper")]
+        orders = (
+            next((record.orders[name] for name in (vector, *bounds) if name in record.orders), ())
+            for record in records  # an interval with no estimate has the labels of its bounds
+        )
+        return common_order(each for order in orders for each in order)
 
     def _warn(self, text: str) -> dict[str, float]:
         self._warnings[text] = None
