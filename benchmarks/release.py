@@ -1,4 +1,4 @@
-"""Parts of the benchmark that set today's code against version 0.1.0, which git supplies."""
+"""Parts of the benchmark that set today's code against the last release, which git supplies."""
 
 import subprocess
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timing import HERE, command, row
 
-RELEASE = "00a83d1"
+RELEASE = "d7d13b3"
 
 
 @contextmanager
@@ -37,11 +37,11 @@ def _row(work, then, now, target):
 def book():
     with sides() as both:
         runs, reports = ([cpu(word) for cpu in both] for word in ("run", "report"))
-        _row("`make all`", runs[0] + reports[0], runs[1] + reports[1], "≤ 0.7")
+        _row("`make all`", runs[0] + reports[0], runs[1] + reports[1], "≤ 1")
         _row("Its `study run`", *runs, "")
         _row("Its `study report`", *reports, "")
         again = [min(cpu("run") + cpu("report") for _ in range(3)) for cpu in both]
-        _row("`make all`, nothing changed", *again, "≤ 0.3")
+        _row("`make all`, nothing changed", *again, "")
 
 
 def starter():
@@ -52,4 +52,4 @@ def starter():
             cpu("run", "first.py")
         report = "report", "first.py", "--format", "html", "--to"
         times = [[cpu(*report, f"output-{k}") for cpu in both] for k in range(3)]
-        _row("The starter's HTML report", *map(min, zip(*times, strict=True)), "≤ 0.5")
+        _row("The starter's HTML report", *map(min, zip(*times, strict=True)), "≤ 1")

@@ -6,14 +6,14 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
 from engine_helpers import Held
-from montestudy.runs import fill
+from montestudy.runs import repeat
 
 
 @pytest.fixture(autouse=True)
 def no_repeat_check(request, monkeypatch):
     """A first run starts a process to see that its methods repeat, which most tests can spare."""
     if not request.node.get_closest_marker("repeats"):
-        monkeypatch.setattr(fill, "untested_methods", lambda plan, tested: [])
+        monkeypatch.setattr(repeat, "untested_methods", lambda plan, tested: [])
 
 
 @pytest.fixture(scope="session")

@@ -312,3 +312,13 @@ def test_decimals_precision_holds_in_workers(out, fresh):
         rounded = run(study, fresh).replicates.estimate
     assert tables(out) == tables(fresh)
     assert not run(study, out).replicates.estimate.equals(rounded)
+
+
+def test_code_that_numba_has_cached_is_not_used_after_an_edit_to_what_it_calls(tmp_path, out):
+    inner = write(tmp_path / "numba_inner.py", "from numba import njit\ng = njit(lambda: 1.0)")
+    outer = "import numba\nfrom numba_inner import g\n@numba.njit(cache=True)\ndef f(): return g()"
+    write(tmp_path / "numba_outer.py", outer)
+    file = write(tmp_path / "toy.py", "from numba_outer import f\nf()" + STUDY)
+    assert run(file, out).replicates.estimate.max() == 1
+    edit(inner, "1.0", "2.0")
+    assert run(file, out).replicates.estimate.max() == 2

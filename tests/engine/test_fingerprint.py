@@ -305,12 +305,6 @@ def test_our_own_learners_do_not_depend_on_scikit_learn():
     assert "sklearn" in Fingerprint(method=scored(SVC())).libraries
 
 
-def test_a_generator_of_the_studys_own_is_warned_about(out):
-    own = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="a random generator of its own"):
-        run(toy(methods={"m": lambda x: own.random()}), out)
-
-
 def test_moving_the_file_recomputes_nothing(tmp_path, out):
     file = declare(tmp_path / "here", REACHED["instance"])
     run(file, out)

@@ -7,8 +7,8 @@ import warnings
 import numpy as np
 import pytest
 
-from engine_helpers import cell, first, mean, parts, picky, rows_in, run, tables, toy
-from montestudy import RunError
+from engine_helpers import cell, first, jitter, mean, parts, picky, rows_in, run, tables, toy
+from montestudy import RunError, grid
 
 
 def wary(x):
@@ -168,3 +168,45 @@ def test_a_draw_that_ignores_rng_is_warned_about_and_still_repeatable(out, fresh
 def test_a_draw_that_spawns_from_rng_is_not_warned_about(out):
     results = run(toy(draw=lambda rng, n: rng.spawn(1)[0].random(n)), out)
     assert results.replicates.estimate.is_unique
+
+
+@pytest.mark.filterwarnings("ignore:draw does not use its rng")
+@pytest.mark.parametrize("kind", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_a_generator_of_the_studys_own_is_seeded_for_each_call(kind, out, fresh):
+    own, other = kind(0), kind(0)
+
+    def pair(x):
+        return {"a": x, "b": own.random(), "c": other.random()}
+
+    study = toy(
+        scenarios=grid(), draw=lambda rng: own.random(), methods={"m": pair}, reps=400, truth=None
+    )
+    values = run(study, out).replicates[["a", "b", "c"]].to_numpy()
+    assert len(np.unique(values)) == 1200
+    assert abs(values.mean() - 0.5) < 4 * (12 * 1200) ** -0.5
+    assert own.random() == kind(0).random()
+    run(study, fresh, reps=150, jobs=2)
+    run(study, fresh)
+    assert tables(out) == tables(fresh)
+
+
+@pytest.mark.repeats
+def test_a_batched_method_that_mixes_its_data_sets_is_refused(out):
+    def mixes(x):
+        return ((x - x.mean()) ** 2).mean(axis=1)
+
+    def iterates(x):
+        root, steps = np.ones(len(x)), 0
+        while (abs(root**2 - (square := 1 + x[:, 0] ** 2)) > 1e-6).any():
+            root, steps = (root + square / root) / 2, steps + 1
+        return {"root": root, "steps": np.full(len(x), steps)}
+
+    def uses_globals(x):
+        return x[:, 0] + np.random.random(len(x))
+
+    sound = {"iterates": iterates, "jitter": jitter, "uses_globals": uses_globals}
+    for _ in range(2):
+        with pytest.raises(RunError, match=r"'mixes' gives a data set other results \(estimate\)"):
+            run(toy(True, methods={"mixes": mixes, "iterates": iterates}, block=100), out)
+    assert not list(out.glob("*/*.parquet"))
+    assert run(toy(True, methods=sound, block=100), out).record.warnings == []

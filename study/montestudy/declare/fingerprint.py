@@ -140,7 +140,8 @@ class Fingerprint:
         self.texts: set[str] = set()
         self.caches: list[Any] = []  # the user's, made by functools
         self.unreadable: list[str] = []
-        self.has_generator = False
+        self.generators: dict[str, Any] = {}  # of random numbers, by the variable that holds each
+        self.has_numba = False  # a function of the user's that numba compiles
         self.has_state = False  # so that a call may use what an earlier one read
         self._context = list(context)
         self._labels: dict[tuple[int, str], str] = {}
@@ -347,6 +348,7 @@ class Fingerprint:
         if hasattr(value, "cache_clear") and is_users(value.__module__):
             self.caches.append(value)
         if type(value).__module__.startswith("numba"):
+            self.has_numba |= is_users(value.__wrapped__.__module__)
             is_typed = not getattr(value, "_can_compile", True) or getattr(value, "_frozen", False)
             signatures = getattr(value, "signatures", None) or getattr(value, "types", ())
             if is_typed or getattr(value, "locals", None):
@@ -359,7 +361,11 @@ class Fingerprint:
     def _instance(self, value: Any) -> object:
         """An object is its class and the state that pickling would save."""
         kind = type(value)
-        self.has_generator |= isinstance(value, np.random.Generator | np.random.RandomState)
+        if type(value) in (np.random.Generator, np.random.RandomState, random.Random):
+            label = self._open_labels[-1]
+            while label in self.generators:
+                label += "'"
+            self.generators[label] = value
         try:
             reducer = copyreg.dispatch_table.get(kind)
             recipe = reducer(value) if reducer else value.__reduce_ex__(4)

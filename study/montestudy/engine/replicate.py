@@ -59,6 +59,7 @@ class Program:
     inputs: Sequence[str]  # the files that the study declares
     named_files: Mapping[str, Sequence[str]]  # by method, those that it may read unseen
     stateful: Collection[str]  # the methods that may keep what an earlier call read
+    generators: streams.OwnGenerators
     called: set[str] = field(default_factory=set)  # the methods that this process has run
 
     @cached_property
@@ -93,8 +94,8 @@ class Isolation:
     study. So that is done only once something is seen to use them.
     """
 
-    def __init__(self, seeds_globals: bool = False):
-        self.seeds_globals = seeds_globals
+    def __init__(self, generators: streams.OwnGenerators, seeds_globals: bool):
+        self._generators, self.seeds_globals = generators, seeds_globals or bool(generators)
         self._caught: list[warnings.WarningMessage] = []
         self._filters: list[Any] = []
         self._untouched: object = None
@@ -102,7 +103,7 @@ class Isolation:
     @contextmanager
     def applied(self) -> Iterator[None]:
         with (
-            streams.borrowed_globals(),
+            streams.borrowed_globals(self._generators),
             warnings.catch_warnings(record=True) as self._caught,
             np.errstate(**_FLOAT_ERRORS),
             joblib.parallel_config("sequential"),  # a method's own n_jobs: the run has the cores
@@ -115,6 +116,11 @@ class Isolation:
             self._filters = list(warnings.filters)
             self._untouched = streams.global_state(), np.geterr()
             yield
+
+    def seed(self, stream: Streams, number: int) -> None:
+        """Call this before each call of the user's code."""
+        if self.seeds_globals:
+            streams.seed_globals(stream(number), self._generators)
 
     def has_missed_globals(self) -> bool:
         return not self.seeds_globals and (streams.global_state(), np.geterr()) != self._untouched
@@ -149,8 +155,9 @@ class Runner:
         announce: Announce = lambda method, rep, size: None,
     ):
         self.program, self.scenario, self.block, self.announce = program, scenario, block, announce
-        self.isolation = isolation or Isolation(seeds_globals=True)
+        self.isolation = isolation or Isolation(program.generators, seeds_globals=True)
         self.draw_ignores_rng = False
+        self.halves_blocks = False  # to see whether a method treats each data set on its own
         self._key = program.seed, program.name, identity(scenario, without=program.shared)
         self._stream, self._global_stream = self.streams("draw")
         self._draw, _ = self.bind(program.draw, "draw", 2 if program.batched else 1)
@@ -186,8 +193,7 @@ class Runner:
     def draw(self, rep: int, size: int, checks_rng: bool = False) -> Any:
         """The data of `size` replicates from `rep` on. Call it with the isolation applied."""
         self.announce(None, rep, size)
-        if self.isolation.seeds_globals:
-            streams.seed_globals(self._global_stream(rep))
+        self.isolation.seed(self._global_stream, rep)
         rng = self._stream(rep)
         before = _position(rng) if checks_rng else None
         data = self._draw(rng, size) if self.program.batched else self._draw(rng)
@@ -269,22 +275,29 @@ class MethodRunner:
     def apply(self, data: Any, rep: int) -> None:
         """Record the outcomes for the data of one replicate, or of the block that starts there."""
         if self._runner.program.batched:
-            return self._apply_to_rows(data, rep, range(self._runner.block))
+            block = range(self._runner.block)
+            is_halved = self._runner.halves_blocks and not self._is_random()
+            for rows in _halves(block) if is_halved else [block]:
+                self._apply_to_rows(data, rep, rows)
+            return
         try:
             self.buffer.add(rep, self._call(data, rep, 1))
         except FAILURES as error:
             self.buffer.fail([rep], error)
         if messages := self._runner.isolation.take_warnings():
             self.buffer.warn([rep], messages)
-        return None
+
+    def _is_random(self) -> bool:
+        """Then half a block gets other random numbers than the whole."""
+        evaluates_randomly = bool(self._evaluate and self._evaluate.wants_rng)
+        return self._wants_rng or evaluates_randomly or self._runner.isolation.seeds_globals
 
     def _call(self, data: Any, rep: int, size: int) -> Any:
         runner, copy = self._runner, copy_of(data)
         runner.announce(self._name, rep, size)
         is_whole_block = size == runner.block
         number = rep if is_whole_block else rep + (size << 40)
-        if runner.isolation.seeds_globals:
-            streams.seed_globals(self._global_stream(number))
+        runner.isolation.seed(self._global_stream, number)
         rng = self._stream(number) if self._wants_rng else None
         began = time.perf_counter()
         output = self._function(copy, rng=rng) if rng else self._function(copy)
@@ -304,7 +317,7 @@ class MethodRunner:
         if attempt.error is None:
             self.buffer.add_batch(start + rows.start, attempt.values, len(rows))
             self._trace_warnings(data, start, rows, attempt)
-        elif halves := _halves(rows, attempt):
+        elif halves := _halves(rows, attempt.error):
             for half in halves:
                 self._apply_to_rows(data, start, half)
         else:
@@ -319,7 +332,7 @@ class MethodRunner:
             return False
         in_halves = [
             self._trace_warnings(data, start, half, self._attempt(data, start, half))
-            for half in _halves(rows, attempt)
+            for half in _halves(rows, attempt.error)
         ]
         if attempt.warnings and not any(in_halves):
             self.buffer.warn([start + row for row in rows], attempt.warnings)
@@ -342,20 +355,19 @@ class _Evaluator:
     def __init__(self, runner: Runner, evaluation: Evaluation):
         self._runner = runner
         self._stream, self._global_stream = runner.streams("evaluate")
-        self._evaluate, self._wants_rng = None, False
+        self._evaluate, self.wants_rng = None, False
         if evaluation.evaluate:
             bound = runner.bind(evaluation.evaluate, "evaluate", 2, evaluation.about)
-            self._evaluate, self._wants_rng = bound
+            self._evaluate, self.wants_rng = bound
         self._truths = {
             column: runner.bind(truth, "truth", 0, {**evaluation.about, "data": None})[0]
             for column, truth in evaluation.truths.items()
         }
 
     def __call__(self, output: Any, data: Any, number: int, size: int) -> Any:
-        if self._runner.isolation.seeds_globals:
-            streams.seed_globals(self._global_stream(number))
+        self._runner.isolation.seed(self._global_stream, number)
         if self._evaluate:
-            rng = {"rng": self._stream(number)} if self._wants_rng else {}
+            rng = {"rng": self._stream(number)} if self.wants_rng else {}
             with _raising(EvaluateError):
                 output = self._evaluate(output, copy_of(data), **rng)
         if not self._truths:
@@ -381,9 +393,9 @@ def _raising(kind: type[LaterError]) -> Iterator[None]:
         raise kind(one_line(error)) from error
 
 
-def _halves(rows: range, attempt: _Attempt) -> list[range]:
+def _halves(rows: range, error: BaseException | None = None) -> list[range]:
     """None for a single row, or for a wrong shape, which is no fault of any one row."""
-    if len(rows) == 1 or isinstance(attempt.error, ShapeError):
+    if len(rows) == 1 or isinstance(error, ShapeError):
         return []
     return [rows[: len(rows) // 2], rows[len(rows) // 2 :]]
 

@@ -3,12 +3,18 @@
 import hashlib
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
+
+from montestudy.declare.fingerprint import GLOBAL_GENERATORS
+
+# Those that a study keeps in its variables, each with the variable's name. Left alone, they would
+# give every worker the same numbers.
+OwnGenerators = Sequence[tuple[str, Any]]
 
 
 class Streams:
@@ -42,11 +48,18 @@ class _Seed(ISpawnableSeedSequence):
         return [_Seed(self._key, first + k) for k in range(n_children)]
 
 
-def seed_globals(rng: np.random.Generator) -> None:
-    """Seed the global generators of NumPy and of Python from a stream."""
+def seed_globals(rng: np.random.Generator, own: OwnGenerators = ()) -> None:
+    """Seed the global generators of NumPy and of Python from a stream, and the study's `own`."""
     words = rng.integers(2**32, size=8, dtype=np.uint32)
     np.random.seed(words[:4])
     random.seed(words[4:].tobytes())
+    for name, generator in own:
+        seed: Any = _Seed(words.tobytes() + name.encode(), 0)
+        if isinstance(generator, random.Random):
+            generator.seed(seed.generate_state(8).tobytes())
+        else:
+            bits = getattr(generator, "bit_generator", None) or generator._bit_generator
+            _set_state(generator, type(bits)(seed).state)
 
 
 def global_state() -> tuple[object, ...]:
@@ -55,12 +68,29 @@ def global_state() -> tuple[object, ...]:
 
 
 @contextmanager
-def borrowed_globals() -> Iterator[None]:
+def borrowed_globals(own: OwnGenerators = ()) -> Iterator[None]:
     """Put the global generators in a state that no user would choose, and restore them after."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()
+    generators = [*GLOBAL_GENERATORS, *(generator for _, generator in own)]
+    states = [_state(generator) for generator in generators]
     seed_globals(Streams("untouched")())
     try:
         yield
     finally:
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
+        for generator, state in zip(generators, states, strict=True):
+            _set_state(generator, state)
+
+
+def _state(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    is_pythons = isinstance(generator, random.Random)
+    return generator.getstate() if is_pythons else generator.get_state(legacy=False)
+
+
+def _set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    elif isinstance(generator, random.Random):
+        generator.setstate(state)
+    else:
+        generator.set_state(state)

@@ -42,6 +42,7 @@ class Task:
     grace: float | None = None  # what a first call takes for imports, if an earlier run shows that
     duplicates: Mapping[int, Scenario] = field(default_factory=dict)  # expected to draw these data
     digests_data: bool = False  # asks for `Result.first_data`
+    halves_blocks: bool = False  # see `Runner`
 
     @property
     def work(self) -> Work:
@@ -80,8 +81,9 @@ def perform(program: Program, task: Task, current: CurrentCall) -> Result:
         _hold_freed_memory()
         began, log = time.perf_counter(), program.read_log
         quick_announce = announce if task.failed_calls else partial(current.set, task.index)
-        isolation = Isolation(task.seeds_globals)
+        isolation = Isolation(program.generators, task.seeds_globals)
         runner = Runner(program, task.scenario, task.block, isolation, quick_announce)
+        runner.halves_blocks = task.halves_blocks
         compared = _DataComparison(runner, task, current)
         on_draw = compared.on_draw if task.duplicates or task.digests_data else None
         try:

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,6 @@ from montereport.io.manifest import Manifest
 from montereport.io.system import available_cores
 from montestudy.declare.checks import whole
 from montestudy.declare.design import identity
-from montestudy.declare.fingerprint import read_bytecode
 from montestudy.declare.source import short_path
 from montestudy.engine import dask, workers
 from montestudy.engine.crashes import CurrentCall
@@ -25,9 +24,6 @@ from montestudy.runs.scheduler import Scheduler, Wanted
 from montestudy.store import migrate, spot_check
 from montestudy.store.keys import Plan
 from montestudy.store.store import Store, overlap
-
-PROCESSES_FOR_SETS = 4  # the order of a small set agrees by chance in many
-SPARE_SECONDS = 60  # for a call that is repeated, beyond twenty times what it took before
 
 
 class Options(NamedTuple):
@@ -86,7 +82,8 @@ class Job:
             return Processes(plan.write_for_workers, plan.methods, count, limit)
         stored = (part for key in plan.all_keys() for part in self.store.parts(key))
         has_crashed = self._ended_in_a_call or any(x.retry_above is not None for x in stored)
-        if has_crashed or not workers.can_limit_threads():
+        has_numba = any(code.has_numba for code in plan.reached)  # compiled here, it may be stale
+        if has_crashed or has_numba or not workers.can_limit_threads():
             try:
                 return Processes(plan.write_for_workers, plan.methods, 1, None)
             except InputError:
@@ -201,7 +198,7 @@ def _is_retried(plan: Plan, part: Part) -> bool:
 
 
 def _check_own_work(job: Job, plan: Plan, keys: set[str]) -> None:
-    work = _by_method(plan, {key: job.store.parts(key) for key in keys})
+    work = by_method(plan, {key: job.store.parts(key) for key in keys})
     for method, cause in _causes(_spot_check(job, plan, work)).items():
         job.progress.say(f"recomputing {method}, because {cause}")
         job.store.delete([part for parts in work[method].values() for part in parts])
@@ -215,7 +212,7 @@ def _take(job: Job, plan: Plan, offer: _Offer) -> None:
         return not is_timeout and bool(job.store.missing(key, [(part.start, part.stop)]))
 
     useful = {key: [x for x in parts if is_useful(key, x)] for key, parts in offer.parts.items()}
-    work = _by_method(plan, useful)
+    work = by_method(plan, useful)
     needs_check = offer.is_old or not plan.source.built_in
     findings = _spot_check(job, plan, work) if needs_check else {}
     causes = _causes(findings)
@@ -240,7 +237,7 @@ def _take(job: Job, plan: Plan, offer: _Offer) -> None:
         job.progress.warn(f"{short_path(offer.store.damaged.pop())} is damaged, and was left out")
 
 
-def _by_method(plan: Plan, parts: dict[str, list[Part]]) -> spot_check.StoredWork:
+def by_method(plan: Plan, parts: dict[str, list[Part]]) -> spot_check.StoredWork:
     work: dict[str, dict[int, list[Part]]] = defaultdict(dict)
     for index, keys in enumerate(plan.keys):
         for method, key in keys.items():
@@ -302,11 +299,6 @@ def _tell_reasons(job: Job, plan: Plan, wanted: Wanted, keys: Sequence[str]) -> 
             job.progress.warn(
                 f"a {kind} cannot be checked for changes, so its results are never reused"
             )
-        if code.has_generator:
-            job.progress.warn(
-                "the study holds a random generator of its own, whose numbers will depend on the "
-                "workers. Take them from rng: a method gets one by naming it."
-            )
 
 
 def _tell_last_call(store: Store, progress: Progress) -> bool:
@@ -323,71 +315,3 @@ def _tell_last_call(store: Store, progress: Progress) -> bool:
             "it, this run uses a worker process, in which a crash is one more error."
         )
     return call is not None
-
-
-# Whether methods repeat
-
-
-@contextmanager
-def check_repeatable(job: Job, plan: Plan, force: bool) -> Iterator[Callable[[], list[str]]]:
-    """Yield a function that tests, once the store is filled, that methods repeat in a new process.
-
-    It gives a warning for each method that does not. A method is tested until the result is on
-    record. The process starts now, so that its imports are done when the run is.
-    """
-    untested = untested_methods(plan, {} if force else job.store.checks().unrepeatable)
-    pool = None
-    with ExitStack() as stack:
-        if untested:
-            with suppress(InputError):  # a study that cannot be pickled still runs with one job
-                pool = Processes(plan.write_for_workers, plan.methods, 1, None)
-                stack.enter_context(closing(pool)).workers[0].start()
-
-        def check() -> list[str]:
-            record = job.store.checks()
-            for method, outcomes in (_repeat(job, plan, untested, pool) if pool else {}).items():
-                record.unrepeatable[plan.method_key(method)] = sorted(outcomes)
-            job.store.save_checks(record)
-            at_fault = {x: record.unrepeatable.get(plan.method_key(x)) for x in plan.methods}
-            return [_does_not_repeat(method, names) for method, names in at_fault.items() if names]
-
-        yield check
-
-
-def untested_methods(plan: Plan, tested: Collection[str]) -> list[str]:
-    methods = [] if plan.source.built_in else plan.methods
-    return [method for method in methods if plan.method_key(method) not in tested]
-
-
-def _repeat(job: Job, plan: Plan, methods: list[str], pool: Processes) -> dict[str, set[str]]:
-    """The outcomes of each method that differ. Earlier work may be another processor's."""
-    keys = [key for method in methods for key in plan.keys_of(method).values()]
-    work = _by_method(plan, {key: job.store.parts(key) for key in keys})
-    stored = [part for key in keys for part in job.store.parts(key)]
-    is_all_new = job.computed >= sum(part.stop - part.start for part in stored)
-    pool.limit = plan.study.timeout or SPARE_SECONDS + 20 * max(part.seconds for part in stored)
-    perform = partial(job.schedule(plan).perform, pool=pool)
-    differing: dict[str, set[str]] = {}
-    for _ in range(PROCESSES_FOR_SETS):
-        with suppress(RunError):  # the process cannot load the study, and so has nothing to say
-            tolerance = 0 if is_all_new else spot_check.TOLERANCE
-            for method, finding in spot_check.compare(plan, work, perform, tolerance).items():
-                differing[method] = finding.differing
-        pool.workers[0].close()
-        work = {x: work[x] for x in work if not differing.get(x) and _uses_sets(plan, x)}
-    return differing
-
-
-def _uses_sets(plan: Plan, method: str) -> bool:
-    functions = plan.fingerprints[method].functions
-    return any(read_bytecode(function.__code__).builds_sets for function in functions)
-
-
-def _does_not_repeat(method: str, outcomes: list[str]) -> str:
-    return (
-        f"The method '{method}' gave other results ({', '.join(outcomes[:5])}) when it was run "
-        "again in another process, so these will not come back bit for bit. Likely causes are "
-        "random numbers that do not come from rng (as in numba, or from a generator with no seed), "
-        "the order of a set, state that is kept between calls, threads, or the clock. The cause "
-        "may lie in draw."
-    )

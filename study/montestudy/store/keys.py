@@ -83,6 +83,7 @@ class Plan:
             self.inputs,
             {name: self._named_files(name) for name in self.methods},
             [name for name in self.methods if any(x.has_state for x in self._code_of(name))],
+            self._generators(),
         )
         self._assign(wanted)
 
@@ -216,6 +217,12 @@ class Plan:
     def _code_of(self, method: str) -> list[Fingerprint]:
         levels = (code for (factor, _), code in self.levels.items() if factor in self._used[method])
         return [self.fingerprints[method], *levels]
+
+    def _generators(self) -> list[tuple[str, Any]]:
+        by_id: dict[int, tuple[str, Any]] = {}
+        for name, generator in (pair for code in self.reached for pair in code.generators.items()):
+            by_id.setdefault(id(generator), (name, generator))
+        return list(by_id.values())
 
     def _modules(self) -> list[Any]:
         modules = [module for code in self.reached for module in code.modules.values()]

@@ -7,7 +7,7 @@ database. A sample cannot prove that a change is harmless, so it never overrules
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ MOST_BLOCKS, MOST_IF_DISCRETE = 8, 100  # of one cell. Whole numbers often agree
 SHARE = 0.02  # of the time that a method's stored work took, which its sample may take
 SECONDS = 1.0  # which the samples of all methods together may take in any case
 OVERHEAD = 0.002  # seconds of a task, beyond its calls
+MIXED_SHARE = 0.02  # of a block, that may change by halving it, as values at a threshold do
 FIRST_ROWS = 4096  # of a part, that are searched for unusual replicates
 
 StoredWork = Mapping[str, Mapping[int, Sequence[Part]]]  # by method and scenario
@@ -71,6 +72,28 @@ def find_changes(
     for method, finding in findings.items():
         finding.differing -= set(unrepeatable.get(method, ()))
     return findings
+
+
+def mixed_outcomes(plan: Plan, work: StoredWork, perform: Perform) -> dict[str, set[str]]:
+    """Of each batched method, the outcomes that change when it gets a block in two halves.
+
+    An iteration that runs until a whole block has converged changes them too, but only slightly. A
+    count that is the same throughout a block, as of such iterations, is let pass as well.
+    """
+    tasks = (next(_candidates(plan, method, cells), None) for method, cells in work.items())
+    mixed = defaultdict(set)
+    for result in perform(replace(x, halves_blocks=True) for x in tasks if x and x.block > 1):
+        task, (method,) = result.task, result.task.methods
+        part = next(x for x in work[method][task.index] if x.start <= task.start < x.stop)
+        whole, halved = _columns(part, task.start, task.stop), _computed(result)
+        for name in (name for name in whole if name in halved and whole[name].dtype == float):
+            both = np.isfinite(whole[name]) & np.isfinite(halved[name])
+            then, now = whole[name][both], halved[name][both]
+            if len(then) and (np.ptp(then) or then[0] % 1):
+                differs = (abs(then - now) > 1e-3 * then.std()) & (gaps(then, now) > TOLERANCE)
+                if differs.mean() > MIXED_SHARE:
+                    mixed[method].add(name)
+    return mixed
 
 
 def gaps(then: np.ndarray, now: np.ndarray) -> np.ndarray:
