@@ -27,7 +27,8 @@ from montestudy.models import (
     scored,
     two_classes,
 )
-from release.support import assert_released
+from montestudy.models.rules import Boundary
+from release.support import assert_released, released
 
 COSTS = [[0, 1, 3], [2, 0, 2], [30, 10, 0]]
 X = np.array([[0.2, 0.7], [0.9, 0.1], [0.5, 0.4]])
@@ -189,4 +190,8 @@ def test_an_estimate_that_does_not_exist_is_flagged(flag, learner, x, y, tmp_pat
 
     found = outcomes(draw, {"rule": scored(learner)}, tmp_path)["rule"]
     assert found[flag] == 1
+    if flag == "separated":  # the first release had another rule. This one bisects two points
+        widest = Boundary(np.array([[2.0, -1.0]]), np.array([0.5]))
+        assert found["risk"] == pytest.approx(two_classes().risk(widest)[0])
+        found |= {name: released("models/separated")[name] for name in ("risk", "excess_risk")}
     assert_released(f"models/{flag}", found, rel=1e-6)

@@ -27,6 +27,8 @@ SAMPLES = sorted(
 )
 # Format 1 stored masked values as 0, and labelled ones by position.
 WRONG = ("format-1/masked", "format-1/labelled")
+# These have `logistic`, whose rule on separated data has changed.
+NEW_RULE = ("format-1/batched-models", "format-2/batched-models")
 TABLES = ("replicates", "summary", "contrasts", "failures", "claims")
 
 
@@ -85,18 +87,32 @@ def test_a_sample_opens_whole(sample, package, tmp_path):
 
 
 @pytest.mark.parametrize("given", ["object", "file"])
-@pytest.mark.parametrize("name", ["plain", "batched-models", "vector-se"])
+@pytest.mark.parametrize("name", ["plain", "vector-se"])
 def test_an_unchanged_study_of_format_1_computes_nothing(name, given, project, computed):
     file = project(sample := f"format-1/{name}")
     assert computed(load_study(name) if given == "object" else file) == 0
     assert_same_table(montestudy.load(name).replicates, stored_table(sample, "replicates"))
 
 
+@pytest.mark.parametrize(
+    ("sample", "given"), [(NEW_RULE[0], "object"), *((sample, "file") for sample in NEW_RULE)]
+)
+def test_only_logistic_is_computed_again_and_only_its_separated_fits_change(
+    sample, given, project, computed
+):
+    file, stored = project(sample), stored_table(sample, "replicates")
+    rows = computed(load_study("batched-models") if given == "object" else file)
+    assert rows == (stored.method == "logistic").sum()
+    now, is_same = montestudy.load("batched-models").replicates, stored.separated != 1
+    assert_same_table(now[is_same], stored[is_same])
+    assert (now.risk != stored.risk)[~is_same].all()
+
+
 @pytest.mark.parametrize("sample", SAMPLES)
 @pytest.mark.filterwarnings("ignore:The (labels|work)")
 def test_a_run_after_an_upgrade_gives_the_tables_of_a_fresh_one(sample, project, computed):
     file = project(sample)
-    assert (computed(file) > 0) == (sample in WRONG)
+    assert (computed(file) > 0) == (sample in WRONG + NEW_RULE)
     upgraded, fresh = montestudy.load(file), run(file, "fresh")
     for table in TABLES:
         pd.testing.assert_frame_equal(getattr(upgraded, table), getattr(fresh, table), rtol=1e-9)

@@ -166,6 +166,25 @@ def damage(results: Results) -> Markdown:
     return table(header, rows, "l")
 
 
+def substitutes(results: Results) -> Markdown:
+    """A warning of the curves that mostly show a substitute for the method that they name."""
+    rules = {
+        ("qda", "singular"): "QDA fell back to one covariance for all classes",
+        ("naive_bayes", "singular"): "Naive Bayes fell back to the same variances for all classes",
+        (
+            "logistic",
+            "separated",
+        ): "Logistic regression had no estimate, and used a separating rule",
+    }
+    sentences = []
+    for (method, flag), what in rules.items():
+        if flag in results.record.outcomes.get(method, ()):
+            shares = {n: error(results, method, n, outcome=flag) for n in results.factors["n"]}
+            if sizes := [f"{n:,}" for n, share in shares.items() if share.value > 0.5]:
+                sentences.append(f"{what}, in most clean fits at $n$ = {', '.join(sizes)}.")
+    return Markdown(" ".join(sentences))
+
+
 def irregular(results: Results) -> Markdown:
     """The share of fits with each flag, with a column for each training size."""
     flags = ["singular", "separated", "unconverged"]

@@ -17,7 +17,7 @@ from montereport.io import outcomes
 from montereport.io.outcomes import Outcome
 
 FORMAT = 3
-EDITION = 2  # of the book. Raise it when a chapter needs a cell or an exhibit that is new
+EDITION = 3  # of the book. Raise it when a chapter needs a cell or an exhibit that is new
 FILE = "manifest.json"
 PLAIN = dict.fromkeys(["plain_value", "plain_mcse", "precision_gain"], float)  # with controls
 

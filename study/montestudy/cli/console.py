@@ -131,8 +131,12 @@ def _fallbacks(results: Results) -> Iterator[str]:
         ["method", "outcome"]
     ):
         effect = "redundant features were ignored"
+        if method == "logistic":
+            effect += ", unless the fit was also separated"
         if flag == "separated":
             effect = "no estimate exists, and a separating rule was scored"
+            if "unconverged" not in results.record.outcomes[method]:  # there are two classes
+                effect = "no estimate exists, and the maximum-margin rule was scored"
         elif method in ("qda", "naive_bayes"):
             effect = "all classes got the pooled covariance"
         shares = ", ".join(f"{row.value:.0%} at n = {row.n}" for row in own.itertuples())

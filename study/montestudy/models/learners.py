@@ -14,6 +14,7 @@ from scipy import special
 
 from montestudy.models import kernels
 from montestudy.models.kernels import as_labels, by_feature
+from montestudy.models.margin import take_ridge_limit
 from montestudy.models.rules import BINARY, Boundary, Generative
 
 # Maximum likelihood
@@ -159,9 +160,12 @@ def logistic(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Boundary:
         Where the estimate does not exist, the rule is as follows, and its `flags` say so.
 
         - `separated`: a hyperplane separates the classes, at least weakly, so the estimate is
-          infinite. The rule is Newton's iterate once the deviance has all but stopped falling,
-          and it separates the sample.
-        - `singular`: a feature is a linear function of earlier ones. That feature is ignored.
+          infinite. The rule is the hyperplane that is furthest from the nearest points, which is
+          the limit of `penalised_logistic` as C grows. Like that penalty, it depends on the
+          features' units. The nearest points get log-odds of ±20, so its probabilities are
+          nearly 0 or 1. Points that lie on every such hyperplane keep their own finite fit.
+        - `singular`: a feature is a linear function of earlier ones. That feature is ignored,
+          unless the sample is separated.
         - `missing_class`: the sample lacks a class. That class is never predicted.
 
     Examples
@@ -189,6 +193,7 @@ def logistic(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Boundary:
         "singular": bits & kernels.SINGULAR > 0,
         "missing_class": rule.flags["missing_class"],
     }
+    take_ridge_limit(x, y, rule, flags["separated"] & ~flags["missing_class"])
     return Boundary(rule.slope, rule.intercept, flags=flags)
 
 

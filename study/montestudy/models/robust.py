@@ -24,6 +24,7 @@ from montestudy.models.kernels import (
     to_centre,
 )
 from montestudy.models.learners import from_moments, lda
+from montestudy.models.margin import widen_margins
 from montestudy.models.rules import BINARY, Boundary, Generative
 
 B1, B2 = 2.0, 1.25  # Campbell's constants
@@ -99,7 +100,9 @@ def robust_logistic(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Boun
         `predict(x)`, `posterior(x)`, `slope` and `intercept`. A score of exactly 0 predicts +1.
         Where the estimate does not exist, the rule is as follows, and its `flags` say so.
 
-        - `separated`: the rule keeps growing steeper. It stops where its loss stops falling.
+        - `separated`: the fit keeps growing steeper, perhaps after giving up on some points. The
+          rule is then the one that `logistic` gives for the points that the fit gets right: the
+          hyperplane that is furthest from the nearest of them.
         - `singular`: the covariance of the starting rule is singular.
         - `missing_class`: the sample lacks a class. That class is never predicted.
 
@@ -116,6 +119,8 @@ def robust_logistic(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Boun
         raise ValueError("robust_logistic takes two classes, labelled −1 and +1.")
     rule = robust_lda(x, y).boundary()
     separated = _minimise_divergence(by_feature(x), as_labels(y), rule.slope, rule.intercept)
+    if (chosen := separated & ~rule.flags["missing_class"]).any():
+        widen_margins(x, np.where(rule.predict(x) == y, y, 0), rule, chosen)
     return Boundary(rule.slope, rule.intercept, flags={**rule.flags, "separated": separated})
 
 

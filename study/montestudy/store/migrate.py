@@ -6,7 +6,9 @@ same for the published tables, which open without this package.
 Old work is adopted only if what it was recorded to depend on is unchanged. The code of our own
 models cannot be compared, since it has been reorganised. It gives the same values as in format 2,
 and the spot check that precedes adoption catches those that differ in format 1. So a change to
-the values that a model gives must end the adoption of work that uses it.
+the values that a model gives must end the adoption of work that uses it: name the new code in
+`_NEW_VALUES`. A built-in study never changes what a method's name computes in any other way, so its
+work is adopted whichever edition of the book it was made for.
 """
 
 import sys
@@ -17,7 +19,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from montereport.io.manifest import EDITION, FORMAT, Manifest
+from montereport.io.manifest import FORMAT, Manifest
 from montereport.io.migrate import decode_manifest
 from montereport.io.outcomes import positions_of
 from montestudy.declare.design import identity
@@ -31,6 +33,7 @@ from montestudy.store.keys import Plan, part_name
 
 RECORDS = "earlier.json"  # in the store: the manifest and the request that an earlier version left
 _SETTINGS = ("the engine", "the study's name", "the shared factors", "batching")
+_NEW_VALUES = {"_maximum_margin"}  # the rule of `logistic` and `robust_logistic` on separated data
 
 
 def records(*manifests: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +96,7 @@ def upgrade_part(content: bytes, reads: Reads | None = None) -> bytes:
 def _has_same_files(plan: Plan, run: Manifest) -> bool:
     """Wherever they lie now. A notebook has none, and so only its fingerprints to go by."""
     if plan.source.built_in or run.built_in:
-        return plan.source.built_in and run.built_in and run.edition == EDITION
+        return plan.source.built_in and run.built_in
     now = {content_digest(Path(file)) for file in plan.code_files()}
     by_name = {Path(file).name for file in plan.code_files()}
     return all(
@@ -110,6 +113,8 @@ def _is_unchanged(plan: Plan, method: str, fields: dict[str, Any], has_same_file
     outside += [name for name in then if name.startswith("the version of") and name in now]
     if code.unreadable or any(now.get(name) != then.get(name) for name in outside):
         return False
+    if _gives_new_values(code):
+        return False
     if plan.source.built_in:
         return has_same_files
     in_formulas = fields.get("details", {}).get(method, {})
@@ -123,6 +128,10 @@ def _is_unchanged(plan: Plan, method: str, fields: dict[str, Any], has_same_file
     return has_same_files or not any(x.startswith(("a setting", "the environment")) for x in now)
 
 
+def _gives_new_values(code: Fingerprint) -> bool:
+    return any(name.rstrip("'") in _NEW_VALUES for name in code.our_parts)
+
+
 def _old_levels(
     plan: Plan, index: int, method: str, fields: dict[str, Any], has_same_files: bool
 ) -> list[str] | None:
@@ -130,6 +139,8 @@ def _old_levels(
     digests = []
     for factor, level in plan.levels_used(index, method).items():
         code = plan.levels.get((factor, str(level)))
+        if code and _gives_new_values(code):
+            return None
         if isinstance(level, Whole) and not plan.source.built_in:
             return None  # the function was given a float, and now gets an integer
         if code and not isinstance(level, Named) and not has_same_files:
