@@ -12,8 +12,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 # The palette of Okabe and Ito, and some of Paul Tol's: both are safe for colour-blind readers.
+# Their vermilion is replaced by a true red, which is further from orange for every reader.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
-SKY, RED, INDIGO, WINE = "#56B4E9", "#D55E00", "#332288", "#882255"
+SKY, RED, INDIGO, WINE = "#56B4E9", "#D81B2A", "#332288", "#882255"
 OLIVE, TEAL, PURPLE, BROWN = "#999933", "#44AA99", "#AA4499", "#8C510A"
 THEORY, FAINT = "#222222", "#9A9A9A"
 BLACK, GREY, SILVER, PALE, STRIPE = "#000000", "#666666", "#BBBBBB", "#C8C8C8", "#F4F4F4"
