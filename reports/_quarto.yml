@@ -13,7 +13,7 @@ book:
   appendices: [ledger.qmd, tables.qmd, solutions.qmd, works.qmd]
 
 lang: en-GB
-filters: [assets/ledger.lua]
+filters: [assets/ledger.lua, assets/floats.lua]
 number-depth: 2
 bibliography: assets/references.yml
 citeproc: true
@@ -21,7 +21,7 @@ link-citations: true
 
 format:
   html:
-    css: assets/style.css
+    css: [assets/style.css, assets/boxes.css]
     linkcolor: "#0072b2"
     fontsize: 16.5px
     html-math-method: mathml  # MathJax would load from a CDN

@@ -60,6 +60,14 @@
     for (const entry of entries) entry.classList.toggle("active", entry === current);
   });
 
+  // A phone has no margin for the contents, so they are folded under the chapter's title.
+
+  if (entries.length > 1) {
+    const items = entries.map(({ hash, textContent }) => make("li", {}, make("a", { href: hash }, textContent)));
+    const contents = make("details", { className: "book-contents" }, make("summary", {}, "Contents"), make("ul", {}, ...items));
+    (main.querySelector("#title-block-header:has(h1)") ?? main.querySelector("h1")).after(contents);
+  }
+
   // Figures
 
   async function bitmap(svg) {

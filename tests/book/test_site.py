@@ -12,12 +12,13 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import Select
 
 from engine_helpers import wait_for
+from montereport.render.assembly import INTRODUCTIONS
 from montestudy import catalog
 from montestudy.models import lda, logistic, two_classes
 
 pytestmark = pytest.mark.book
 
-PAGES = ["index", "reading", *catalog.TITLES, "ledger", "tables", "works"]
+PAGES = ["index", "reading", *INTRODUCTIONS, *catalog.TITLES, "ledger", "tables", "works"]
 # What sticks out of the window, or hides part of itself behind a scroll bar.
 CUT_OFF = """
 return [...document.querySelectorAll("main *")]
@@ -106,11 +107,17 @@ def test_every_link_leads_somewhere_and_every_figure_has_words_and_numbers(site,
 
 def test_the_contents_and_the_pdf_are_a_click_away(visit, browser, site):
     page = visit("outliers")
+    assert not page.one(".book-contents").is_displayed()
+    exercises = page.one("#toc-exercises").text
     page.one("#toc-exercises").click()
     assert browser.current_url.endswith("#exercises")
-    wait_for(lambda: [link.text for link in page.all("#TOC .active")] == ["6.11 Exercises"])
+    wait_for(lambda: [link.text for link in page.all("#TOC .active")] == [exercises])
     assert page.one(".book-bar a").get_dom_attribute("href") == "book.pdf"
     assert (site / "book.pdf").read_bytes().startswith(b"%PDF")
+    page = visit("outliers", 390)
+    page.one(".book-contents summary").click()
+    page.one(".book-contents a[href='#summary']").click()
+    assert browser.current_url.endswith("#summary")
     page = visit("outliers", 390)
     page.one(".quarto-btn-toggle").click()
     link = page.all("#quarto-sidebar a[href$='losses.html']")[0]

@@ -16,7 +16,7 @@ from montereport.io.system import available_cores
 from montereport.present import explorer
 from montereport.render import assembly, quarto
 from montereport.render.cache import Cache, digest, open_cache
-from montereport.render.chapters import Chapter, execute
+from montereport.render.chapters import BaseChapter, Chapter, Introduction, execute
 from montereport.render.formats import finish_site, link_pdf, render
 from montereport.results import Results
 
@@ -27,7 +27,8 @@ def book(studies: Sequence[Results], formats: Sequence[str], to: Path) -> list[P
     site = to / "book"
     outputs = {"html": site / "index.html", "pdf": to / "book.pdf", "docx": to / "book.docx"}
     with open_cache(to) as cache:
-        chapters = [Chapter(results, template_for(results), cache) for results in studies]
+        chapters: list[BaseChapter] = [Introduction(name, cache) for name in assembly.INTRODUCTIONS]
+        chapters += [Chapter(results, template_for(results), cache) for results in studies]
         execute(chapters)
 
         def build(project: Path, format: str) -> None:
@@ -86,7 +87,7 @@ def template_for(results: Results) -> str:
     return results.name if results.has_chapter else "automatic"
 
 
-def _digest(chapters: Sequence[Chapter]) -> str:
+def _digest(chapters: Sequence[BaseChapter]) -> str:
     """A digest of everything that a book or report of these chapters is made from."""
     return digest(assembly.shared_sources(), *(chapter.digest for chapter in chapters))
 

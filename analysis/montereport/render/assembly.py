@@ -19,11 +19,12 @@ import yaml
 
 from montereport.io.system import SOURCES
 from montereport.present.markdown import join, text
-from montereport.render.chapters import Chapter
+from montereport.render.chapters import BaseChapter, Chapter
 from montereport.render.quarto import write_source
 from montereport.stats.claims import CONTRADICTED, INCONCLUSIVE, SUPPORTED, kind
 
 REPORT_PAGE = "report.md"  # the one page in the project of a single report
+INTRODUCTIONS = ["learning"]  # the chapters that come before the studies, and have none
 _FIXED_PAGES = ["index", "reading", "ledger", "tables", "solutions", "works"]
 _APPENDICES = {"ledger": "Ledger of claims", "tables": "Full tables"}  # with a chapter's heading
 _EXPLORER_LINK = "[Explore all the results]({}) of this study in an interactive page."
@@ -47,10 +48,11 @@ def shared_sources() -> list[Path]:
 # The book
 
 
-def write_book(folder: Path, chapters: Sequence[Chapter], is_web: bool) -> None:
+def write_book(folder: Path, chapters: Sequence[BaseChapter], is_web: bool) -> None:
     """Write the project of the book into an empty folder."""
-    pages = _book_pages(chapters, is_web) | _front_page_parts(chapters)
-    pages["_tally.md"] = _tally(chapters)
+    studies = [chapter for chapter in chapters if isinstance(chapter, Chapter)]
+    pages = _book_pages(chapters, is_web) | _front_page_parts(studies)
+    pages["_tally.md"] = _tally(studies)
     for name in _FIXED_PAGES:
         pages[f"{name}.qmd"] = _read_source(f"{name}.qmd")
     settings = _book_settings()
@@ -60,12 +62,13 @@ def write_book(folder: Path, chapters: Sequence[Chapter], is_web: bool) -> None:
     _write_project(folder, settings, pages, chapters)
 
 
-def _book_pages(chapters: Sequence[Chapter], is_web: bool) -> dict[str, str]:
+def _book_pages(chapters: Sequence[BaseChapter], is_web: bool) -> dict[str, str]:
     """Each chapter, and what the appendices include, by the name of its file."""
     pages, appendices = {}, dict.fromkeys((*_APPENDICES, "solutions"), "")
-    present = [chapter.name for chapter in chapters if chapter.results.has_chapter]
+    present = [chapter.name for chapter in chapters if chapter.is_of_book]
     for chapter in chapters:
-        explorer = f"explore/{chapter.name}.html" if is_web else ""
+        has_explorer = is_web and isinstance(chapter, Chapter)
+        explorer = f"explore/{chapter.name}.html" if has_explorer else ""
         page = _link_explorer(_name_absent_chapters(chapter.page(), present), explorer)
         sections = {}
         for appendix, heading in _APPENDICES.items():
@@ -129,6 +132,8 @@ def write_report(folder: Path, chapter: Chapter, explorer: str, is_web: bool) ->
         if solutions:
             page += f"\n\n## Solutions\n{solutions}"
     settings = _report_settings() | {"pagetitle": chapter.name}
+    if not _is_chapter(page):  # its text does not refer to its figures, so they must stay in place
+        settings["filters"].remove("assets/floats.lua")
     _write_project(folder, settings, {REPORT_PAGE: page}, [chapter])
 
 
@@ -138,7 +143,7 @@ def _report_settings() -> dict[str, Any]:
     del settings["project"], settings["book"], settings["format"]["typst"]["template-partials"]
     settings["format"]["html"] |= {
         "theme": "none",  # Quarto compiles a theme for each page, which takes most of the time
-        "css": ["assets/alone.css", "assets/style.css"],
+        "css": ["assets/alone.css", *settings["format"]["html"]["css"]],
         "embed-resources": True,
     }
     settings["format"]["typst"] |= {"toc": False, "margin": {"x": "2.2cm", "y": "2.4cm"}}
@@ -167,6 +172,8 @@ def write_editable_source(chapter: Chapter, path: Path) -> None:
     works = yaml.safe_load(_read_source("assets/references.yml"))["references"]
     if cited := [work for work in works if f"@{work['id']}" in body]:
         header += yaml.safe_dump({"citeproc": True, "references": cited}, default_flow_style=None)
+    if _is_chapter(body):
+        body += f"\n```{{=html}}\n<style>\n{_read_source('assets/boxes.css')}</style>\n```\n"
     for file in (path, last_written):
         write_source(file, f"---\n{header}---\n\n{body}")
 
@@ -183,7 +190,7 @@ def _relative_path(path: Path, start: Path) -> str:
 
 
 def _write_project(
-    folder: Path, settings: dict[str, Any], pages: dict[str, str], chapters: Sequence[Chapter]
+    folder: Path, settings: dict[str, Any], pages: dict[str, str], chapters: Sequence[BaseChapter]
 ) -> None:
     (folder / "assets").mkdir()
     for asset in (SOURCES / "assets").iterdir():  # `copytree` would keep them read-only

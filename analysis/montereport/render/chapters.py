@@ -46,17 +46,21 @@ _CODE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Chapter:
-    """A study's results, with the name of the source in reports/ that presents them."""
+class BaseChapter:
+    """A source in reports/, named by `template`, with the page and figures that it makes."""
 
-    results: Results
+    results: Results | None
     template: str
     cache: Cache
 
     @property
     def name(self) -> str:
-        return self.results.name
+        return self.template if self.results is None else self.results.name
+
+    @property
+    def is_of_book(self) -> bool:
+        """Whether this is one of the book's own chapters, and not a report on any results."""
+        return self.results is None or self.results.has_chapter
 
     @property
     def source(self) -> Path:
@@ -87,7 +91,8 @@ class Chapter:
         for suffix in ("js", "css", "html"):
             code += (PACKAGE / "present").rglob(f"*.{suffix}")
             code += (PACKAGE / "pages").rglob(f"*.{suffix}")
-        return digest([self.source, *code], json.dumps(_shown_fields(self.results)))
+        shown = {} if self.results is None else _shown_fields(self.results)
+        return digest([self.source, *code], json.dumps(shown))
 
     def page(self) -> str:
         """The executed chapter, as plain Markdown in which nothing runs."""
@@ -99,16 +104,33 @@ class Chapter:
             shutil.copytree(figures, folder / figures.name)
 
 
-def execute(chapters: Iterable[Chapter]) -> None:
+@dataclass(frozen=True)
+class Chapter(BaseChapter):
+    """A study's results, with the name of the source in reports/ that presents them."""
+
+    results: Results
+    template: str
+    cache: Cache
+
+
+@dataclass(frozen=True)
+class Introduction(BaseChapter):
+    """A chapter that has no study, and so no claims. Its figures are computed as it is executed."""
+
+    template: str
+    cache: Cache
+    results: None = None
+
+
+def execute(chapters: Iterable[BaseChapter]) -> None:
     """Execute the chapters that are out of date, in other processes if there are several."""
     calls = []
     for chapter in chapters:
         cache, page = chapter.cache, chapter.page_file
         if not cache.is_up_to_date(page, chapter.digest):
-            extras = chapter.extras if chapter.results.has_chapter else None
-            build = partial(
-                _execute, chapter.source, chapter.results.folder.absolute(), page, extras
-            )
+            extras = chapter.extras if chapter.is_of_book else None
+            folder = None if chapter.results is None else chapter.results.folder.absolute()
+            build = partial(_execute, chapter.source, folder, page, extras)
             calls.append(delayed(cache.update)(page, chapter.digest, build))
     if calls:
         workers = min(available_cores(), len(calls), MOST_WORKERS)
@@ -124,7 +146,7 @@ def _shown_fields(results: Results) -> dict[str, Any]:
     return fields
 
 
-def _execute(source: Path, results: Path, page: Path, extras: Path | None) -> None:
+def _execute(source: Path, results: Path | None, page: Path, extras: Path | None) -> None:
     """Write the `page`, its figures in a folder beside it, and their `extras` if asked to."""
     shutil.rmtree(page.parent, ignore_errors=True)
     page.parent.mkdir(parents=True, exist_ok=True)
@@ -186,11 +208,11 @@ def _quoted(words: str) -> str:
 
 
 @contextmanager
-def _fresh_state(results: Path, folder: Path) -> Iterator[None]:
+def _fresh_state(results: Path | None, folder: Path) -> Iterator[None]:
     """Work in `folder` as a new process would. A caller's own plot style comes back afterwards."""
     import matplotlib  # slow to import, and not needed while everything is up to date
 
-    os.environ["MONTESTUDY_RESULTS"] = str(results)  # which `sections.begin` reads
+    os.environ["MONTESTUDY_RESULTS"] = str(results or "")  # which `sections.begin` reads
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)  # figures hold so many objects that frequent collections are slow
     try:

@@ -11,7 +11,7 @@ from lxml import html
 
 from montereport.io.system import SOURCES
 from montereport.render import quarto
-from montereport.render.chapters import Chapter
+from montereport.render.chapters import BaseChapter
 
 SITE_FILES = "site_libs/book"  # the folder of the files that we add to the site
 PHONE = "(max-width: 600px)"
@@ -35,7 +35,7 @@ def render(folder: Path, format: str, *pages: str) -> None:
 # The web edition of the book
 
 
-def finish_site(site: Path, chapters: Sequence[Chapter]) -> None:
+def finish_site(site: Path, chapters: Sequence[BaseChapter]) -> None:
     """Make Quarto's HTML book work as a folder of files, with no server.
 
     A browser lets such a page load scripts and pictures, but not modules or data. So the search
@@ -70,7 +70,7 @@ def link_pdf(site: Path, pdf: Path | None) -> None:
     quarto.write_source(site / SITE_FILES / "pdf.js", f"window.hasPdf = {json.dumps(bool(pdf))};\n")
 
 
-def _add_extras(site: Path, image: Any, chapter: Chapter) -> None:
+def _add_extras(site: Path, image: Any, chapter: BaseChapter) -> None:
     """Give a figure its downloads and, if it has one, its layout for phones."""
     svg = site / image.get("src")
     numbers, narrow = chapter.extras / f"{svg.stem}.csv", chapter.extras / svg.name
