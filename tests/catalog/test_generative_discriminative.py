@@ -45,7 +45,7 @@ def test_a_small_run_fails_nothing(small):
 def test_the_chapter_draws_from_the_tables(small):
     for name in ("density", "race", "waste", "lines", "calibration", "shift", "selection", "cover"):
         assert isinstance(getattr(chapter, name)(small), Figure)
-    for part in (chapter.finding, chapter.line_table, chapter.race_table):
+    for part in (chapter.finding, chapter.line_table, chapter.race_table, chapter.split_table):
         assert "n/a" not in part(small)
 
 
@@ -65,6 +65,19 @@ def test_separation_matches_covers_count(run):
         assert cell.theory("mean", "separated") == pytest.approx(share, abs=1e-8)
         assert abs(cell.mean("separated").value - share) < 4 * cell.mean("separated").mcse
     assert verdict(results, "cover") == "supported"
+
+
+@pytest.mark.parametrize(("experiment", "plus"), [("binary_equal", 5), ("binary_lopsided", 8)])
+def test_symptoms_with_fixed_class_sizes(experiment, plus):
+    x, y, *_ = design.draw(np.random.default_rng(0), 2000, experiment, 10, 12)
+    assert np.all(np.sum(y > 0, axis=1) == plus)
+    assert (x[y > 0, :9].mean(), x[y < 0, :9].mean()) == pytest.approx((0.7, 0.3), abs=0.01)
+
+
+def test_a_standardised_fit_does_not_depend_on_units():
+    x, y, *_ = design.draw(np.random.default_rng(0), 5, "misleading_equal", 20, 3)
+    learner, scaled = design.LEARNERS["standardised_logistic"], x * [1, 100, 0.01]
+    np.testing.assert_allclose(learner(scaled, y).score(scaled), learner(x, y).score(x), atol=1e-8)
 
 
 def test_a_dropped_prior_term_is_caught(run, monkeypatch):

@@ -1,5 +1,6 @@
 """Figures and numbers of the chapter on generative and discriminative classifiers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from montereport.pages import style
-from montereport.pages.prose import about
+from montereport.pages.prose import about, percent
 from montereport.present.markdown import Markdown, table, text
 from montereport.results import Results
 from montereport.stats.cells import Cell
-from montereport.stats.estimates import Estimate
+from montereport.stats.estimates import Estimate, Z
 
 LINEAR = ["logistic", "perceptron", "svm", "stump"]
 PENALTIES = [0.01, 0.03, 0.1, 0.3, 1, 3, 10]  # the C of each `path`
@@ -27,13 +28,27 @@ BAYES = style.EXACT
 
 def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
-    rivals = "bernoulli_bayes", "tuned_logistic"
-    early, late = ([about(mean(results, m, "binary", n)) for m in rivals] for n in (10, 200))
-    return Markdown(
-        "Neither always wins: on twelve binary features, naive Bayes and penalised logistic "
-        f"regression have error rates of {early[0]} and {early[1]} with 10 cases, but {late[0]} "
-        f"and {late[1]} with 200."
+    rivals = "naive_bayes", "standardised_logistic"
+    early, late = (
+        [percent(mean(results, method, "misleading_equal", n)) for method in rivals]
+        for n in (50, 200)
     )
+    unscaled = percent(mean(results, "penalised_logistic", "misleading_equal", 50))
+    return Markdown(
+        "Neither always wins. On one problem, naive Bayes, which models each class, misclassifies "
+        f"{early[0]} of new cases after learning from 50, and logistic regression, which models "
+        f"the boundary, {early[1]}. After 200 cases the figures are {late[0]} and {late[1]}. But "
+        "details of the fit can matter more than the approach: if its features are not first put "
+        f"on a common scale, logistic regression gets {unscaled} from the same 50 cases."
+    )
+
+
+def versus(first: Estimate, second: Estimate) -> Markdown:
+    """How one estimate stands to another, in words that follow "is"."""
+    lower, upper = (first - second).interval(Z)
+    if lower > 0 or upper < 0:
+        return Markdown("higher than" if lower > 0 else "lower than")
+    return Markdown("not clearly different from")
 
 
 def mean(
@@ -67,6 +82,84 @@ def excess_ratio(results: Results, method: str, n: int) -> Estimate:
     return excess / reference
 
 
+def routes() -> Figure:
+    """What each approach fits, for two normal classes with one feature."""
+    figure, (left, right) = style.panels(1, 2, 2.4, sharex=True)
+    x = np.linspace(-4, 4, 201)
+    minus, plus = (np.exp(-((x - mu) ** 2) / 2) / np.sqrt(8 * np.pi) for mu in (-1, 1))
+    for joint, colour, name, at in ((minus, style.MINUS, "−1", -3.9), (plus, style.PLUS, "+1", 2)):
+        left.fill_between(x, joint, color=colour, alpha=0.45, linewidth=0)
+        left.plot(x, joint, **BAYES)
+        style.name_at(left, at, 0.16, f"Class {name}")
+    right.plot(x, plus / (plus + minus), **BAYES)
+    left.set(title="Generative: each class", ylabel="Prior × density", ylim=(0, 0.22))
+    right.set(title="Discriminative: the posterior", ylabel=r"$\eta(x)$", yticks=[0, 0.5, 1])
+    for ax in (left, right):
+        ax.axvline(0, color=style.GREY, linewidth=0.8)
+        ax.set_xlabel("$x$")
+    return figure
+
+
+def softmax() -> Figure:
+    """The posteriors of three normal classes along a line, and the regions of their Bayes rule."""
+    figure, (left, right) = style.panels(1, 2, 2.7)
+    means = np.array([[-1, 0], [1, 0], [0, 2]])
+    style.plane(left, (-3, 3), (-1.5, 3.5))
+    left.plot([-3, 0, 0, 0, 3], [2.25, 0.75, -1.5, 0.75, 2.25], **BAYES)
+    left.axhline(1, color=style.SILVER, linewidth=2, zorder=0)
+    x = np.linspace([-3, 1], [3, 1], 121)
+    weights = np.exp(x @ means.T - np.sum(means**2, axis=1) / 2)
+    for k, (name, at) in enumerate({"A": (-2.3, 0.72), "B": (2.1, 0.72), "C": (-0.1, 0.5)}.items()):
+        colour = style.colour(("lda", "logistic", "qda")[k])
+        left.plot(*means[k], "o", color=colour)
+        style.name_at(left, means[k, 0] + 0.2, means[k, 1] - 0.1, name, colour)
+        right.plot(x[:, 0], weights[:, k] / weights.sum(axis=1), color=colour)
+        style.name_at(right, *at, name, colour)
+    left.set(title="Where each class is predicted", xlabel="$x_1$", ylabel="$x_2$")
+    right.set(title="Along $x_2 = 1$", xlabel="$x_1$", ylabel="Posterior", ylim=(0, 1))
+    return figure
+
+
+def margin() -> Figure:
+    """Ever steeper logistic curves through a separated sample, and a maximum-margin line."""
+    figure, (left, right) = style.panels(1, 2, 2.6)
+    x, red = np.linspace(-3, 5, 201), style.colour("logistic")
+    for c, shade in ((1, 0.6), (2, 0.3), (5, 0)):
+        curve = 1 / (1 + np.exp(-c * (x - 1)))
+        left.plot(x, curve, color=style.lighter(red, shade), label=f"$c = {c}$")
+    labels = [-1, -1, 1, 1]
+    sample = pd.DataFrame({"x1": [-2, -1, 3, 4], "x2": [0, 0, 1, 1], "y": labels})
+    style.classes(left, sample, size=30, zorder=3)
+    left.set(title="Steeper is always better", xlabel="$x$", ylabel="Probability of class +1")
+    style.plane(right, (-3.5, 3.5), (-2, 3))
+    x2 = np.array([-2, 3])
+    right.fill_betweenx(x2, (x2 - 3) / 2, (x2 + 2) / 2, color=style.lighter(red, 0.85))
+    right.plot((x2 - 0.5) / 2, x2, color=red)
+    x1 = [-2, -1, -2.8, -2.4, 1, 2, 2.2, 3]
+    sample = pd.DataFrame({"x1": x1, "x2": [0, 1, -1.3, 2.2, 0, 2, -1.2, 0.6]})
+    style.classes(right, sample.assign(y=np.repeat([-1, 1], 4)), size=30, zorder=3)
+    right.set(title="The widest empty strip", xlabel="$x_1$", ylabel="$x_2$")
+    return style.legend(figure)
+
+
+def losses() -> Figure:
+    """What each linear classifier pays for a case, against its signed score."""
+    figure, ax = style.panels(height=2.5, width=4.6)
+    m = np.linspace(-2, 3, 501)
+    ax.plot(m, m < 0, **BAYES)
+    style.name_at(ax, -2, 1.06, "0-1 loss")
+    curves = {
+        "logistic": ("Log loss", (1.2, 0.36), np.logaddexp(0, -m)),
+        "svm": ("Hinge loss", (-1.3, 2.45), np.maximum(0, 1 - m)),
+        "perceptron": ("Perceptron loss", (-1.65, 0.25), np.maximum(0, -m)),
+    }
+    for method, (name, place, loss) in curves.items():
+        ax.plot(m, loss, color=style.colour(method), linewidth=1.6)
+        style.name_at(ax, *place, name, style.colour(method))
+    ax.set(xlabel="Signed score $m$, which is negative for a mistake", ylabel="Loss")
+    return figure
+
+
 def density(results: Results) -> Figure:
     """The true classes and naive Bayes's limit on two problems, and excess risk against n."""
     figure, (*planes, right) = style.panels(1, 3, 2.7)
@@ -95,7 +188,7 @@ def density(results: Results) -> Figure:
 
 def race(results: Results) -> Figure:
     """The risks of naive Bayes and logistic regression against n, for each d."""
-    figure, axes = style.panels(1, 3, sharex=True, sharey=True)
+    figure, axes = style.panels(1, 3, 3.3, sharex=True, sharey=True)
     naive = limit(results, "naive_bayes", "misleading")
     for ax, d in zip(axes, _levels(results, "misleading", "d"), strict=True):
         _plot_risks(ax, results, RIVALS, experiment="misleading", d=d)
@@ -104,42 +197,75 @@ def race(results: Results) -> Figure:
         ax.set_title(f"$d = {d}$")
         style.log_axis(ax, [20, 50, 200, 1000])
     axes[0].set(ylabel="Risk", ylim=(0, None))
-    return style.legend(figure, columns=3)
+    return style.legend(figure, columns=4)
 
 
 def binary(results: Results) -> Figure:
     """The risks of naive Bayes and logistic regression against n, on binary features."""
     figure, ax = style.panels()
-    for methods in (["bernoulli_bayes"], ["logistic"], ["penalised_logistic", "tuned_logistic"]):
-        _plot_risks(ax, results, methods, experiment="binary")  # only the last two would overlap
+    for methods in (["bernoulli_bayes", "logistic"], ["penalised_logistic", "tuned_logistic"]):
+        _plot_risks(ax, results, methods, experiment="binary_equal")  # the last two would overlap
     naive = plateau(results, "binary", "bernoulli_bayes")
     _draw_limit(ax, naive, "bernoulli_bayes", "Limit of naive Bayes")
     ax.axhline(plateau(results, "binary", "bayes"), label="Bayes loss", **BAYES)
-    style.log_axis(ax, _levels(results, "binary"))
+    style.log_axis(ax, _levels(results, "binary_equal"))
     ax.set_ylabel("Risk")
     return style.legend(figure, columns=3)
 
 
+def units_table(results: Results) -> Markdown:
+    """A table of the risks on the misleading problem, with and without standardising."""
+    names = {
+        "naive_bayes": "Naive Bayes, in any units",
+        "penalised_logistic": "Logistic with $C = 1$, original units",
+        "standardised_logistic": "Logistic with tuned $C$, standardised",
+    }
+    sizes = _levels(results, "misleading_equal")
+    rows = [
+        [Markdown(name), *(mean(results, method, "misleading_equal", n) for n in sizes)]
+        for method, name in names.items()
+    ]
+    return table(["Method", *(Markdown(f"$n = {n}$") for n in sizes)], rows, "l")
+
+
+def split_table(results: Results) -> Markdown:
+    """A table of the risks with ten cases, by how those are split between the classes."""
+    splits = {
+        "Left to chance": ("binary", "risk"),
+        "5 and 5": ("binary_equal", "risk"),
+        "8 and 2": ("binary_lopsided", "risk"),
+        "8 and 2, true prior": ("binary_lopsided", "corrected_risk"),
+    }
+    rows = []
+    for name, (experiment, outcome) in splits.items():
+        naive, tuned = (
+            mean(results, method, experiment, 10, outcome)
+            for method in ("bernoulli_bayes", "tuned_logistic")
+        )
+        rows.append([name, naive, tuned, tuned - naive])
+    return table(["Class sizes", "Naive Bayes", "Tuned logistic", "Difference"], rows, "l")
+
+
 def penalties(results: Results) -> Figure:
-    """Risk along the penalty in a small sample, and the regularised methods against n."""
-    figure, (left, right) = style.panels(1, 2, 3.1)
-    cell = results.at(method="penalised_logistic", experiment="spherical", n=30)
-    risks = [cell.mean(f"path_{k + 1}") for k in range(len(PENALTIES))]
-    look = style.look("penalised_logistic") | style.JOINED | {"label": "Logistic, fixed $C$"}
-    style.points(left, PENALTIES, risks, **look)
-    for method in ("logistic", "lda", "shrunken_lda"):
-        level = cell.but(method=method).mean("risk").value
-        left.axhline(level, color=style.colour(method), **style.JOINED)
-    style.log_axis(left, [0.01, 0.1, 1, 10])
-    left.set(title="$n = 30$", xlabel="$C$: the penalty weakens to the right", ylabel="Risk")
-    methods = ["logistic", "lda", "tuned_logistic", "shrunken_lda"]
-    _plot_risks(right, results, methods, experiment="spherical", n=[30, 50, 100, 200])
-    for ax in (left, right):
+    """Risk along the penalty in a small sample, with class sizes that are random or equal."""
+    figure, axes = style.panels(1, 2, 3.1, sharex=True, sharey=True)
+    titles = {
+        "spherical": "Class sizes left to chance",
+        "spherical_equal": "15 cases of each class",
+    }
+    for ax, (experiment, title) in zip(axes, titles.items(), strict=True):
+        cell = results.at(method="penalised_logistic", experiment=experiment, n=30)
+        risks = [cell.mean(f"path_{k + 1}") for k in range(len(PENALTIES))]
+        look = style.look("penalised_logistic") | style.JOINED | {"label": "Logistic, fixed $C$"}
+        style.points(ax, PENALTIES, risks, **look)
+        for method in ("lda", "shrunken_lda"):
+            level = [cell.but(method=method).mean("risk")] * 2
+            style.points(ax, [0.007, 14], level, **style.look(method) | style.JOINED)
         ax.axhline(plateau(results, "right_model", "bayes"), label="Bayes loss", **BAYES)
-        ax.set_ylim(0.15, None)
-    style.log_axis(right, [30, 50, 100, 200])
-    right.set(title="As $n$ grows", ylabel="Risk")
-    return style.legend(figure, columns=3)
+        style.log_axis(ax, [0.01, 0.1, 1, 10])
+        ax.set(title=title, xlabel="$C$: the penalty weakens to the right")
+    axes[0].set(ylabel="Risk", ylim=(0.15, None))
+    return style.legend(figure)
 
 
 def counting(results: Results) -> Figure:
@@ -184,12 +310,12 @@ def waste(results: Results) -> Figure:
     """The excess risks of LDA, QDA and logistic regression where all three are right."""
     figure, (left, right) = style.panels(1, 2, sharex=True)
     n = _levels(results, "spherical")
-    for method in ("lda", "logistic", "qda"):
+    _plot_logistic(left, results.cells(method="logistic", experiment="spherical"), "excess_risk")
+    for method in ("lda", "qda"):
         view = results.where(method=method, experiment="spherical")
         style.plot(left, view, "excess_risk", **style.JOINED)
-        if method != "logistic":
-            ratios = [excess_ratio(results, method, size) for size in n]
-            style.points(right, n, ratios, **style.look(method) | style.JOINED)
+        ratios = [excess_ratio(results, method, size) for size in n]
+        style.points(right, n, ratios, **style.look(method) | style.JOINED)
     right.axhline(1, color=style.colour("logistic"))
     left.set_ylabel("Excess risk")
     right.set(xlabel="Sample size $n$", ylabel="Excess risk relative to logistic", ylim=(0, None))
@@ -200,20 +326,22 @@ def waste(results: Results) -> Figure:
 
 def lines(results: Results) -> Figure:
     """Four linear classifiers fitted to one sample, and their scores along a transect."""
-    figure, (left, right) = style.panels(1, 2, 3.5)
-    _sample(left, results, "linear", reach=3, size=18)
+    figure, (planes, scores) = style.panels(2, 4, 3.6, sharex=True, height_ratios=[3, 2])
     rows = results.exhibits["examples"].groupby(["kind", "method"])
-    best = rows.get_group(("line", "bayes")).iloc[0]
-    style.boundary(left, best, label="Bayes rule", **BAYES)
-    for method, width in zip(LINEAR, (3, 2.2, 1.2, 2), strict=True):
-        look = {"color": style.colour(method), "label": style.label(method), "linewidth": width}
-        style.boundary(left, rows.get_group(("line", method)).iloc[0], **look)
+    for plane, below, method in zip(planes, scores, LINEAR, strict=True):
+        _sample(plane, results, "linear", reach=3, size=9)
+        look: dict[str, Any] = {"color": style.colour(method), "linewidth": 2}
+        best = rows.get_group(("line", "bayes")).iloc[0]
+        style.boundary(plane, best, label="Bayes rule", **BAYES)
+        style.boundary(plane, rows.get_group(("line", method)).iloc[0], **look)
         along = rows.get_group(("score", method))
-        right.plot(along.x1, along.y / (along.y.abs().max() or 1), **look)
-    left.set_title("One sample, four lines")
-    right.axhline(0, color=style.FAINT, linewidth=0.8)
-    right.set(title="Scores along $x_2 = 0$", xlabel="$x_1$", ylabel="Score, scaled to at most 1")
-    return style.legend(figure, columns=4)
+        below.axhline(0, color=style.FAINT, linewidth=0.8)
+        below.plot(along.x1, along.y / (along.y.abs().max() or 1), **look)
+        plane.set(title=style.label(method), xlabel="", ylabel="", yticks=[-2, 0, 2])
+        below.set(xlabel="$x_1$", ylim=(-1.1, 1.1), xticks=[-2, 0, 2], yticks=[-1, 0, 1])
+    planes[0].set_ylabel("$x_2$")
+    scores[0].set_ylabel("Score at $x_2 = 0$")
+    return style.legend(figure)
 
 
 def line_table(results: Results) -> Markdown:
@@ -312,6 +440,7 @@ def race_table(results: Results) -> Markdown:
         risks = [cell.but(method=method).mean("risk") for method in RIVALS]
         rows.append([cell["d"], cell["n"], *risks, f"{cell.mean('separated').value:.0%}"])
     header = ["$d$", "$n$", *map(style.label, RIVALS), "Separated"]
+    header[2 + RIVALS.index("logistic")] = "Logistic or margin"
     return table([Markdown(name) for name in header], rows)
 
 
@@ -332,7 +461,25 @@ def _shown(share: Estimate) -> Estimate | int:
 
 
 def _plot_risks(ax: Axes, results: Results, methods: list[str], **where: Any) -> None:
-    style.plot(ax, results.where(method=methods, **where), "risk", **style.JOINED)
+    others = [method for method in methods if method != "logistic"]
+    style.plot(ax, results.where(method=others, **where), "risk", **style.JOINED)
+    if "logistic" in methods:
+        _plot_logistic(ax, results.cells(method="logistic", **where), "risk")
+
+
+def _plot_logistic(ax: Axes, cells: Sequence[Cell], outcome: str) -> None:
+    """Where most samples are separated, a point is named after the rule that stood in."""
+    cells = sorted(cells, key=lambda cell: cell["n"])
+    values = [cell.mean(outcome).value for cell in cells]
+    ax.plot([cell["n"] for cell in cells], values, color=style.colour("logistic"), **style.JOINED)
+    looks: dict[bool, dict[str, Any]] = {
+        False: {"label": "Logistic, no penalty"},
+        True: style.OPEN | {"label": "Mostly maximum margin", "markersize": 4.5},
+    }
+    for is_separated, look in looks.items():
+        if own := [x for x in cells if (x.mean("separated").value > 0.5) == is_separated]:
+            means = [cell.mean(outcome) for cell in own]
+            style.points(ax, [cell["n"] for cell in own], means, **style.look("logistic") | look)
 
 
 def _draw_limit(ax: Axes, risk: float, method: str, label: str | None = None) -> None:

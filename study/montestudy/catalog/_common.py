@@ -23,6 +23,7 @@ NAMES = {
     "shrunken_lda": "shrunken LDA",
     "penalised_logistic": "logistic regression with C = 1",
     "tuned_logistic": "tuned logistic regression",
+    "standardised_logistic": "tuned logistic regression on standardised features",
     "bernoulli_bayes": "naive Bayes",
     "fewest_errors": "the line with the fewest errors",
     "least_squares": "least squares",

@@ -85,17 +85,17 @@ def loses_late(results: Results) -> Iterator[Check]:
 
 
 @claims.observe(
-    "On the misleading problem with 30 features and 50 cases, naive Bayes beats logistic "
-    "regression that has no penalty.",
+    "On the misleading problem with 30 features and 50 cases, the maximum-margin rule that stands "
+    "in for logistic regression beats naive Bayes.",
     figure="fig-gd-race",
 )
-def wins_early(results: Results) -> Iterator[Check]:
-    yield beats(results, "naive_bayes", "logistic", "misleading", 50, d=30)
+def margin_wins_early(results: Results) -> Iterator[Check]:
+    yield beats(results, "logistic", "naive_bayes", "misleading", 50, d=30)
 
 
 @claims.observe(
-    "With a penalty, default or tuned, logistic regression beats naive Bayes on that problem at "
-    "every size tried.",
+    "With a penalty, default or tuned, logistic regression on the features as given beats naive "
+    "Bayes on that problem at every size tried.",
     figure="fig-gd-race",
 )
 def no_crossover(results: Results) -> Iterator[Check]:
@@ -105,9 +105,32 @@ def no_crossover(results: Results) -> Iterator[Check]:
 
 
 @claims.observe(
-    "On twelve binary features, a wrong naive Bayes beats even penalised logistic regression at "
-    "n = 10, and loses from n = 100.",
+    "With equal classes and 30 standardised features, tuned logistic regression loses to naive "
+    "Bayes at n = 50 and beats it at n = 200. In the original units, a penalised fit wins at both.",
+    figure="tbl-gd-units",
+)
+def units_decide(results: Results) -> Iterator[Check]:
+    yield beats(results, "naive_bayes", "standardised_logistic", "misleading_equal", 50)
+    yield beats(results, "standardised_logistic", "naive_bayes", "misleading_equal", 200)
+    for n in (50, 200):
+        yield beats(results, "penalised_logistic", "naive_bayes", "misleading_equal", n)
+
+
+@claims.observe(
+    "On twelve binary features with equal classes, naive Bayes beats the maximum-margin rule at "
+    "n = 10, and loses to unpenalised logistic regression at n = 200 only if there are echoes.",
     figure="fig-gd-binary",
+)
+def echoes_decide(results: Results) -> Iterator[Check]:
+    yield beats(results, "bernoulli_bayes", "logistic", "binary_equal", 10)
+    yield beats(results, "logistic", "bernoulli_bayes", "binary_equal", 200)
+    yield beats(results, "bernoulli_bayes", "logistic", "binary_no_echoes", 200)
+
+
+@claims.observe(
+    "With class sizes left to chance, naive Bayes beats even penalised logistic regression on "
+    "those features at n = 10, and loses from n = 100.",
+    figure="tbl-gd-split",
 )
 def crossover(results: Results) -> Iterator[Check]:
     for rival in PENALISED:
@@ -116,8 +139,25 @@ def crossover(results: Results) -> Iterator[Check]:
 
 
 @claims.observe(
-    "On the spherical problem with d = 10 and no penalties, LDA beats logistic regression from "
-    "n = 30 to 1000, and QDA loses to it.",
+    "That early lead comes from unequal classes. With five cases of each it is reversed, and with "
+    "eight and two, giving both methods the true prior removes over four fifths of it.",
+    figure="tbl-gd-split",
+)
+def intercept_decides(results: Results) -> Iterator[Check]:
+    naive = results.at(method="bernoulli_bayes", experiment="binary_lopsided", n=10)
+    for rival in PENALISED:
+        yield beats(results, rival, "bernoulli_bayes", "binary_equal", 10)
+        lead, corrected_lead = (
+            naive.but(method=rival).mean(outcome) - naive.mean(outcome)
+            for outcome in ("risk", "corrected_risk")
+        )
+        what = f"a fifth of the lead over {NAMES[rival]}, less the lead with the true prior"
+        yield above(lead / 5 - corrected_lead, what=what)
+
+
+@claims.observe(
+    "On the spherical problem with d = 10 and no penalties, LDA beats logistic regression (or the "
+    "maximum-margin rule, in separated samples) from n = 30 to 1000, and QDA loses to it.",
     figure="fig-gd-waste",
 )
 def plain_race(results: Results) -> Iterator[Check]:
@@ -135,6 +175,17 @@ def regularised_race(results: Results) -> Iterator[Check]:
     for n in (30, 50, 100, 200):
         yield beats(results, "shrunken_lda", "tuned_logistic", "spherical", n)
     yield beats(results, "tuned_logistic", "lda", "spherical", 30)
+
+
+@claims.observe(
+    "With 15 cases of each class, logistic regression with the strong penalty C = 0.01 beats even "
+    "shrunken LDA on that problem.",
+    figure="fig-gd-penalties",
+)
+def strong_penalty(results: Results) -> Iterator[Check]:
+    cell = results.at(method="penalised_logistic", experiment="spherical_equal", n=30)
+    gap = cell.but(method="shrunken_lda").mean("risk") - cell.mean("path_1")
+    yield above(gap, what="risk of shrunken LDA, less that of logistic regression with C = 0.01")
 
 
 @claims.control("At small n any generative model loses to logistic.", figure="fig-gd-waste")

@@ -7,6 +7,8 @@ Columns, beside the shared ones in data/README.md:
 - `experiment`: One of the chapter's experiments. It sets the problem, the methods that run, and
   their outcomes.
 - `path_1` to `path_7`: The risk of penalised logistic regression with each C of `PATH`.
+- `corrected_risk`: The risk once the intercept is moved from the sample's share of class +1 to the
+  true prior.
 - `divergence`: The Kullback–Leibler divergence from the true classes to the fitted ones.
 - `overconfidence`: The mean probability that a rule gives its own prediction, minus its accuracy.
 - `cases_k`, `stated_k`, `right_k`: In the k-th of five bins of confidence: the share of all new
@@ -61,6 +63,7 @@ from montestudy.catalog.generative_discriminative.numerics import (
     selection,
     separable_share,
     spherical,
+    standardised,
     three_classes,
     with_class,
     with_prior,
@@ -101,6 +104,7 @@ LEARNERS: dict[str, Any] = {
     "shrunken_lda": shrunken_lda,
     "penalised_logistic": penalised_logistic,
     "tuned_logistic": partial(penalised_logistic, C=TUNING),
+    "standardised_logistic": partial(standardised, partial(penalised_logistic, C=TUNING)),
     "bernoulli_bayes": bernoulli_bayes,
     "fewest_errors": fewest_errors,
 }
@@ -119,6 +123,13 @@ def risk_along_path(learner: Any, sample: Sample) -> Outcomes:
         return risk(learner, sample)
     path = [sample.problem.risk(learner(sample.x, sample.y, C=C)) for C in PATH]
     return risk(learner, sample) | {"path": np.column_stack(path)}
+
+
+def risk_with_known_prior(learner: Any, sample: Sample) -> Outcomes:
+    """Also the risk once the sample's share of class +1 is replaced by the true prior of 1/2."""
+    rule = learner(sample.x, sample.y)
+    corrected = sample.problem.risk(with_prior(rule, sample.y, 0.5))
+    return scored(lambda *_: rule)(sample) | {"corrected_risk": corrected}
 
 
 def coefficients(learner: Any, sample: Sample) -> Outcomes:
@@ -175,11 +186,22 @@ class Experiment(NamedTuple):
 
 LINEAR = ["logistic", "perceptron", "svm", "stump"]
 REGULARISED, COUNTING = ["shrunken_lda", *PENALISED], [*BOTH, "fewest_errors"]
+SYMPTOMS = ["bernoulli_bayes", "logistic", *PENALISED]
+on_symptoms = partial(Experiment, fixed=True, most_d=MAX_BINARY_FEATURES)
 EXPERIMENTS = {
     "misleading": Experiment(misleading, ["naive_bayes", "logistic", *REGULARISED], risk),
     "spherical": Experiment(spherical, [*BOTH, "qda", *REGULARISED], risk_along_path, least_d=1),
-    "binary": Experiment(
-        binary, ["bernoulli_bayes", "logistic", *PENALISED], risk, most_d=MAX_BINARY_FEATURES
+    "misleading_equal": Experiment(
+        misleading, ["naive_bayes", "penalised_logistic", "standardised_logistic"], risk, fixed=True
+    ),
+    "spherical_equal": Experiment(
+        spherical, [*BOTH, *REGULARISED], risk_along_path, fixed=True, least_d=1
+    ),
+    "binary": on_symptoms(binary, SYMPTOMS, risk, fixed=False),
+    "binary_equal": on_symptoms(binary, SYMPTOMS, risk),
+    "binary_no_echoes": on_symptoms(partial(binary, copied=0), SYMPTOMS, risk),
+    "binary_lopsided": on_symptoms(
+        partial(binary, share=0.8), ["bernoulli_bayes", *PENALISED], risk_with_known_prior
     ),
     "right_model": Experiment(spherical, COUNTING, risk, most_d=2),
     "wrong_model": Experiment(partial(two_classes, "unequal_covariance"), COUNTING, risk, most_d=2),
@@ -206,7 +228,7 @@ def validate(experiment: str, n: int, d: int) -> None:
 
 def skip(experiment: str, method: str, n: int, d: int) -> bool:
     design = EXPERIMENTS[experiment]
-    is_slow = method == "tuned_logistic" and n > MOST_TUNED
+    is_slow = method in ("tuned_logistic", "standardised_logistic") and n > MOST_TUNED
     return method not in design.methods or d > design.most_d or is_slow
 
 
@@ -299,7 +321,11 @@ scenarios = (
     + grid(experiment=["harmless", "prior_shift"], n=[20, 100, 500, LARGE], d=2)
     + grid(experiment="calibration", n=[20, LARGE], d=2)
     + grid(experiment=["misleading_calibration", "opposed_calibration"], n=LARGE, d=2)
-    + grid(experiment="binary", n=[10, *SIZES[:4]], d=12)
+    + grid(experiment="misleading_equal", n=[50, 200], d=30)
+    + grid(experiment="spherical_equal", n=30, d=10)
+    + grid(experiment=["binary", "binary_equal"], n=[10, *SIZES[:4]], d=12)
+    + grid(experiment="binary_no_echoes", n=[10, 200], d=12)
+    + grid(experiment="binary_lopsided", n=10, d=12)
     + grid(experiment=["right_model", "wrong_model"], n=[20, 100, 500], d=2)
     + grid(experiment="linear", n=40, d=2)
     + grid(experiment="new_class", n=[30, 120, 600], d=2)

@@ -36,18 +36,24 @@ class BinaryFeatures:
 
     classes, loss = BINARY, ZeroOne()
 
-    def __init__(self, d: int):
+    def __init__(self, d: int, copied: int = COPIES, share: float = 0.5):
+        self.share = share  # of class +1 in a sample whose class sizes are fixed
         self.patterns = np.array(list(itertools.product([0.0, 1.0], repeat=d)))
-        originals, copies = np.hsplit(self.patterns, [max(d - COPIES, 1)])
+        originals, copies = np.hsplit(self.patterns, [max(d - copied, 1)])
         chance_of_copies = np.where(copies == originals[:, :1], AGREES, 1 - AGREES).prod(axis=1)
         self.minus, self.plus = (  # the joint chances of each pattern and label
             np.where(originals == 1, chance, 1 - chance).prod(axis=1) * chance_of_copies / 2
             for chance in (1 - PRESENT, PRESENT)
         )
 
-    def draw(self, rng: np.random.Generator, n: int, size: int, **_: Any) -> Sample:
+    def draw(self, rng: np.random.Generator, n: int, size: int, fixed: bool = False) -> Sample:
         count = len(self.patterns)
-        drawn = rng.choice(2 * count, (size, n), p=np.append(self.minus, self.plus))
+        if fixed:
+            n_plus = min(max(round(self.share * n), 1), n - 1)
+            minus = rng.choice(count, (size, n - n_plus), p=2 * self.minus)
+            drawn = np.hstack([minus, count + rng.choice(count, (size, n_plus), p=2 * self.plus)])
+        else:
+            drawn = rng.choice(2 * count, (size, n), p=np.append(self.minus, self.plus))
         seed = rng.integers(2**32, size=size)
         return Sample(self.patterns[drawn % count], BINARY[drawn // count], seed, self)
 
@@ -80,6 +86,13 @@ def _log_odds(plus: np.ndarray, minus: np.ndarray) -> Boundary:
     """With equal priors, from the chances of each feature in the two classes."""
     absent = np.log((1 - plus) / (1 - minus))
     return Boundary(np.log(plus / minus) - absent, absent.sum(axis=1))
+
+
+def standardised(learner: Any, x: np.ndarray, y: np.ndarray, classes: Any = BINARY) -> Boundary:
+    """Fit a linear rule to features that are divided by their standard deviations in the sample."""
+    spread = x.std(axis=1)
+    rule = learner(x / spread[:, None], y, classes)
+    return Boundary(rule.slope / spread, rule.intercept, flags=rule.flags)
 
 
 # Populations that differ from the training data, and rules that adapt without a refit
