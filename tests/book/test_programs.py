@@ -9,12 +9,17 @@ import sys
 
 import pytest
 
+from montereport.chapters import learning
 from montereport.io.system import SOURCES
+from montereport.render.assembly import INTRODUCTIONS
 from montestudy import catalog
 
 pytestmark = pytest.mark.book
 
-TEXTS = {name: (SOURCES / f"{name}.qmd").read_text(encoding="utf-8") for name in catalog.TITLES}
+TEXTS = {
+    name: (SOURCES / f"{name}.qmd").read_text(encoding="utf-8")
+    for name in (*INTRODUCTIONS, *catalog.TITLES)
+}
 PROGRAM = re.compile(r"^```python\n(.*?)^```\n\n```output\n(.*?)^```", re.MULTILINE | re.DOTALL)
 EXERCISE = re.compile(
     r"\{#exr-([\w-]+)\}(.*?)<summary>Solution</summary>(.*?)</details>", re.DOTALL
@@ -89,7 +94,7 @@ def test_a_program_prints_what_the_book_shows_and_agrees_with_its_theory(name, t
             assert abs(float(value) - float(theory)) < 4 * float(mcse) + last_place(value)
 
 
-@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize("name", catalog.TITLES)
 def test_a_chapters_program_is_short_plain_numpy_and_finds_the_chapters_result(name, load):
     code, shown = PROGRAMS[f"{name}-0"]
     imports = [
@@ -103,7 +108,20 @@ def test_a_chapters_program_is_short_plain_numpy_and_finds_the_chapters_result(n
         assert abs(value - estimate.value) < 4 * math.hypot(mcse, estimate.mcse)
 
 
-@pytest.mark.parametrize("name", TEXTS)
+def test_the_learning_chapters_program_finds_its_exact_curves():
+    printed = ESTIMATE.findall(PROGRAMS["learning-0"][1])
+    exact = [learning.expected(32, bins)[name] for bins in (2, 32) for name in ("training", "risk")]
+    for (_, value, mcse, _), expected in zip(printed, exact, strict=True):
+        assert abs(float(value) - expected) < 4 * float(mcse)
+
+
+@pytest.mark.parametrize("name", INTRODUCTIONS)
+def test_a_chapter_with_no_study_has_solved_exercises(name):
+    assert len(EXERCISE.findall(TEXTS[name])) == TEXTS[name].count("{#exr-") >= 2
+    assert TEXTS[name].count("```python") == len(PROGRAM.findall(TEXTS[name]))
+
+
+@pytest.mark.parametrize("name", catalog.TITLES)
 def test_a_chapter_has_four_solved_exercises_and_the_last_changes_the_study(name):
     solved = EXERCISE.findall(TEXTS[name])
     assert len(solved) == TEXTS[name].count("{#exr-") >= 4
@@ -121,7 +139,7 @@ def test_a_solution_opens_with_words_and_quotes_only_decimals_that_its_code_has(
     )
 
 
-@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize("name", catalog.TITLES)
 def test_the_commands_that_vary_a_study_work(name, site, tmp_path):
     page = re.sub("<[^>]*>", "", (site / f"{name}.html").read_text(encoding="utf-8"))
     run, summary = re.findall(r"^study (.* --out mine.*)", page.replace("\\\n", ""), re.MULTILINE)

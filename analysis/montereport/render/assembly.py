@@ -131,7 +131,7 @@ def write_report(folder: Path, chapter: Chapter, explorer: str, is_web: bool) ->
         page, solutions = _split_solutions(_without_html(page))
         if solutions:
             page += f"\n\n## Solutions\n{solutions}"
-    settings = _report_settings() | {"pagetitle": chapter.name}
+    settings: dict[str, Any] = _report_settings() | {"pagetitle": chapter.name}
     if not _is_chapter(page):  # its text does not refer to its figures, so they must stay in place
         settings["filters"].remove("assets/floats.lua")
     _write_project(folder, settings, {REPORT_PAGE: page}, [chapter])
@@ -223,7 +223,10 @@ def _name_absent_chapters(page: str, present: Collection[str] = ()) -> str:
     """Replace each link to a chapter that is not `present` by that chapter's title."""
 
     def replacement(link: re.Match[str]) -> str:
-        return link[0] if link[1] in present else f"the book's chapter “{_title(link[1])}”"
+        if link[1] in present:
+            return link[0]
+        starts_sentence = re.search(r"([.?!]\**\s+|\n\n(- )?)\Z", page[: link.start()])
+        return f"{'The' if starts_sentence else 'the'} book's chapter “{_title(link[1])}”"
 
     return re.sub(r"@sec-([a-z-]*[a-z])", replacement, page) if _is_chapter(page) else page
 
