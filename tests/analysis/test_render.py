@@ -50,7 +50,7 @@ def test_a_chapter_renders_offline_and_only_when_something_changed(out, tmp_path
     page = html.read_text(encoding="utf-8")
     assert pdf.read_bytes().startswith(b"%PDF")
     assert page.count("<img") == len(re.findall(r'<img[^>]* alt="[^"]{20}', page)) == 6
-    assert page.count("<summary>") == 5  # four solutions, and the source
+    assert page.count("<summary>") == 7  # six solutions, and the source
     assert not re.search(r'<(script|link|img)[^>]*(src|href)="(https?:)?//', page)
     assert "--seed 5" in re.sub("<[^>]*>", "", page)
 

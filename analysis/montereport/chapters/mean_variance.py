@@ -22,8 +22,9 @@ def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     times = variance_at(results, 10) / variance_at(results, 1000)
     return Markdown(
-        "The mean has variance $\\sigma^2/n$, so 100 times the data made it "
-        f"{about(times**0.5, 1)} times as precise, but with heavy tails the median can do better."
+        "The mean settles down slowly: with 100 times as many values, its typical error was "
+        f"{about(times**0.5, 1)} times smaller. The median, or middle value, can do better when "
+        "most values crowd near the centre and a few lie far away."
     )
 
 
@@ -62,6 +63,39 @@ def spread(results: Results, method: str, law: str, n: int) -> Estimate:
     """The interquartile range of an estimate."""
     cell = results.at(method=method, law=law, n=n, sigma=1)
     return cell.quantile(0.75) - cell.quantile(0.25)
+
+
+def tickets() -> Figure:
+    """The exact law of the mean of n draws from 0, 3 and 6."""
+    figure, axes = style.panels(1, 3, 1.9, sharex=True, sharey=True)
+    for ax, n in zip(axes, (1, 2, 12), strict=True):
+        chances = np.polynomial.polynomial.polypow([1 / 3] * 3, n)  # of each sum, in steps of 3
+        means = np.linspace(0, 6, len(chances))
+        ax.vlines(means, 0, chances, color=style.colour("mean"))
+        ax.scatter(means, chances, s=10, color=style.colour("mean"), clip_on=False, zorder=3)
+        ax.set(title=f"$n = {n}$: variance {6 / n:g}", xlabel="Mean", xticks=[0, 1.5, 3, 4.5, 6])
+    axes[0].set(ylabel="Probability", ylim=(0, 0.37))
+    return figure
+
+
+def densities() -> Figure:
+    """The density of each law, with the normal one behind it."""
+    x = np.linspace(-4, 4, 801)
+    heights = {
+        "Normal": _normal(x, 1),
+        "Uniform": (np.abs(x) < 3**0.5) / 12**0.5,
+        "Laplace": np.exp(-(2**0.5) * np.abs(x)) / 2**0.5,
+        "Exponential": (x >= 0) * np.exp(-x),
+        "Cauchy": 1 / (np.pi * (1 + x**2)),
+    }
+    figure, axes = style.panels(1, 5, 1.7, sharex=True, sharey=True)
+    for ax, (law, density) in zip(axes, heights.items(), strict=True):
+        ax.plot(x, heights["Normal"], color=style.FAINT, linewidth=0.8, label="Normal")
+        ax.fill_between(x, density, color=style.NOISE, alpha=0.5, linewidth=0)
+        ax.plot(x, density, label=law, **style.EXACT)
+        ax.set(title=law, xlabel="$x$", xticks=[-3, 0, 3])
+    axes[0].set(ylabel="Density", ylim=(0, 1.05))
+    return figure
 
 
 def samples(results: Results) -> Figure:

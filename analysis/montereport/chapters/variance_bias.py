@@ -26,8 +26,10 @@ def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     share = percent(at(results, "mle").mean())
     return Markdown(
-        f"Dividing by $n$ finds only {share} of the variance at $n = 5$, and $n - 1$ removes that "
-        "bias, yet for normal data the biased estimate has the smaller error."
+        "We add up the squared distances of $n$ values from their mean. Dividing that sum by $n$ "
+        "gives too little: with five values, it finds "
+        f"{share} of the truth on average. Dividing by $n - 1$ is right on average. Yet for normal "
+        "data, dividing by $n$ has the smaller squared error, and $n + 1$ has the smallest."
     )
 
 
@@ -102,7 +104,7 @@ def shape(results: Results) -> Figure:
             ax.plot(s, density, color=style.THEORY, label=r"$\chi^2$ with $n-1$ degrees of freedom")
             ax.set_title(LAWS[law] if n == 5 else "")
         row[0].set_ylabel(f"Density, $n = {n}$")
-    figure.supxlabel(r"$n\hat\sigma^2/\sigma^2$", fontsize=9)
+    figure.supxlabel(r"Sum of squares over the true variance, $S/\sigma^2$", fontsize=9)
     return style.legend(figure)
 
 

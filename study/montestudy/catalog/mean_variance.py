@@ -37,6 +37,14 @@ def validate(law: str, n: int, sigma: float) -> None:
 
 # Theory
 
+# The Laplace law is left out: at its sharp peak the median nears its limit only as 1/√n.
+DENSITY_AT_MEDIAN = {
+    "cauchy": 1 / math.pi,
+    "exponential": 1 / 2,
+    "normal": 1 / math.sqrt(2 * math.pi),
+    "uniform": 1 / math.sqrt(12),
+}
+
 
 def truth(method: str, law: str, sigma: float) -> float:
     """Each statistic estimates its own population value. A Cauchy law has only its centre."""
@@ -154,6 +162,16 @@ def normal_too_soon(results: Results) -> Iterator[Check]:
     yield from normal_shares(results, "exponential", 5, allowance=0.005)
 
 
+@claims.add(
+    "For a symmetric law, half of the means fall below its centre, however heavy its tails.",
+    figure="fig-mv-shape",
+)
+def symmetric(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method="mean", law=["laplace", "uniform", "cauchy"], n=5):
+        what = f"share of the means of {describe(cell)} that fall below the centre"
+        yield equals(cell.share_below(0), 0.5, margin=0.03, what=what)
+
+
 def efficiency_is_two_over_pi(results: Results, law: str) -> Check:
     cell = results.at(method="mean", law=law, n=1000, sigma=1)
     efficiency = cell.variance() / cell.but(method="median").variance()
@@ -179,6 +197,29 @@ def median_wins(results: Results) -> Iterator[Check]:
         if cell["n"] > 2:  # the median of two points is their mean
             what = f"variance of the mean over that of the median, for {describe(cell)}"
             yield above(cell.variance() / cell.but(method="median").variance(), 1, what=what)
+
+
+def median_follows_density(results: Results, law: str, n: int) -> Check:
+    """The allowance is for terms in 1/n, of which the greatest is the uniform law's −3/n."""
+    cell = results.at(method="median", law=law, n=n, sigma=1)
+    scaled = 4 * n * DENSITY_AT_MEDIAN[law] ** 2 * cell.variance()
+    what = f"4nf² times the variance of the median of {describe(cell)}"
+    return equals(scaled, 1, allowance=0.005, margin=0.1, what=what)
+
+
+@claims.add(
+    "In large samples the median has variance 1/(4nf²), where f is the density at the law's "
+    "median. This holds for light and heavy tails alike.",
+    figure="fig-mv-efficiency",
+)
+def median_variance(results: Results) -> Iterator[Check]:
+    for law in DENSITY_AT_MEDIAN:
+        yield median_follows_density(results, law, 1000)
+
+
+@claims.control("The median of five values has variance 1/(4nf²).", figure="fig-mv-efficiency")
+def median_variance_too_soon(results: Results) -> Iterator[Check]:
+    yield median_follows_density(results, "uniform", 5)
 
 
 def spreads_as(cell: Cell, expected: float) -> Check:

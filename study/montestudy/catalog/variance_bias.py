@@ -1,7 +1,8 @@
-"""Should a sum of squares be divided by n, n − 1 or n + 1?"""
+"""To estimate a variance, should we divide by n, n − 1 or n + 1?"""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -176,6 +177,19 @@ def mle_wins(results: Results) -> Iterator[Check]:
         yield above(cell.but(method="unbiased").mse() - cell.mse(), what=what)
 
 
+@claims.add(
+    "The greater the kurtosis, the more MSE is saved by dividing by n in place of n − 1.",
+    figure="fig-vb-mse",
+)
+def saving_grows(results: Results) -> Iterator[Check]:
+    laws = sorted(FINITE_VARIANCE, key=lambda law: LAWS[law].kurtosis)
+    cells = {law: results.at(method="mle", law=law, n=10, sigma=1) for law in laws}
+    saved = {law: cell.but(method="unbiased").mse() - cell.mse() for law, cell in cells.items()}
+    for lighter, heavier in pairwise(laws):
+        what = f"MSE saved with 10 {heavier} values, less that saved with 10 {lighter} values"
+        yield above(saved[heavier] - saved[lighter], what=what.replace("laplace", "Laplace"))
+
+
 def best_divisor_is(cell: Cell, expected: float) -> Check:
     """E(S/c − σ²)² is least at c = E S²/(σ² E S), where S is n times the MLE."""
     divisor = cell["n"] * cell.mean(lambda estimate: estimate**2) / cell.mean() / cell["sigma"] ** 2
@@ -198,7 +212,7 @@ def always_n_plus_one(results: Results) -> Iterator[Check]:
 
 study = Study(
     name="variance-bias",
-    aim="Should a sum of squares be divided by n, n − 1 or n + 1?",
+    aim="To estimate a variance, should we divide by n, n − 1 or n + 1?",
     scenarios=grid(law=FINITE_VARIANCE, n=SIZES, sigma=1.0)
     + grid(law=FINITE_VARIANCE, n=10, sigma=3.0),
     validate=validate,
