@@ -54,7 +54,8 @@ SAME = {
         f"n = {n}": r.at(n=n, **SPHERICAL).mean("risk") for n in (20, 200)
     },
     "generative-discriminative": lambda r: {
-        f"n = {n}": r.at(method="bernoulli_bayes", n=n).mean("risk") for n in (10, 200)
+        f"n = {n}": r.at(method="bernoulli_bayes", experiment="binary", n=n).mean("risk")
+        for n in (10, 200)
     },
     "outliers": lambda r: {
         "at 50": r.at(kind="correct_side", **MOVED).mean("risk"),

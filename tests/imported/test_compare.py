@@ -244,3 +244,15 @@ def test_the_declared_study_has_the_options_and_the_command_that_repeats_it(tabl
     assert study.exhibits["comparison"]().command[0] == command
     with pytest.raises(InputError, match="built-in study"):
         comparison.declare_comparison(table, target="kind", name="outliers")
+
+
+def test_separated_fits_ignore_units_and_the_report_names_each_substitute(compare, table):
+    table = table.assign(dose=table.z * (table.kind == "yes"), far=table.x + 9 * table.index / 100)
+    results = compare(table, sizes=[10])
+    errors = results.at(method="logistic", contamination="none").values("test_error")
+    assert "Naive Bayes fell back" in chapter.substitutes(results)
+    assert "used a separating rule" in chapter.substitutes(results)
+    again = compare(table.assign(x=1e4 * table.x), sizes=[10])
+    np.testing.assert_array_equal(
+        again.at(method="logistic", contamination="none").values("test_error"), errors
+    )
