@@ -3,8 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.special import expit, ndtr
 
 from montereport.pages import style
 from montereport.pages.prose import percent
@@ -19,7 +22,8 @@ PROBLEMS = {
     "unequal_covariance": "Unequal covariance",
     "mixture": "Mixture",
 }
-TICKS = [10, 100, 1000]
+TICKS = [20, 200, 2000]
+SMALLEST = 20  # n in a figure. Below it, most logistic fits are separated and so are replaced
 USUAL = {"problem": "spherical", "d": 2, "delta": 2, "prior": 0.5, "sampling": "random"}
 
 
@@ -28,8 +32,11 @@ def finding(results: Results) -> Markdown:
     stuck = at(results, "naive_bayes", problem="correlated").mean("risk")
     least = exact(results, "correlated", "lda", "bayes_loss")
     return Markdown(
-        "With a right model it does, but a wrong one may stop short: on correlated features naive "
-        f"Bayes stays at {percent(stuck)} errors, where {percent(least)} is possible."
+        "The four classifiers that we try all do, if their assumptions about the data are right. "
+        "Ten times the data then leave about a tenth of the avoidable errors. But a method that "
+        "wrongly treats two correlated measurements as independent still gets "
+        f"{percent(stuck)} of cases wrong after {_sizes(results)[-1]:,} examples, where "
+        f"{percent(least)} is possible."
     )
 
 
@@ -37,13 +44,18 @@ def headline(results: Results) -> Figure:
     """The learning curves of a right and a wrong model."""
     figure, ax = style.headline()
     ax.axhline(exact(results, "correlated", "lda", "bayes_loss"), **style.EXACT)
-    for method, height, words in (("naive_bayes", 0.3, "wrong"), ("lda", 0.185, "right")):
+    labels = {
+        "naive_bayes": (0.305, "Wrong assumption (naive Bayes)"),
+        "lda": (0.185, "Right assumptions (LDA)"),
+    }
+    for method, (height, words) in labels.items():
         view = _view(results, problem="correlated", method=method)
         style.plot(ax, view, "risk", **style.JOINED)
-        style.name_at(ax, 90, height, f"{style.label(method)}: {words} model", style.colour(method))
-    style.name_at(ax, 10, 0.13, "Bayes loss")
+        style.name_at(ax, 5500, height, words, style.colour(method), ha="right")
+    style.name_at(ax, 5500, 0.13, "The least possible", ha="right")
     style.log_axis(ax, TICKS)
-    ax.set(ylabel="Error rate", ylim=(0.1, 0.42))
+    ax.set(xlabel="Training cases", ylabel="Error rate", ylim=(0.1, 0.35), yticks=[0.1, 0.2, 0.3])
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
 
 
@@ -62,10 +74,91 @@ def efficiency(results: Results, delta: float) -> Estimate:
     return excess(results, "lda", delta=delta) / excess(results, "logistic", delta=delta)
 
 
+def separated(results: Results, n: int, **levels: Any) -> Estimate:
+    """The share of samples in which logistic regression has no estimate."""
+    return at(results, "logistic", n=n, **levels).mean("separated")
+
+
+def steadying(results: Results, method: str) -> Estimate:
+    """The SD of the risk at n = 1000 over that at n = 5000, in the correlated problem."""
+    small, large = (at(results, method, problem="correlated", n=n) for n in (1000, 5000))
+    return (small.variance("risk") / large.variance("risk")) ** 0.5
+
+
 def exact(results: Results, problem: str, method: str, what: str) -> float:
     """`bayes_loss`, the `best` risk of the method's class of rules, or its `limit`."""
     plateaus = results.exhibits["plateaus"].set_index(["problem", "method"])
     return plateaus.loc[(problem, method), what]
+
+
+def sigmoid() -> Figure:
+    """The densities of the classes N(±1, 1), their log-odds and their posterior."""
+    figure, (left, middle, right) = style.panels(1, 3, 2.3, sharex=True)
+    x, patient = np.linspace(-4, 4, 161), 0.5
+    for label, name, colour in ((1, "Class +1", style.OUTLINE), (-1, "Class −1", style.MINUS)):
+        density = np.exp(-((x - label) ** 2) / 2) / np.sqrt(2 * np.pi)
+        left.plot(x, density, color=colour, label=f"_{name}")
+        left.plot(patient, np.interp(patient, x, density), "o", color=colour, markersize=4)
+        style.name_at(left, 2 * label, 0.42, name, colour, ha="center")
+    left.set(title="Two normal classes", xlabel="$x$", ylabel="Density", ylim=(0, 0.48))
+    steps = {
+        middle: ("Log-odds: a line", "$s = 2x$", 2 * x),
+        right: ("Posterior: a sigmoid", r"$\eta = 1/(1 + e^{-s})$", expit(2 * x)),
+    }
+    for ax, (title, formula, curve) in steps.items():
+        height = float(np.interp(patient, x, curve))
+        ax.plot(x, curve, **style.EXACT)
+        ax.plot(patient, height, "o", color=style.THEORY, markersize=4)
+        style.name_at(ax, patient + 0.4, height, f"{height:.2g}", va="top")
+        ax.set(title=title, xlabel="$x$", ylabel=formula)
+    return figure
+
+
+def likelihood() -> Figure:
+    """The posteriors fitted to the eight cases of the text, and the likelihood of each slope."""
+    figure, (left, right) = style.panels(1, 2, 2.6)
+    x, y = np.array([-4, -3, -2, 1, -1, 2, 3, 4]), np.repeat([-1, 1], 4)
+    places, slopes = np.linspace(-5, 5, 101), np.linspace(0, 2.5, 251)
+    likelihoods = expit(np.outer(slopes, x * y)).prod(axis=1)
+    style.classes(left, pd.DataFrame({"x1": x, "x2": (y + 1) / 2, "y": y}), 26, zorder=3)
+    right.plot(slopes, likelihoods, **style.EXACT)
+    for method, slope in (("lda", 4 / 3.5), ("logistic", slopes[likelihoods.argmax()])):
+        colour, height = style.colour(method), float(np.interp(slope, slopes, likelihoods))
+        left.plot(places, expit(slope * places), color=colour, label=style.label(method))
+        right.plot(slope, height, style.look(method)["marker"], color=colour, markersize=5)
+        style.name_at(right, slope + 0.05, height + 0.002, f"{slope:.2f}", colour)
+    left.set(xlabel="$x$", ylabel="Probability of class +1")
+    right.set(xlabel="Slope $w$", ylabel="Likelihood", ylim=(0, 0.06))
+    return style.legend(figure)
+
+
+def tilt() -> Figure:
+    """The correlated classes, cut by the first feature alone and by the Bayes rule."""
+    figure, axes = style.panels(1, 2, 2.7, sharex=True, sharey=True)
+    angle = np.linspace(0, 2 * np.pi, 121)
+    x1, x2 = 2 * (0.8 * np.sin(angle) + 0.6 * np.cos(angle)), 2 * np.sin(angle)
+    rules = {"$x_1 = 0$": (0, ndtr(-0.6)), r"$x_1 - 0.8\,x_2 = 0$": (-0.8, ndtr(-1))}
+    for ax, (name, (slope_2, risk)) in zip(axes, rules.items(), strict=True):
+        style.plane(ax, (-4, 4), (-2.6, 2.6))
+        for mean, label, colour in ((0.6, "Class +1", style.PLUS), (-0.6, "Class −1", style.MINUS)):
+            ax.fill(mean + x1, x2, color=colour, alpha=0.4, label=label)
+        rule = {"intercept": 0, "slope_1": 1, "slope_2": slope_2}
+        style.boundary(ax, rule, label="Boundary", **style.EXACT)
+        ax.set_title(f"{name}: {risk:.0%} errors")
+    style.label_planes(axes[None])
+    return style.legend(figure)
+
+
+def square() -> Figure:
+    """The excess risk of a threshold, where the posterior is smooth and where it jumps."""
+    figure, (left, right) = style.panels(1, 2, 2.3, sharex=True)
+    t, marked = np.linspace(-0.5, 0.5, 101), [0.1, 0.2, 0.4]
+    smooth = (ndtr(t - 1) + ndtr(-t - 1)) / 2 - ndtr(-1)
+    for ax, title, cost in ((left, "is smooth", smooth), (right, "jumps", abs(t) / 2)):
+        ax.plot(t, cost, **style.EXACT)
+        ax.set(title=f"The posterior {title}", xlabel="Threshold $t$", ylabel="Excess risk")
+    left.plot(marked, np.interp(marked, t, smooth), "o", color=style.THEORY, markersize=4)
+    return figure
 
 
 def problems(results: Results) -> Figure:
@@ -93,7 +186,7 @@ def settling(results: Results) -> Figure:
 def fits(results: Results) -> Figure:
     """Twenty fits of each method and their limit, on the problems that are not spherical."""
     shown = list(PROBLEMS)[1:]
-    figure, axes = style.panels(3, 4, 5.6, sharex=True, sharey=True)
+    figure, axes = style.panels(3, 4, 5.4, sharex=True, sharey=True)
     for row, problem in zip(axes, shown, strict=True):
         for ax, method in zip(row, results.methods, strict=True):
             _bayes_boundary(ax, results, problem)
@@ -110,7 +203,7 @@ def fits(results: Results) -> Figure:
 
 def curves(results: Results) -> Figure:
     """Each method's risk against n on each problem, with the Bayes loss and any plateau."""
-    figure, axes = style.panels(2, 2, 5.0, sharex=True, sharey=True)
+    figure, axes = style.panels(2, 2, 4.8, sharex=True, sharey="row")
     for ax, (problem, title) in zip(axes.flat, PROBLEMS.items(), strict=True):
         bayes = exact(results, problem, "lda", "bayes_loss")
         ax.axhline(bayes, color=style.THEORY, label="Bayes loss")
@@ -118,10 +211,11 @@ def curves(results: Results) -> Figure:
             if (plateau := exact(results, problem, method, "limit")) > bayes + 1e-6:
                 ax.axhline(plateau, color=style.colour(method), linestyle="--", linewidth=0.9)
         style.plot(ax, _view(results, problem=problem), "risk", **style.JOINED)
-        ax.set(title=title, ylabel="Expected risk", ylim=(0, None))
+        ax.set(title=title, ylabel="Expected risk")
         style.log_axis(ax, TICKS)
         ax.label_outer()
-    axes[0, 0].set_ylim(0, 0.52)
+    axes[0, 0].set_ylim(0.14, 0.33)
+    axes[1, 0].set_ylim(0.03, 0.5)
     return style.legend(figure, style.key("Plateau", linestyle="--"), columns=6)
 
 
@@ -240,19 +334,21 @@ def grid(results: Results) -> Markdown:
     """A table of each method's risk, by problem and n."""
     rows = []
     for problem, title in PROBLEMS.items():
-        for n in _sizes(results):
+        for n in sorted(results.factors["n"]):
             cells = [at(results, method, problem=problem, n=n) for method in results.methods]
-            rows.append([title, n, *(cell.mean("risk") for cell in cells)])
-    return table(["Problem", Markdown("$n$"), *map(style.label, results.methods)], rows, "l")
+            share = separated(results, n, problem=problem).value
+            rows.append([title, n, *(cell.mean("risk") for cell in cells), f"{share:.0%}"])
+    header = ["Problem", Markdown("$n$"), *map(style.label, results.methods), "Separated"]
+    return table(header, rows, "l")
 
 
 def _view(results: Results, **levels: Any) -> Results:
-    """The spherical problem at every n, unless other levels are given."""
-    return results.where(**USUAL | levels)
+    """The spherical problem at every n that is drawn, unless other levels are given."""
+    return results.where(**USUAL | {"n": _sizes(results)} | levels)
 
 
 def _sizes(results: Results) -> list[int]:
-    return sorted(results.factors["n"])
+    return sorted(n for n in results.factors["n"] if n >= SMALLEST)
 
 
 def _bayes_boundary(ax: Axes, results: Results, problem: str) -> None:

@@ -34,22 +34,33 @@ TO_THE_LIMIT = r"Limit as $n \to \infty$"
 def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     lda, logistic = (percent(risk(results, method, "correct_side", 50)) for method in PLAIN)
+    clean = percent(risk(results, "lda", "correct_side", 50, eps=0))
     return Markdown(
-        f"A few points at a distance of 50 on their own side take LDA to {lda} errors and leave "
-        f"logistic regression at {logistic}, while on the wrong side they wreck both, and only a "
-        "robust fit survives."
+        "Both methods divide two classes by a straight line. About five wild cases in 200, far out "
+        f"on their own side of that line, raise LDA's error rate from {clean} to {lda}, while "
+        f"logistic regression stays at {logistic}. Far out on the wrong side they ruin both "
+        "methods. A robust fit, which gives wild cases little weight, withstands them on either "
+        "side."
     )
 
 
 def headline(results: Results) -> Figure:
-    """Risk against the distance of outliers on their own side."""
+    """Risk against the place of the outliers, from the wrong side to their own."""
     figure, ax = style.headline()
-    for method, place in (("lda", (17, 0.37)), ("logistic", (30, 0.18))):
-        view = _view(results, "correct_side", method=method)
-        style.plot(ax, view, "risk", "distance", **style.JOINED)
+    distances = [r for r in _levels(results, "distance") if 5 <= r <= 50]
+    places = [*(-r for r in reversed(distances)), *distances]
+    labels = {"robust_lda": (-52, 0.115), "lda": (32, 0.35), "logistic": (30, 0.185)}
+    for method, place in labels.items():
+        risks = [
+            risk(results, method, "correct_side" if r > 0 else "wrong_side", abs(r)) for r in places
+        ]
+        style.points(ax, places, risks, **style.look(method) | style.JOINED)
         style.name_at(ax, *place, style.label(method), style.colour(method))
-    style.log_axis(ax, [2, 10, 30, 100])
-    ax.set(xlabel="Distance of the outliers, on their own side", ylabel="Error rate")
+    ax.set_xticks(
+        [-35, 0, 35], ["far out on\nthe wrong side", "nearby", "far out on\ntheir own side"]
+    )
+    ax.set(xlabel="Where the outliers lie", ylabel="Error rate", ylim=(0.1, 0.53))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
 
 
@@ -78,6 +89,11 @@ def cost(results: Results, method: str, other: str, n: int = 200) -> Estimate:
     """The difference in risk on clean data."""
     first, second = (risk(results, name, "flipped", eps=0, n=n) for name in (method, other))
     return first - second
+
+
+def most_separated(results: Results) -> float:
+    """The largest share of separated fits, over all methods and scenarios."""
+    return results.summary.query("outcome == 'separated' and measure == 'mean'").value.max()
 
 
 def limit_curve(results: Results, method: str, kind: str, **levels: Any) -> pd.DataFrame:
@@ -109,22 +125,28 @@ def losses(results: Results) -> Figure:
 
 
 def example(results: Results) -> Figure:
-    """One sample, clean and under each kind of outlier, with the boundaries fitted to it."""
-    figure, axes = style.panels(2, 3, 4.95, sharex=True, sharey=True)
-    titles = {"clean": "Clean"} | KINDS
-    for ax, (kind, title) in zip(axes.flat, titles.items(), strict=True):
-        rows = results.exhibits["example"].groupby("kind").get_group(kind)
-        style.plane(ax, (-14, 14), (-11, 14))
-        style.classes(ax, rows, 6)
-        outliers = rows[rows.outlier.eq(True)]
-        x1, x2 = outliers.x1.clip(-13.3, 13.3), outliers.x2.clip(-10.3, 13.3)
-        ax.scatter(x1, x2, s=45, facecolor="none", edgecolor=style.THEORY, label="Outlier")
-        ax.axvline(0, **BAYES)
-        for rule in rows.dropna(subset="method").to_dict("records"):
-            _boundary(ax, rule)
+    """Five cases of a clean sample, and what each kind of outlier makes of them."""
+    figure, axes = style.panels(2, 3, 3.9, sharex=True, sharey=True)
+    points = results.exhibits["example"].dropna(subset="y")
+    samples = {kind: rows.reset_index() for kind, rows in points.groupby("kind")}
+    chosen = samples["flipped"].outlier.eq(True)
+    before = samples["clean"][chosen]
+    arrow = {"arrowstyle": "-|>", "color": style.FAINT, "linewidth": 0.7, "shrinkB": 4}
+    for ax, (kind, title) in zip(axes.flat, ({"clean": "Clean"} | KINDS).items(), strict=True):
+        style.plane(ax, (-13, 13), (-7, 13))
+        style.classes(ax, samples[kind][~chosen], 5, alpha=0.25, label=None)
+        after = samples[kind][chosen]
+        x1, x2 = after.x1.to_numpy(), after.x2.to_numpy()
+        beyond = np.max([np.ones(len(after)), abs(x1) / 12.2, x2 / 12.2, -x2 / 6.2], axis=0)
+        after = after.assign(x1=x1 / beyond, x2=x2 / beyond)
+        if kind in MOVED:
+            for start, end in zip(before.itertuples(), after.itertuples(), strict=True):
+                ax.annotate("", (end.x1, end.x2), (start.x1, start.x2), arrowprops=arrow)
+        style.classes(ax, after, 28, linewidth=1.3, zorder=4)
+        ax.axvline(0, **BAYES | {"linewidth": 0.6})
         ax.set_title(title)
     style.label_planes(axes)
-    return style.legend(figure, columns=6)
+    return style.legend(figure)
 
 
 def toy_rules(results: Results) -> Figure:
@@ -249,19 +271,19 @@ def limit_table(results: Results) -> Markdown:
     """A table of each method's risk in large samples, beside its limit."""
     rows = []
     for kind, name in KINDS.items():
+        row: list[Any] = [name]
         for method in PLAIN:
-            risks = [risk(results, method, kind, n=n) for n in (1000, 5000)]
             limit = limit_harm(results, method, kind) + _bayes_loss(results)
-            rows.append([name, style.label(method), *risks, f"{limit:.5f}"])
-    header = ["Kind", "Method", Markdown("$n = 1000$"), Markdown("$n = 5000$"), "Limit"]
-    return table(header, rows, "ll")
+            row += [risk(results, method, kind, n=5000), f"{limit:.5f}"]
+        rows.append(row)
+    return table(["Kind", "LDA", "Its limit", "Logistic", "Its limit"], rows, "l")
 
 
 def by_rate(results: Results) -> Figure:
     """Harm against the share of outliers, with its limit."""
-    figure, axes = style.panels(1, 3, 2.7, sharex=True, sharey=True)
+    figure, axes = style.panels(1, 5, 2.7, sharex=True, sharey=True)
     rates = _levels(results, "eps")
-    for ax, kind in zip(axes, [*MOVED[:2], "flipped"], strict=True):
+    for ax, kind in zip(axes, KINDS, strict=True):
         view = _view(results, kind, distance=_distance(kind, 10), eps=rates)
         style.plot(ax, view, "risk", "eps", versus=CLEAN, xscale="linear")
         for method in PLAIN:

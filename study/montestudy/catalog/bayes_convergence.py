@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from montestudy import Cell, Check, Claims, Study, above, equals, grid, slope
+from montestudy import Cell, Check, Claims, Study, above, below, equals, grid, slope
 from montestudy.catalog._common import NAMES, Rows, point_rows, rule_rows
 from montestudy.models import Sample, checks, lda, logistic, naive_bayes, qda, scored, two_classes
 from montestudy.models.gaussian import CORRELATION, PROBLEMS
@@ -379,6 +379,25 @@ def root_n(results: Results) -> Iterator[Check]:
     yield slope_is(results, "lda", -0.5)
 
 
+@claims.add(
+    "For normal classes the risk is flat at the Bayes rule, so five times the data divide its "
+    "standard deviation by nearer 5 than √5. At a wrong limit where it is not flat, the reverse "
+    "holds.",
+    figure="fig-bc-square",
+)
+def flat_at_the_minimum(results: Results) -> Iterator[Check]:
+    between = math.sqrt(5 * math.sqrt(5))  # the geometric mean of the two ratios
+    for problem, right, wrong in (
+        ("correlated", "lda", "naive_bayes"),
+        ("unequal_covariance", "qda", "lda"),
+    ):
+        for method, check in ((right, above), (wrong, below)):
+            small, large = (cell_at(results, method, problem=problem, n=n) for n in (1000, LARGE))
+            ratio = (small.variance("risk") / large.variance("risk")) ** 0.5
+            what = f"SD of the risk of {describe(small)}, over that at n = {LARGE}"
+            yield check(ratio, between, what=what)
+
+
 def has_efrons_constant(cell: Cell) -> Check:
     constant = excess_constant(cell["method"], cell["d"], cell["delta"])
     ratio = LARGE * cell.mean("excess_risk") / constant
@@ -400,6 +419,31 @@ def constants_hold(results: Results) -> Iterator[Check]:
 @claims.control("Fixed class sizes give the same constant as random labels.", figure="fig-bc-rate")
 def sampling_irrelevant(results: Results) -> Iterator[Check]:
     yield has_efrons_constant(cell_at(results, "lda", sampling="fixed"))
+
+
+@claims.add(
+    "With equal priors, estimating the prior adds φ(Δ/2)/Δ to the limit of n × LDA's excess risk.",
+    figure="fig-bc-rate",
+)
+def cost_of_the_prior(results: Results) -> Iterator[Check]:
+    cell = cell_at(results, "lda")
+    added = LARGE * (cell.mean("excess_risk") - cell.but(sampling="fixed").mean("excess_risk"))
+    expected = math.exp(-1 / 2) / math.sqrt(2 * math.pi) / 2
+    what = f"excess risk of {describe(cell)}, less that with fixed class sizes, times n"
+    yield equals(added, expected, margin=expected, what=what)
+
+
+@claims.observe(
+    "On the spherical problem at n = 5000, QDA has more excess risk than LDA, and the ratio is "
+    "larger with five features than with two.",
+    figure="fig-bc-rate",
+)
+def cost_of_curvature(results: Results) -> Iterator[Check]:
+    cells = (cell_at(results, "qda", d=d) for d in (2, 5))
+    two, five = (c.mean("excess_risk") / c.but(method="lda").mean("excess_risk") for c in cells)
+    what = "QDA's excess risk over that of LDA"
+    yield above(five - two, what=f"{what} at d = 5, less the same ratio at d = 2")
+    yield above(two, 1, what=f"{what} at d = 2")
 
 
 def efficiency_is(results: Results, delta: float, expected: float) -> Check:

@@ -330,6 +330,37 @@ def orthogonal_helps(results: Results) -> Iterator[Check]:
 
 
 @claims.observe(
+    "At n = 200 and ε = 0.05, orthogonal outliers at r = 50 hold LDA's slope on the useless "
+    "feature within 0.1 of zero in over 90% of samples. On clean data it is there in under half.",
+    figure="fig-ol-distance",
+)
+def orthogonal_pins_the_slope(results: Results) -> Iterator[Check]:
+    cell = cell_at(results, "lda", "orthogonal", 50)
+    spoilt, clean = (
+        each.share_below(0.1, lambda slope_2: abs(slope_2)) for each in (cell, cell.but(eps=0))
+    )
+    what = "share of slopes on x₂ within 0.1 of zero"
+    yield above(spoilt, 0.9, what=f"{what}, for {describe(cell)}")
+    yield below(clean, 0.5, what=f"{what}, on the same samples without outliers")
+
+
+@claims.add(
+    "In the limit, at ε = 0.05 and r = 50, inflated outliers flatten both slopes from 2 to below "
+    "0.2. Correct-side outliers do so only to LDA's, and leave the logistic slope above 1.9.",
+    figure="fig-ol-fits",
+)
+def flattening(results: Results) -> Iterator[Check]:
+    for method, kind, check, bound in (
+        ("lda", "inflated", below, 0.2),
+        ("logistic", "inflated", below, 0.2),
+        ("lda", "correct_side", below, 0.2),
+        ("logistic", "correct_side", above, 1.9),
+    ):
+        cell = cell_at(results, method, kind, 50, n=5000)
+        yield check(cell.mean("slope_1"), bound, what=f"mean slope on x₁ of {describe(cell)}")
+
+
+@claims.observe(
     "At n = 200 and ε = 0.05, inflated outliers at r = 50 hurt LDA more.", figure="fig-ol-distance"
 )
 def inflated(results: Results) -> Iterator[Check]:
