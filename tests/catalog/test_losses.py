@@ -64,6 +64,14 @@ def test_two_classes_have_their_exact_risks(run):
     assert not results.verdicts.fails.any()
 
 
+def test_costs_that_vary_have_their_exact_risks(run):
+    cell = run(["varying_costs"], problem="balanced", loss="costs").at(method="varying_costs")
+    own = (BAYES_LOSSES["balanced", "zero_one"] + BAYES_LOSSES["balanced", "costs"]) / 2
+    assert cell.theory("mean", "own_cost") == pytest.approx(own)
+    for outcome in ("own_cost", "mean_cost"):
+        assert_near(cell.mean(outcome), cell.theory("mean", outcome))
+
+
 def test_each_loss_has_its_own_location(run):
     results = run(["bayes", "rivals", "fitted"], problem="skewed_noise")
     for claim in ("mean_is_best", "median_is_best", "huber_is_best", "training_loss"):

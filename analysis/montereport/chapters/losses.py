@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from montereport.pages import style
 from montereport.pages.prose import about
@@ -20,10 +20,11 @@ PROBLEMS = {
     "balanced": "Balanced classes",
     "rare": "A rare class",
     "three_classes": "Three classes",
-    "deterministic": "Deterministic labels",
+    "deterministic": "Labels in a circle",
     "equal_noise": "Equal noise",
     "unequal_noise": "Unequal noise",
     "skewed_noise": "Skewed noise",
+    "square": "Labels in a square",
 }
 LOSSES = {
     "zero_one": "0-1 loss",
@@ -55,8 +56,10 @@ def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     times = about(regret(results, "balanced", "costs"), 0)
     return Markdown(
-        "It is the action with the least expected loss, and where a miss costs 100 false alarms, "
-        f"predicting the more probable of two balanced classes cost {times} times as much."
+        "The best prediction is the one whose mistakes cost least on average, and it need not be "
+        "the most probable answer. Suppose that missing a disease costs 100 times as much as a "
+        "false alarm. In our example, a rule that ignores this and gives the more probable answer "
+        f"loses {times} times as much as the best rule."
     )
 
 
@@ -95,28 +98,101 @@ def location(results: Results, loss: str) -> float:
     return _curve(results, "skewed_noise", loss).setting[0]
 
 
+def varying(results: Results, outcome: str) -> Estimate:
+    """The risk of a rule that uses each case's `own_cost` of a miss, or the `mean_cost`."""
+    return at(results, "varying_costs", "balanced", "costs").mean(outcome)
+
+
+def posteriors() -> Figure:
+    """Three weighted densities, and the posteriors that Bayes' theorem makes of them."""
+    figure, (left, right) = style.panels(1, 2, 2.5, sharex=True)
+    x = np.linspace(-5, 5, 201)
+    weighted = [0.6, 0.3, 0.1] * np.exp(-((x[:, None] - [-2, 0, 2]) ** 2) / 2) / np.sqrt(2 * np.pi)
+    for k, (colour, _) in enumerate(CLASSES):
+        left.plot(x, weighted[:, k], color=colour, linewidth=1.8)
+        style.name_at(
+            left, (-2, 0.6, 2.8)[k], weighted[:, k].max() + 0.008, f"Class {k}", ha="center"
+        )
+        style.name_at(right, (-4, 0.35, 4)[k], (1.03, 0.86, 1.03)[k], f"Class {k}", ha="center")
+        right.plot(x, weighted[:, k] / weighted.sum(axis=1), color=colour, linewidth=1.8)
+    left.set(xlabel="Feature $x$", ylabel="Density × prior", ylim=(0, 0.275))
+    right.set(xlabel="Feature $x$", ylabel="Posterior", ylim=(0, 1.14))
+    return figure
+
+
 def decision(results: Results) -> Figure:
-    """A sample with its posterior, and the expected loss of each prediction."""
-    figure, (left, right) = style.panels(1, 2)
-    sample = _example(results, "balanced").sort_values("x1")
-    left.plot(sample.x1, sample.chance, color=style.THEORY)
-    style.classes(left, sample.assign(x2=0.5 + 0.58 * sample.y), 12, alpha=0.6)
-    left.set(xlabel="Feature $x$", ylabel=r"Posterior $\eta(x)$", title="One sample")
-    eta = np.geomspace(1e-3, 0.999, 400)
-    right.plot(eta, 1 - eta, color=style.THEORY)
-    right.text(0.0011, 1.2, "Predict $+1$", fontsize=8)
-    for miss, width, place in ((1, 0.8, (0.035, 0.007)), (100, 2.5, (0.012, 25))):
-        threshold, name = 1 / (1 + miss), f"a miss costs {miss}"
-        look: dict[str, Any] = {"color": style.GREY, "linewidth": width}
-        left.axvline(logit(threshold) / 2, label=f"Threshold if {name}", **look)
-        right.axvline(threshold, **look)
-        right.plot(eta, miss * eta, color=style.FAINT)
-        right.text(*place, f"Predict $-1$ if\n{name}", fontsize=8, color=style.GREY)
-    style.log_axis(right, [0.001, 0.01, 0.1, 1])
-    style.log_axis(right, [0.01, 0.1, 1, 10, 100], "y")
-    right.set(xlabel=r"Posterior $\eta$", ylabel="Expected loss given $x$", ylim=(0.005, 150))
-    right.set_title("The cost of each prediction")
-    return style.legend(figure, columns=4)
+    """For two costs of a miss: the expected loss of each prediction, and the threshold on x."""
+    figure, axes = style.panels(2, 2, 4.4, sharey="row")
+    rows, eta = results.exhibits["cuts"].query("prior == 0.5 and miss == 1"), np.array([0, 1])
+    shade: dict[str, Any] = {"color": style.PLUS, "alpha": 0.2, "linewidth": 0}
+    for (top, bottom), miss in zip(axes.T, (1, 4), strict=True):
+        threshold = 1 / (1 + miss)
+        cut = logit(threshold) / 2
+        top.plot(eta, 1 - eta, color=style.OUTLINE, linewidth=1.8, label="Loss of predicting $+1$")
+        top.plot(eta, miss * eta, color=style.MINUS, linewidth=1.8, label="Loss of predicting $-1$")
+        top.axvspan(threshold, 1, label="The Bayes rule predicts $+1$", **shade)
+        top.plot(threshold, 1 - threshold, "o", color=style.THEORY)
+        style.name_at(top, threshold + 0.13, 1 - threshold, rf"$\eta = {threshold}$", va="center")
+        top.set(title=f"A miss costs {miss}", xlabel=r"Posterior $\eta$", xlim=eta, ylim=(0, 1.5))
+        bottom.plot(rows.cut, rows.posterior, **style.EXACT)
+        bottom.plot([-3, cut, cut], [threshold, threshold, 0], color=style.FAINT, linewidth=1)
+        bottom.axvspan(cut, 3, **shade)
+        bottom.plot(cut, threshold, "o", color=style.THEORY)
+        style.name_at(bottom, cut + 0.25, threshold, f"$x = {cut:.2g}$", va="top")
+        bottom.set(xlabel="Feature $x$", xlim=(-3, 3), ylim=(0, 1.02))
+    axes[0, 0].set_ylabel("Expected loss")
+    axes[1, 0].set_ylabel(r"Posterior $\eta(x)$")
+    return style.legend(figure)
+
+
+def varying_costs(results: Results) -> Figure:
+    """A threshold that falls with the cost of a miss, and its risk beside that of fixed ones."""
+    figure, (left, right) = style.panels(1, 2, 2.7)
+    amount = np.geomspace(5, 3000, 100)
+    left.plot(amount, 10 / (10 + amount), **style.EXACT)
+    left.fill_between(amount, 10 / (10 + amount), 1, color=style.PLUS, alpha=0.2, linewidth=0)
+    left.plot([20, 1000], [0.05, 0.05], "D", color=style.THEORY, markersize=4)
+    style.name_at(left, 20, 0.075, "Allow", ha="center")
+    style.name_at(left, 1000, 0.075, "Block", ha="center")
+    style.log_axis(left, [10, 100, 1000])
+    left.set(title="Two payments", xlabel="Amount", ylabel="Posterior of fraud")
+    left.set(xlim=(5, 3000), ylim=(0, 0.6))
+
+    rows = results.exhibits["cuts"].query("prior == 0.5 and miss in (1, 100) and -4 <= cut <= -1")
+    risk = rows.groupby("cut").risk.mean()
+    right.plot(expit(2 * risk.index.to_numpy()), risk, color=style.FAINT)
+    right.axhline(rows.bayes_loss.mean(), **style.EXACT)
+    simulated = [varying(results, "mean_cost"), varying(results, "own_cost")]
+    style.points(right, [1 / 51.5] * 2, simulated, color=style.THEORY, markersize=3.5)
+    style.name_at(right, 0.0005, 0.52, "One threshold for all", style.GREY)
+    style.name_at(right, 0.0005, 0.25, "A threshold for each case")
+    style.log_axis(right, [0.001, 0.01, 0.1])
+    right.set(title="A miss costs 1 or 100", xlabel="The single threshold on the posterior")
+    right.set(ylabel="Risk", ylim=(0, 0.8))
+    return figure
+
+
+def forecasts() -> Figure:
+    """The expected log loss of a forecast, and the inequality that bounds it."""
+    figure, (left, right) = style.panels(1, 2, 2.6)
+
+    def expected(forecast: Any) -> Any:
+        return -0.8 * np.log(forecast) - 0.2 * np.log(1 - forecast)
+
+    forecast, three = np.linspace(0.2, 0.999, 400), np.array([0.5, 0.8, 0.99])
+    parts = {"Entropy": np.full(400, expected(0.8))}
+    parts["Divergence"] = expected(forecast) - expected(0.8)
+    style.layers(left, forecast, parts, [style.NOISE, style.BIAS], alpha=0.6)
+    left.plot(forecast, expected(forecast), **style.EXACT)
+    left.plot(three, expected(three), "o", color=style.THEORY, markersize=4)
+    left.set(xlabel="Forecast chance of rain", ylabel="Expected log loss", ylim=(0, 1.4))
+    t = np.linspace(0.15, 3, 200)
+    right.plot(t, t - 1, color=style.FAINT)
+    right.plot(t, np.log(t), **style.EXACT)
+    style.name_at(right, 2.2, 1.5, "$t - 1$", style.GREY, ha="right")
+    style.name_at(right, 2.4, 0.5, r"$\ln t$")
+    right.set_xlabel("$t$")
+    return style.legend(figure)
 
 
 def overlap(results: Results) -> Figure:
@@ -242,11 +318,15 @@ def floors(results: Results) -> Figure:
         floor = at(results, "bayes", problem, loss).theory("mean", "test_loss")
         bottom.axhline(floor, color=style.THEORY, label="Bayes loss $L^*$")
         view, look = results.where(method="fitted", problem=problem, loss=loss), style.look(learner)
+        if learner == "cart":
+            look["label"] = "Tree"
         if problem == "equal_noise":
             style.plot(bottom, view, "risk", theory={"label": "Exact at each $n$"}, **look)
         else:
             style.plot(bottom, view, "risk", **look | style.JOINED)
         bottom.set_ylabel(f"Risk under {LOSSES[loss].lower()}")
+    square = style.look("cart") | style.OPEN | {"label": "Tree, for a square", "marker": "s"}
+    style.points(axes[1, 2], [500], [fitted(results, "square", "zero_one", "risk")], **square)
     return style.legend(figure, columns=6)
 
 

@@ -5,7 +5,7 @@ otherwise, and beside a rule that must learn from a sample.
 
 Columns, beside the shared ones in data/README.md:
 
-- `problem`, `loss`: One of the chapter's seven problems, and `zero_one`, `costs`, `log`, `squared`,
+- `problem`, `loss`: One of the chapter's eight problems, and `zero_one`, `costs`, `log`, `squared`,
   `absolute` or `huber`.
 - `test_loss`, `test_error`: The Bayes rule's mean loss on 2,000 new cases, and its share of wrong
   classes there.
@@ -13,6 +13,8 @@ Columns, beside the shared ones in data/README.md:
 - `sweep_1` to `sweep_11`: The test losses of rival rules, at steps −5 to 5 from the best setting.
 - `blind`, `swapped`: The test loss of the Bayes rule for 0-1 or squared loss, and for the
   transposed costs.
+- `own_cost`, `mean_cost`: If a miss costs 1 in half of the cases and 100 in the rest, the test loss
+  of the rule that uses each case's own cost, and of the one that uses the mean cost.
 - `intercept`, `slope`, `from_mle`: The fitted regression line, and its distance from the one with
   the greatest normal likelihood.
 
@@ -74,7 +76,10 @@ PROBLEMS: dict[str, Any] = {
     "equal_noise": Regression(lambda x: x, SIGMA, features="normal"),
     "unequal_noise": Regression(lambda x: x, lambda x: SIGMA * np.exp(x / 2), features="normal"),
     "skewed_noise": Regression(lambda x: x, 1.0, "exponential", features="normal"),
+    # About as many cases fall inside this square as inside the circle of `deterministic`.
+    "square": DeterministicLabels(lambda x: 1.1 - np.abs(x).max(1), d=2, features="normal"),
 }
+NOISELESS = ("deterministic", "square")
 REGRESSIONS = ("equal_noise", "unequal_noise", "skewed_noise")
 # Rows are the true class and columns the prediction.
 COSTS = {2: [[0, 1], [100, 0]], 3: [[0, 1, 3], [2, 0, 2], [30, 10, 0]]}
@@ -209,11 +214,31 @@ def rivals(data: Data, problem: str, loss: str) -> Outcomes:
     return outcomes
 
 
+MISSES = np.array([1, 100])  # the cost of a miss, where it differs from case to case
+
+
+def varying_costs(data: Data) -> Outcomes:
+    """Two rules that know the law, when the new cases take the costs in `MISSES` by turns."""
+    miss, posterior = np.resize(MISSES, len(data.y)), data.law[:, 1]
+
+    def test_loss(assumed: Any) -> float:
+        says_plus = posterior >= 1 / (1 + assumed)
+        return float(np.mean(np.where(data.y == 1, miss * ~says_plus, says_plus)))
+
+    return {"own_cost": test_loss(miss), "mean_cost": test_loss(MISSES.mean())}
+
+
+def skip(method: str, problem: str, loss: str) -> bool:
+    if method == "varying_costs":
+        return (problem, loss) != ("balanced", "costs")
+    return method == "rivals" and problem in NOISELESS
+
+
 def fitted(data: Data, problem: str, loss: str) -> Outcomes:
     """A rule that is learnt from the sample: LDA, a tree, or the line with the least loss."""
     sample, loss_function = data.training, named_loss(problem, loss)
     if problem not in REGRESSIONS:
-        learner = DecisionTreeClassifier() if problem == "deterministic" else lda
+        learner = DecisionTreeClassifier() if problem in NOISELESS else lda
         return scored(learner, loss_function, points=512)(sample)
     if loss == "squared":
         model = LinearRegression().fit(sample.x, sample.y)
@@ -243,6 +268,12 @@ def threshold_risk(prior: float, miss: float, posterior: Any) -> Any:
 def theory(method: str, outcome: str, problem: str, loss: str, n: int) -> dict[str, float]:
     if (method, outcome) == ("bayes", "test_loss"):
         return {"mean": PROBLEMS[problem].bayes_loss(named_loss(problem, loss))}
+    if method == "varying_costs":
+        assumed = MISSES if outcome == "own_cost" else MISSES.mean()
+        risks = [
+            threshold_risk(PRIORS[problem], miss, 1 / (1 + miss)) for miss in np.ravel(assumed)
+        ]
+        return {"mean": float(np.mean(risks))}
     if outcome == "blind" and problem in PRIORS:
         return {"mean": threshold_risk(PRIORS[problem], 100, 1 / 2)}
     if (method, outcome, problem, loss) == ("fitted", "risk", "equal_noise", "squared"):
@@ -427,6 +458,22 @@ def transposed(results: Results) -> Iterator[Check]:
     yield equals(extra, 0, margin=0.1, what="extra risk of the rule for the transposed matrix")
 
 
+@claims.add(
+    "If the cost of a miss differs between cases, a threshold for each case beats the best single "
+    "threshold.",
+    figure="fig-lo-varying",
+)
+def cost_of_each_case(results: Results) -> Iterator[Check]:
+    cell = results.at(method="varying_costs", problem="balanced", loss="costs", n=N)
+    yield above(cell.mean("mean_cost") - cell.mean("own_cost"), what="extra risk of one threshold")
+    for outcome, rule in (
+        ("own_cost", "a threshold for each case"),
+        ("mean_cost", "one threshold"),
+    ):
+        expected = cell.theory("mean", outcome)
+        yield equals(cell.mean(outcome), expected, margin=0.05 * expected, what=f"risk of {rule}")
+
+
 @claims.add("The true probabilities minimise log loss.", figure="fig-lo-log")
 def honesty_is_best(results: Results) -> Iterator[Check]:
     yield from is_best(results, problem=[*PRIORS, "three_classes"], loss="log")
@@ -510,6 +557,17 @@ def line_risk(results: Results) -> Iterator[Check]:
         yield equals(cell.mean("risk"), expected, margin=(expected - SIGMA**2) / 2, what=what)
 
 
+@claims.observe(
+    "From 500 cases, a tree learns an upright square with under a third of the risk that it has "
+    "for a circle.",
+    figure="fig-lo-floor",
+)
+def boxes_suit_a_square(results: Results) -> Iterator[Check]:
+    circle = results.at(method="fitted", problem="deterministic", loss="zero_one", n=N)
+    ratio = circle.but(problem="square").mean("risk") / circle.mean("risk")
+    yield below(ratio, 1 / 3, what="risk of the tree for the square, over that for the circle")
+
+
 # The study
 
 
@@ -519,6 +577,7 @@ scenarios = (
     + grid(problem="skewed_noise", loss=REGRESSION_LOSSES, n=N)
     + grid(problem=["equal_noise", "unequal_noise"], loss="squared", n=[20, 100, N])
     + grid(problem="deterministic", loss="zero_one", n=[20, 100, N])
+    + grid(problem="square", loss="zero_one", n=N)
 )
 
 study = Study(
@@ -528,8 +587,8 @@ study = Study(
     validate=validate,
     draw=draw,
     shared=["loss", "n"],
-    methods={"bayes": bayes, "rivals": rivals, "fitted": fitted},
-    skip=lambda method, problem: (method, problem) == ("rivals", "deterministic"),
+    methods={"bayes": bayes, "rivals": rivals, "fitted": fitted, "varying_costs": varying_costs},
+    skip=skip,
     reps=1000,
     theory=theory,
     reference="bayes",
