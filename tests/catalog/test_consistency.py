@@ -44,9 +44,9 @@ def test_two_replicates_reach_every_claim_and_decide_none(tiny):
 
 def test_the_chapter_draws_from_the_tables(tiny):
     names = "paths rates likelihood optimisms meanings neighbours regions learners bound"
-    for name in names.split():
+    for name in [*names.split(), "seven_cases"]:
         assert isinstance(getattr(chapter, name)(tiny), Figure)
-    for part in (chapter.finding, chapter.meaning_table, chapter.grid):
+    for part in (chapter.finding, chapter.meaning_table, chapter.trees, chapter.grid):
         assert "n/a" not in part(tiny)
 
 
@@ -153,3 +153,11 @@ def test_losses_are_those_of_the_rules_written_out():
 def test_the_bound_spends_exactly_its_chance_of_failure():
     gap = numerics.hoeffding_radius(n=400, rules=840, alpha=0.1)
     assert 840 * 2 * np.exp(-2 * 400 * gap**2) == pytest.approx(0.1)
+
+
+def test_an_honest_tree_cuts_with_one_half_and_votes_with_the_other():
+    x = np.repeat([0.0, 1, 2, 3], 2)[:, None]
+    y = np.array([-1, 1, -1, 1, 1, 1, 1, -1])  # the voters on the right are tied
+    tree = numerics.HonestTree(leaf=2).fit(x, y)
+    assert tree.tree_.predict([[0], [3]]).tolist() == [-1, 1]
+    assert tree.predict(np.array([[0], [3]])).tolist() == [1, 1]

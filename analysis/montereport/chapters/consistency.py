@@ -7,9 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.figure import Figure
+from scipy.special import bdtrc
 
 from montereport.pages import style
-from montereport.pages.prose import about
+from montereport.pages.prose import percent
 from montereport.present.markdown import Markdown, table
 from montereport.results import Results
 from montereport.stats.cells import Cell
@@ -45,13 +46,22 @@ CASES = {
 def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     n = _sizes(results, "mixture")[-1]
-    means = (mean(results, "lda", "mixture", n, outcome) for outcome in ("train_loss", "risk"))
-    train, risk = map(about, means)
-    least = about(limit(results, "lda", "mixture").bayes_loss)
-    return Markdown(
-        "Less than the word *consistent* suggests: with a wrong model, LDA settles down and its "
-        f"training loss ({train}) meets its risk ({risk}), but the Bayes loss is {least}."
+    line, vote = (
+        percent(mean(results, method, "mixture", n), places)
+        for method, places in (("lda", 0), ("knn", 1))
     )
+    least = percent(limit(results, "lda", "mixture").bayes_loss, 1)
+    return Markdown(
+        "More data make a method settle down, but not always on a good answer. In one of our "
+        f"problems the best possible rule is wrong {least} of the time. After {n:,} cases, a "
+        f"method that assumes the wrong shape for the data is still wrong {line} of the time. "
+        f"One that slowly grows more flexible as the data arrive is wrong {vote} of the time."
+    )
+
+
+def verdict(results: Results, claim: str) -> str:
+    """What this run says of a claim."""
+    return str(results.verdicts.set_index("claim").verdict[claim])
 
 
 def mean(results: Results, method: str, problem: str, n: int, outcome: str = "risk") -> Estimate:
@@ -92,6 +102,74 @@ def holds(results: Results, bound: str, n: int) -> Estimate:
 def radius(results: Results, bound: str, n: int) -> float:
     """Hoeffding's bound on the gap, for the `union` of the class or for a `single` rule."""
     return float(results.exhibits["bounds"].set_index("n")[bound][n])
+
+
+def largest_gap(results: Results, n: int) -> Estimate:
+    """The 90% quantile of the largest gap among the thresholds."""
+    cell = results.at(method="best_threshold", problem="many_features", n=n)
+    return cell.quantile(0.9, "worst_gap")
+
+
+def trees(results: Results) -> Markdown:
+    """A table of the excess risk of two trees and k-NN, on two problems."""
+    names = {"cart": "CART", "honest_tree": "Honest tree", "knn": _look("knn")["label"]}
+    rows = [
+        [problem.title(), *(mean(results, name, problem, 2000, "excess_risk") for name in names)]
+        for problem in ("spherical", "mixture")
+    ]
+    return table(["Problem", *map(Markdown, names.values())], rows, "l")
+
+
+def three_rules() -> Figure:
+    """Three risks, each with a training loss that lies within ε of it."""
+    figure, ax = style.panels(height=1.9)
+    rules, risks = ["Rule A", "Rule B", "Rule C"], np.array([0.2, 0.23, 0.3])
+    ax.barh(rules, 0.08, 0.5, risks - 0.04, color=style.NOISE, alpha=0.6, label="Within ε")
+    ax.plot(risks, rules, "o", color=style.THEORY, markersize=4, label="Risk")
+    ring: dict[str, Any] = {"color": style.THEORY, "markersize": 7, **OPEN}
+    ax.plot([0.24, 0.21, 0.27], rules, "o", label="Training loss", **ring)
+    for x, name in ((0.2, r"$L(\mathcal{F})$"), (0.28, r"$L(\mathcal{F}) + 2\varepsilon$")):
+        ax.axvline(x, **style.EXACT)
+        style.name_at(ax, x + 0.002, -0.5, name, va="center")
+    ax.set(xlabel="Error rate", xlim=(0.15, 0.35), ylim=(2.5, -0.8))
+    ax.grid(False)
+    return style.legend(figure)
+
+
+def votes() -> Figure:
+    """The limiting chance that k neighbours are wrong at a point, against the posterior there."""
+    figure, ax = style.panels(height=2.5)
+    eta = np.linspace(0, 1, 201)
+    for k in (1, 3, 15):
+        says_plus, look = bdtrc(k // 2, k, eta), _look(f"knn_{k}")
+        wrong = says_plus * (1 - eta) + (1 - says_plus) * eta
+        ax.plot(eta, wrong, "--", color=look["color"], linewidth=1.5, label=look["label"])
+    ax.plot(eta, np.minimum(eta, 1 - eta), label="Bayes rule", **style.EXACT)
+    ax.set(xlabel=r"Posterior $\eta$", ylabel="Chance of a mistake", xlim=(0, 1), ylim=(0, 0.53))
+    return style.legend(figure)
+
+
+def seven_cases(results: Results) -> Figure:
+    """The scores of three classifiers on a tiny sample, and the hinge loss."""
+    figure, ((smooth, tree), (hinge, svm)) = style.panels(2, 2, 4.4)
+    cases, scores = results.exhibits["seven_cases"], results.exhibits["seven_scores"]
+    tree.plot(scores.x, scores.full_tree, color=style.FAINT, linewidth=1, label="Fully grown tree")
+    svm.plot(scores.x, scores.filter(like="bump"), color=style.colour("svm"), alpha=0.3, lw=0.8)
+    for ax, method in ((smooth, "nadaraya_watson"), (tree, "cart"), (svm, "svm")):
+        ax.axhline(0, color=style.THEORY, linewidth=0.5)
+        ax.plot(scores.x, scores[method], color=style.colour(method), linewidth=2)
+        style.classes(ax, cases.assign(x1=cases.x, x2=cases.y), 24, zorder=3)
+        ax.set(title=style.label(method), xlabel="Feature $x$", ylabel="Score", xticks=cases.x)
+        ax.set(xlim=(0, 8), ylim=(-1.4, 1.4))
+    product = np.array([-2, 0, 1, 2.5])
+    hinge.plot([-2, 0, 0, 2.5], [1, 1, 0, 0], **style.EXACT)
+    hinge.plot(product, np.maximum(0, -product), color=style.FAINT)
+    hinge.plot(product, np.maximum(0, 1 - product), color=style.colour("svm"), linewidth=2)
+    style.name_at(hinge, -0.8, 2, "Hinge")
+    style.name_at(hinge, -0.6, 0.3, "Perceptron", style.GREY, ha="right")
+    style.name_at(hinge, -1.95, 1.07, "0-1")
+    hinge.set(title="The hinge loss", xlabel="Label × score, $ys$", ylabel="Loss", xlim=(-2, 2.5))
+    return style.legend(figure)
 
 
 def paths(results: Results) -> Figure:
@@ -243,7 +321,7 @@ def bound(results: Results) -> Figure:
     look = _look("best_threshold") | {"label": "Simulated"}
     gaps = cells[-1].values("worst_gap")
     style.histogram(left, gaps, np.linspace(0, 0.125, 41), color=look["color"])
-    style.points(right, sizes, [cell.quantile(0.9, "worst_gap") for cell in cells], **look)
+    style.points(right, sizes, [largest_gap(results, n) for n in sizes], **look)
     bounds = {"union": ("Bound for the class", style.THEORY)}
     bounds["single"] = "Bound for one rule", style.FAINT
     for name, (label, colour) in bounds.items():

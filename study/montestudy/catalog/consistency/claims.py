@@ -149,6 +149,16 @@ def no_optimism(results: Results) -> Iterator[Check]:
     yield gap_is_zero(results.at(method="lda", problem="many_features", n=100))
 
 
+@claims.observe(
+    "LDA is more optimistic with 20 features and 200 cases than with 2 features and 125 cases.",
+    figure="fig-co-optimism",
+)
+def more_to_fit(results: Results) -> Iterator[Check]:
+    many = results.at(method="lda", problem="many_features", n=200)
+    few = results.at(method="lda", problem="spherical", n=125)
+    yield above(optimism(many) - optimism(few), what="optimism with 20 features, less that with 2")
+
+
 def has_excess(cell: Cell, claimed: float, allowance: float, margin: float) -> Check:
     excess, what = cell.mean("excess_risk"), f"excess risk of {describe(cell)}"
     return equals(excess, claimed, allowance=allowance, margin=margin, what=what)
@@ -268,15 +278,27 @@ def keeps_falling(results: Results, method: str) -> Iterator[Check]:
         yield below(large.mean("excess_risk") / small.mean("excess_risk"), 1, what=what)
 
 
+def nears_bayes_loss(results: Results, method: str) -> Iterator[Check]:
+    yield passes_fixed_k(cell_at_largest_n(results, method, "mixture"), "knn_3", 0.25)
+    yield from keeps_falling(results, method)
+
+
 @claims.add(
-    "On the mixture, with the chapter's schedules, k-NN, Nadaraya–Watson, an SVM and a network "
-    "near the Bayes loss.",
+    "On the mixture, with the chapter's schedules, k-NN, Nadaraya–Watson and an SVM near the Bayes "
+    "loss.",
     figure="fig-co-learners",
 )
 def flexible(results: Results) -> Iterator[Check]:
-    for method in ("knn", "nadaraya_watson", "svm", "network"):
-        yield passes_fixed_k(cell_at_largest_n(results, method, "mixture"), "knn_3", 0.25)
-        yield from keeps_falling(results, method)
+    for method in ("knn", "nadaraya_watson", "svm"):
+        yield from nears_bayes_loss(results, method)
+
+
+@claims.observe(
+    "On the mixture up to n = 2000, a network with the chapter's schedule nears the Bayes loss.",
+    figure="fig-co-learners",
+)
+def network(results: Results) -> Iterator[Check]:
+    yield from nears_bayes_loss(results, "network")
 
 
 @claims.control("On the mixture, 3-NN nears the Bayes loss too.", figure="fig-co-learners")
@@ -298,6 +320,21 @@ def overgrown(results: Results) -> Iterator[Check]:
     yield above(cell.mean("excess_risk"), 0.8 * plateau, what=f"excess risk of {describe(cell)}")
 
 
+@claims.observe(
+    "At n = 2000, CART trails k-NN even where one cut gives the Bayes rule. Keeping the cases "
+    "that vote apart from those that choose the cuts helps there, but not on the mixture.",
+    figure="tbl-co-trees",
+)
+def chance_runs(results: Results) -> Iterator[Check]:
+    cart = cell_at_largest_n(results, "cart", "spherical")
+    for method, name in (("honest_tree", "the honest tree"), ("knn", "k-NN")):
+        gap = cart.mean("excess_risk") - cart.but(method=method).mean("excess_risk")
+        yield above(gap, what=f"risk of CART less that of {name}, on the spherical problem")
+    honest = cell_at_largest_n(results, "honest_tree", "mixture")
+    gap = honest.mean("excess_risk") - honest.but(method="cart").mean("excess_risk")
+    yield above(gap, what="risk of the honest tree less that of CART, on the mixture")
+
+
 def holds_for_all(cell: Cell, union: bool) -> Check:
     share = cell.share_below(gap_bound(cell["n"], union), "worst_gap")
     what = f"share of samples of {cell['n']} in which the bound holds for every threshold"
@@ -312,6 +349,19 @@ def holds_for_all(cell: Cell, union: bool) -> Check:
 def union_bound(results: Results) -> Iterator[Check]:
     for cell in reversed(results.cells(method="best_threshold", problem="many_features")):
         yield holds_for_all(cell, union=True)
+
+
+@claims.add(
+    "The rule with the least training loss comes within twice Hoeffding's bound of the best in its "
+    "class, at least as often as that bound promises.",
+    figure="fig-co-bound",
+)
+def near_best_in_class(results: Results) -> Iterator[Check]:
+    for cell in results.cells(method="best_threshold", problem="many_features"):
+        # The class holds the Bayes rule, so the excess risk is the distance from its best rule.
+        share = cell.share_below(2 * gap_bound(cell["n"]), "excess_risk")
+        what = f"share of samples of {cell['n']} in which the best threshold comes that close"
+        yield above(share, 1 - ALPHA, what=what)
 
 
 @claims.control("The bound for one rule holds for a whole class at once.", figure="fig-co-bound")

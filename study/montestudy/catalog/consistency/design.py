@@ -23,6 +23,8 @@ Exhibits:
 - `paths`, `curves`: The MLE along each growing `path`. The expected log-likelihood and divergence
   along `theta`.
 - `regions`: What each method predicts on a grid (`y`), and the `sample` that it was fitted to.
+- `seven_cases`, `seven_scores`: A sample small enough to work by hand. The score along `x` of each
+  rule fitted to it, and each `bump` of the SVM.
 """
 
 import math
@@ -31,6 +33,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -46,6 +49,7 @@ from montestudy.catalog.consistency.numerics import (
     PROBLEMS,
     SIZES,
     THETA,
+    HonestTree,
     Neighbours,
     gap_bound,
     limiting_excess_risk,
@@ -84,8 +88,8 @@ SCHEDULES = GROWING | {
 METHODS_OF = {
     "exponential": ["mle"],
     "gamma": ["mle"],
-    "spherical": ["lda", "constant", "knn", *NEIGHBOURS],
-    "mixture": ["lda", "knn_1", "knn_3", "full_tree", *GROWING],
+    "spherical": ["lda", "constant", "knn", *NEIGHBOURS, "cart", "honest_tree"],
+    "mixture": ["lda", "knn_1", "knn_3", "full_tree", *GROWING, "honest_tree"],
     "many_features": ["lda", "fixed_rule", "best_threshold"],
 }
 
@@ -93,6 +97,12 @@ METHODS_OF = {
 def validate(problem: str, n: int) -> None:
     checks.one_of("problem", problem, METHODS_OF)
     checks.count("n", n, max(NEIGHBOURS.values()), 100_000)
+
+
+def skip(problem: str, method: str, n: int) -> bool:
+    """The trees that are there to explain CART's slowness are needed only at a large n."""
+    explains_cart = method == "honest_tree" or (method, problem) == ("cart", "spherical")
+    return method not in METHODS_OF[problem] or (explains_cart and n < SIZES[-1])
 
 
 def draw(rng: np.random.Generator, problem: str, n: int) -> np.ndarray | Sample:
@@ -114,6 +124,11 @@ def classify(method: str, sample: Sample, problem: str, n: int) -> Outcomes:
     """Score a flexible rule. Its training loss is slow, so it is kept only where it is used."""
     is_needed = method in ("knn_1", "full_tree") or (method, problem) == ("knn", "spherical")
     return scored(SCHEDULES[method](n), points=512, train_loss=is_needed)(sample)
+
+
+def honest_tree(sample: Sample, n: int) -> Outcomes:
+    """CART with about as many voters in a box, none of whom helped to choose it."""
+    return scored(HonestTree(round(math.sqrt(n) / 2)), points=512, train_loss=False)(sample)
 
 
 def unfitted(slope: float, intercept: float, x: np.ndarray, *_: np.ndarray) -> Boundary:
@@ -227,6 +242,26 @@ def regions_table(rng: np.random.Generator) -> Rows:
     return rows + point_rows(x, y, method="sample")
 
 
+def seven_cases_table() -> pd.DataFrame:
+    return pd.DataFrame({"x": np.arange(1.0, 8), "y": [-1, -1, -1, 1, -1, 1, 1]})
+
+
+def seven_scores_table() -> pd.DataFrame:
+    """The scores of four rules fitted to the seven cases. A positive score predicts +1."""
+    cases, points = seven_cases_table(), np.linspace(0, 8, 401)[:, None]
+    x, y = cases[["x"]].to_numpy(), cases.y.to_numpy()
+    weights = np.exp(-((points - x.T) ** 2) / 2)
+    scores = {"x": points[:, 0], "nadaraya_watson": weights @ y / weights.sum(axis=1)}
+    for name, leaf in (("cart", 3), ("full_tree", 1)):
+        tree = DecisionTreeClassifier(min_samples_leaf=leaf, random_state=0).fit(x, y)
+        scores[name] = tree.predict_proba(points) @ tree.classes_
+    svm = SVC(gamma=0.25, C=1).fit(x, y)
+    scores["svm"] = svm.decision_function(points)
+    for case, weight in zip(svm.support_, svm.dual_coef_[0], strict=True):
+        scores[f"bump_{case + 1}"] = weight * np.exp(-((points[:, 0] - x[case]) ** 2) / 4)
+    return pd.DataFrame(scores)
+
+
 # The study
 
 
@@ -245,8 +280,9 @@ study = Study(
         "constant": scored(partial(unfitted, 0, 1), coefficients=True),
         "best_threshold": best_threshold,
         **{name: partial(classify, name) for name in SCHEDULES},
+        "honest_tree": honest_tree,
     },
-    skip=lambda problem, method: method not in METHODS_OF[problem],
+    skip=skip,
     reps=400,
     truth=truth,
     theory=theory,
@@ -259,5 +295,7 @@ study = Study(
         "paths": paths_table,
         "curves": curves_table,
         "regions": regions_table,
+        "seven_cases": seven_cases_table,
+        "seven_scores": seven_scores_table,
     },
 )

@@ -10,6 +10,7 @@ from scipy import special
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 from sklearn.base import BaseEstimator
+from sklearn.tree import DecisionTreeClassifier
 
 from montestudy import InputError
 from montestudy.models import GaussianClasses, two_classes
@@ -129,6 +130,29 @@ def limiting_excess_risk(problem: str, method: str) -> float:
     else:
         risk = knn_limiting_risk(law, NEIGHBOURS[method])
     return float(risk - law.bayes_loss())
+
+
+# A tree whose votes have had no say in its cuts
+
+
+class HonestTree(BaseEstimator):
+    """Half of the cases choose the boxes, and the labels ±1 of the other half vote in them.
+
+    The first half decides only where that vote is tied or empty.
+    """
+
+    def __init__(self, leaf: int, random_state: int | None = None):
+        self.leaf, self.random_state = leaf, random_state
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> Self:
+        tree = DecisionTreeClassifier(min_samples_leaf=self.leaf, random_state=self.random_state)
+        self.tree_ = tree.fit(x[::2], y[::2])
+        self.votes_ = np.bincount(tree.apply(x[1::2]), y[1::2], tree.tree_.node_count)
+        return self
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        votes = self.votes_[self.tree_.apply(x)]
+        return np.where(votes == 0, self.tree_.predict(x), np.sign(votes)).astype(int)
 
 
 # A finite class of classifiers, and Hoeffding's bound for it.
