@@ -5,6 +5,7 @@ import pytest
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -12,6 +13,7 @@ import montestudy
 from montestudy import InputError
 from montestudy.catalog.model_selection import design, numerics
 from montestudy.catalog.model_selection.design import study
+from montestudy.models import naive_bayes
 
 X = (np.arange(64_000) + 0.5) / 64_000
 
@@ -60,6 +62,36 @@ def test_the_risks_of_fitted_curves_are_their_integrals(rng):
     assert design.steps(data, 32)["excess_risk"] == pytest.approx(excess)
 
 
+def test_the_steps_with_the_least_held_out_loss_are_fitted_to_all_the_cases(rng):
+    data = design.draw_wave(rng, 3, 47)
+    x, y, losses = data.x[2], data.y[2], []
+    for bins in numerics.BINS:
+        indicators = np.eye(bins)[(x * bins).astype(int)]  # an empty bin gets the coefficient 0
+        predicted = by_scikit_learn(LinearRegression(fit_intercept=False), indicators, y)
+        losses.append(np.mean((y - predicted) ** 2))
+    actual, best = design.tuned_steps(data), numerics.BINS[np.argmin(losses)]
+    np.testing.assert_allclose(actual["candidate_cv"][2], losses)
+    assert actual["chosen_bins"][2] == best
+    assert actual["risk"][2] == design.steps(data, best)["risk"][2]
+
+
+@pytest.mark.parametrize("name", ["breast_cancer", "digits"])
+@pytest.mark.parametrize("floor", [1e-9, 0.1])
+def test_naive_bayes_with_a_floor_is_that_of_scikit_learn(rng, name, floor):
+    x, y, (new, _) = design.draw_rows(name, rng, 2, 50)
+    y[0] = -1  # a sample that lacks a class
+    actual = numerics.predict_naive_bayes(x, y, new, floor, pooled=False)
+    for k in range(2):
+        expected = GaussianNB(var_smoothing=floor).fit(x[k], y[k]).predict(new[k])
+        np.testing.assert_array_equal(actual[k], expected)
+
+
+def test_naive_bayes_falls_back_on_pooled_variances_for_the_digits(rng):
+    x, y, (new, _) = design.draw_rows("digits", rng, 5, 50)
+    pooled = numerics.predict_naive_bayes(x, y, new, 1e-9, pooled=True)
+    np.testing.assert_array_equal(pooled, naive_bayes(x, y).predict(new))
+
+
 def test_the_risk_of_the_winning_feature_is_its_error_rate_on_new_cases(rng):
     data = design.draw_candidates(rng, 8, 50)
     new, labels = rng.standard_normal((8, 10_000, 50)), design.alternating_labels(8, 10_000)
@@ -70,7 +102,9 @@ def test_the_risk_of_the_winning_feature_is_its_error_rate_on_new_cases(rng):
     assert abs(errors - actual["risk"]).max() < 4 * 0.5 / 10_000**0.5
 
 
-@pytest.mark.parametrize(("experiment", "n"), [("flexibility", 37), ("cross_validation", 63)])
+@pytest.mark.parametrize(
+    ("experiment", "n"), [("flexibility", 37), ("cross_validation", 63), ("tuning", 37)]
+)
 def test_theory_holds_at_other_sizes(run, experiment, n):
     known = run(4000, experiment=experiment, n=n).summary.dropna(subset="theory")
     assert len(known) >= 2

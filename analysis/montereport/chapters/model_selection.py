@@ -13,16 +13,25 @@ from montereport.stats.estimates import Estimate
 STEPS: style.Look = style.look("cart") | {"label": "Steps"}  # a tree whose splits are fixed
 CUBIC: style.Look = style.look("least_squares") | {"label": "Cubic"}
 TABLES = {"breast_cancer": "Breast cancer", "digits": "Digits: 3 against 8"}
-CLASSIFIERS = ["naive_bayes", "shrunken_lda", "logistic", "penalised_logistic"]
+NAIVE = style.look("naive_bayes")
+CLASSIFIERS: dict[str, style.Look] = {
+    "own_variances": NAIVE | {"label": "Naive Bayes, own variances"},
+    "pooled_variances": NAIVE | style.OPEN | {"label": "Naive Bayes, pooled variances"},
+    "shrunken_lda": style.look("shrunken_lda"),
+    "logistic": style.look("logistic") | style.OPEN | {"label": "Maximum margin"},
+    "penalised_logistic": style.look("penalised_logistic"),
+}
+CANDIDATES = [1, 2, 4, 8, 16, 32, 64]  # the numbers of steps from which cross-validation chooses
 
 
 def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     wrong, right = (percent(screened(results, how)) for how in ("first", "in_folds"))
     return Markdown(
-        "Its training loss cannot, but cross-validation estimates a rule's risk, if every choice "
-        f"is made inside its folds: on pure noise it reported {right} errors that way, and "
-        f"{wrong} when the features were chosen first."
+        "It can, if we test each rule on cases that were hidden while it was fitted. This is "
+        "called cross-validation. The cases must be hidden from every step: on data with nothing "
+        f"to learn it then reported {right} errors, but {wrong} when they had helped to choose "
+        "the features."
     )
 
 
@@ -45,6 +54,24 @@ def correlation(results: Results) -> Estimate:
     cell = linear(results)
     cv, risk = cell.variance("cv"), cell.variance("risk")
     return (cell.variance(lambda cv, risk: cv + risk) - cv - risk) / 2 / (cv * risk) ** 0.5
+
+
+def tuned(results: Results, n: int = 100) -> Cell:
+    """The steps whose number is chosen by cross-validation."""
+    return results.at(method="tuned_steps", n=n)
+
+
+def candidate_excess(results: Results, n: int = 100) -> dict[int, float]:
+    """The exact mean excess risk of each fixed number of steps."""
+    return {
+        bins: tuned(results, n).theory("mean", f"candidate_risk_{place}") - _noise(results)
+        for place, bins in enumerate(CANDIDATES, 1)
+    }
+
+
+def share_chosen(results: Results, bins: int, n: int = 100) -> Estimate:
+    """The share of samples in which cross-validation chose this number of steps."""
+    return tuned(results, n).mean(lambda chosen_bins: chosen_bins == bins)
 
 
 def winner(results: Results, outcome: str, n: int = 50) -> Estimate:
@@ -128,6 +155,70 @@ def overtaking(results: Results) -> Figure:
     return style.legend(figure)
 
 
+def folds() -> Figure:
+    """Which cases each of five rounds of cross-validation fits to, and which it tests on."""
+    figure, ax = style.panels(height=1.9)
+    rounds = np.arange(1, 6)
+    for fold in rounds:
+        others = rounds[rounds != fold]
+        ax.barh(others, 0.96, 0.8, fold - 0.48, color=style.NOISE, label="Used to fit the rule")
+        ax.barh(fold, 0.96, 0.8, fold - 0.48, color=CUBIC["color"], label="Held out to test it")
+    ax.set_xticks(rounds, [f"Fold {k}" for k in rounds])
+    ax.set_yticks(rounds, [f"Round {k}" for k in rounds])
+    ax.set(xlabel="The cases of the sample", xlim=(0.5, 5.5), ylim=(5.5, 0.5))
+    ax.grid(False)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    return style.legend(figure)
+
+
+def tuning(results: Results) -> Figure:
+    """The cross-validated loss of each number of steps: in a few samples, and on average."""
+    figure, (left, right) = style.panels(1, 2, 3.0, sharex=True, sharey=True)
+    cell, colour = tuned(results), STEPS["color"]
+    curves = cell.values("candidate_cv", limit=5)
+    for curve in curves:
+        left.plot(CANDIDATES, curve, ".", color=colour, label="One sample", **style.JOINED)
+    chosen = np.take(CANDIDATES, curves.argmin(axis=1))
+    left.scatter(chosen, curves.min(axis=1), s=22, color=style.THEORY, zorder=3, label="Its choice")
+    names = [f"candidate_cv_{place + 1}" for place in range(len(CANDIDATES))]
+    means = [cell.mean(name) for name in names]
+    style.points(right, CANDIDATES, means, color=colour, label="Mean over samples")
+    exact = [cell.theory("mean", name) for name in names]
+    right.plot(CANDIDATES, exact, color=colour, label="Mean risk with 80 cases")
+    risks = np.array(list(candidate_excess(results).values())) + _noise(results)
+    right.plot(CANDIDATES, risks, label="Mean risk with 100 cases", **style.EXACT)
+    style.log_axis(left, CANDIDATES)
+    left.set(title="A few samples", xlabel="Number of steps", ylabel="Cross-validated loss")
+    right.set(title="All the samples", xlabel="Number of steps")
+    return style.legend(figure, columns=3)
+
+
+def choices(results: Results) -> Figure:
+    """What cross-validation chooses at each size, and the excess risk of its choice."""
+    figure, (left, right) = style.panels(1, 2, 3.2)
+    sizes = sorted(cell["n"] for cell in results.cells(method="tuned_steps"))
+    shares = np.array([[share_chosen(results, m, n).value for n in sizes] for m in CANDIDATES])
+    for (row, column), share in np.ndenumerate(shares):
+        left.bar(column, 1, 1, row - 0.5, color=style.lighter(STEPS["color"], 1 - share))
+        if share >= 0.005:
+            style.name_at(left, column, row, f"{share:.0%}", ha="center", va="center")
+    left.set_xticks(range(len(sizes)), map(str, sizes))
+    left.set_yticks(range(len(CANDIDATES)), map(str, CANDIDATES))
+    left.set(title="How often each is chosen", xlabel="Sample size $n$", ylabel="Number of steps")
+    left.grid(False)
+    fixed = [candidate_excess(results, n) for n in sizes]
+    most = [excess[CANDIDATES[-1]] for excess in fixed]
+    right.plot(sizes, most, color=style.FAINT, linewidth=2, label="Always 64 steps")
+    best = [min(excess.values()) for excess in fixed]
+    right.plot(sizes, best, label="The best fixed number", **style.EXACT)
+    look: style.Look = STEPS | style.JOINED | {"label": "Chosen by cross-validation"}
+    style.plot(right, results.where(method="tuned_steps"), "excess_risk", **look)
+    style.log_axis(right, [0.01, 0.02, 0.05, 0.1, 0.2, 0.5], "y")
+    right.set(title="How well the choice predicts", ylabel="Excess risk")
+    return style.legend(figure)
+
+
 def cv_table(results: Results) -> Markdown:
     """A table of what cross-validation finds, and of what it might be taken to estimate."""
     cell = linear(results)
@@ -176,24 +267,47 @@ def screening(results: Results) -> Figure:
 
 
 def learning(results: Results) -> Figure:
-    """Four classifiers' learning curves on two real tables."""
-    figure, axes = style.panels(1, 2, 3.2, sharex=True, sharey=True)
+    """Five classifiers' learning curves on two real tables."""
+    figure, axes = style.panels(1, 2, 3.5, sharex=True, sharey=True)
     for ax, (name, title) in zip(axes, TABLES.items(), strict=True):
-        view = results.where(method=CLASSIFIERS, experiment=name)
-        style.plot(ax, view, "test_error", **style.JOINED)
+        view = results.where(method=list(CLASSIFIERS), experiment=name)
+        style.plot(ax, view, "test_error", looks=CLASSIFIERS, **style.JOINED)
         ax.set(title=title, xlabel="Rows to train on, $n$")
-    style.log_axis(axes[0], [0.01, 0.02, 0.05, 0.1, 0.2, 0.5], "y")
+    style.log_axis(axes[0], [0.01, 0.02, 0.05, 0.1, 0.2, 0.3], "y")
     axes[0].set_ylabel("Error rate on the other rows")
-    return style.legend(figure)
+    return style.legend(figure, columns=3)
+
+
+def least_separated(results: Results) -> Estimate:
+    """The least share of separated samples, over both tables and all sizes."""
+    shares = (cell.mean("separated") for cell in results.cells(method="logistic"))
+    return min(shares, key=lambda share: share.value)
+
+
+def variances_table(results: Results) -> Markdown:
+    """A table of naive Bayes with its variances treated in four ways, at n = 200."""
+    forms = {
+        "own_variances": "Each class's own",
+        "raised_variances": "Each class's own, plus 0.1",
+        "pooled_variances": "Pooled over the classes",
+        "naive_bayes": "Pooled only if a class has a variance of 0",
+    }
+    rows = [
+        [words, *(error(results, method, name, 200) for name in TABLES)]
+        for method, words in forms.items()
+    ]
+    return table(["Variances", *TABLES.values()], rows, "l")
 
 
 def grid(results: Results) -> Markdown:
-    """A table of those learning curves."""
+    """A table of the learning curves."""
     rows = []
     for name, title in TABLES.items():
         for n in sorted(cell["n"] for cell in results.cells(method="logistic", experiment=name)):
-            rows.append([title, n, *(error(results, method, name, n) for method in CLASSIFIERS)])
-    return table([*map(Markdown, ["Table", "$n$", *map(style.label, CLASSIFIERS)])], rows, "l")
+            errors = (error(results, method, name, n) for method in CLASSIFIERS)
+            rows.append([title.partition(":")[0], n, *errors])
+    names = [look["label"] for look in CLASSIFIERS.values()]
+    return table([*map(Markdown, ["Table", "$n$", *names])], rows, "l")
 
 
 def _along_bins(results: Results, n: int) -> list[Cell]:

@@ -32,9 +32,10 @@ def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     rigid, flexible = at(results, "knn", 1), at(results, "knn", 6)
     return Markdown(
-        "Under squared loss the three add up, and flexibility trades one for another: going from "
-        f"25 nearest neighbours to one removed a squared bias of {about(bias(rigid))}, and raised "
-        f"the variance from {about(variance(rigid))} to {about(variance(flexible))}."
+        "It also follows the noise in its sample, so it is right on average but unsteady. "
+        f"Averaging the 25 nearest cases gave a mean squared error of {about(risk(rigid))}, "
+        f"copying the nearest one gave {about(risk(flexible))}, and the middle way of averaging "
+        f"nine gave {about(risk(at(results, 'knn', 3)))}."
     )
 
 
@@ -64,9 +65,9 @@ def setting(results: Results, cell: Cell) -> str:
     return f"{settings[cell['method']][cell['complexity']]:g}"
 
 
-def best(results: Results, method: str) -> Cell:
+def best(results: Results, method: str, curve: str = "wave") -> Cell:
     """The complexity with the least simulated risk."""
-    cells = results.cells(method=method, curve="wave")
+    cells = results.cells(method=method, curve=curve)
     return min(cells, key=lambda cell: risk(cell).value)
 
 
@@ -92,6 +93,27 @@ def zero_one(results: Results, cell: Cell) -> dict[str, np.ndarray]:
 def zero_one_sum(results: Results, cell: Cell, how: str) -> Estimate:
     """Domingos's parts, `added` or `weighted`, averaged over the design points."""
     return cell.mean(lambda: zero_one(results, cell)[how].mean(axis=1))
+
+
+def local_averages() -> Figure:
+    """The five cases of the worked example: the weights at x = 3, and the two fitted curves."""
+    figure, (left, *axes) = style.panels(1, 3, 2.5, sharex=True)
+    x, y, along = np.arange(1, 6), np.array([1, 4, 2, 6, 7]), np.linspace(0.5, 5.5, 501)
+    distances = abs(along[:, None] - x)
+    weights = {
+        "knn": distances.argsort(axis=1).argsort(axis=1) < 3,
+        "nadaraya_watson": np.exp(-(distances**2) / 2),
+    }
+    titles = "The fit with $k = 3$", "The fit with $h = 1$"
+    for ax, method, title, aside in zip(axes, weights, titles, (-0.18, 0.18), strict=True):
+        shares = weights[method] / weights[method].sum(axis=1, keepdims=True)
+        colour, at_three = style.colour(method), shares[len(along) // 2]
+        left.bar(x + aside, at_three, 0.36, color=colour, label=style.label(method))
+        ax.plot(along, shares @ y, color=colour, linewidth=1.8)
+        ax.scatter(x, y, s=16, color=style.THEORY, zorder=3, label="The five cases")
+        ax.set(title=title, xlabel="$x$", ylabel="Response", ylim=(0, 8))
+    left.set(title="The weights at $x = 3$", xlabel="$x$", ylabel="Weight", xticks=x)
+    return style.legend(figure)
 
 
 def fits(results: Results) -> Figure:
@@ -131,31 +153,69 @@ def pointwise(results: Results) -> Figure:
     return style.legend(figure)
 
 
-def complexity(results: Results) -> Figure:
-    """Each method's squared bias, variance, training loss and risk, from rigid to flexible."""
-    figure, axes = style.panels(4, 2, 8.0, sharey=True)
-    steps = results.factors["complexity"]
-    dot: style.Look = {"marker": "o", "markersize": 4}
+def trade_off(results: Results) -> Figure:
+    """The risk of k-NN, its three parts and its training loss, each named where it ends."""
+    figure, ax = style.panels(height=3.3)
+    view, steps = results.where(method="knn", curve="wave"), results.factors["complexity"]
+    cells = [at(results, "knn", step) for step in steps]
     looks: dict[tuple[str, str], style.Look] = {
-        ("test_loss", "mean"): dot | {"label": "Risk", "color": style.THEORY},
-        ("train_loss", "mean"): dot | {"label": "Training loss", "color": style.GREY} | style.OPEN,
-        ("fit", "squared_bias"): {"label": "Squared bias", "color": style.BIAS, "marker": "s"},
+        ("test_loss", "mean"): {"label": "Risk", "color": style.THEORY, "marker": "o"},
         ("fit", "variance"): {"label": "Variance", "color": style.VARIANCE, "marker": "^"},
+        ("fit", "squared_bias"): {"label": "Squared bias", "color": style.BIAS, "marker": "s"},
     }
-    for ax, (method, name) in zip(axes.flat, SETTINGS.items(), strict=True):
-        view = results.where(method=method, curve="wave")
-        cells = [at(results, method, step) for step in steps]
-        ax.axhline(cells[0]["sigma"] ** 2, color=style.NOISE, linewidth=3, label="Noise", zorder=1)
-        has_theory = np.isfinite(cells[0].theory("mean", "test_loss"))
-        lines: style.Look = {"theory": {"linewidth": 1}} if has_theory else style.JOINED
-        for (outcome, measure), look in looks.items():
-            style.plot(
-                ax, view, outcome, "complexity", measure=measure, xscale="linear", **look | lines
-            )
-        ax.set_xticks(steps, [setting(results, cell) for cell in cells])
-        ax.set(title=style.label(method), xlabel=name)
+    for (outcome, measure), look in looks.items():
+        line: style.Look = {"theory": {"linewidth": 2}, "measure": measure, "xscale": "linear"}
+        style.plot(ax, view, outcome, "complexity", **look | line)
+        end = cells[-1].theory(measure, outcome)
+        style.name_at(ax, steps[-1] + 0.1, end + 0.006, look["label"], look["color"])
+    training: style.Look = {"label": "Training loss", "color": style.GREY, "marker": "o"}
+    style.plot(
+        ax, view, "train_loss", "complexity", xscale="linear", theory={}, **training | style.OPEN
+    )
+    height = cells[3].theory("mean", "train_loss")
+    style.name_at(ax, steps[3] - 0.1, height - 0.02, "Training loss", style.GREY, ha="right")
+    noise = cells[0]["sigma"] ** 2
+    ax.axhline(noise, color=style.NOISE, linewidth=2, zorder=1)
+    style.name_at(ax, steps[4], noise + 0.008, "Noise", style.GREY)
+    for step, words in ((1.5, "Underfits"), (3, "Least risk"), (5, "Overfits")):
+        style.name_at(ax, step, 0.41, words, ha="center", fontstyle="italic")
+    ax.set_xticks(steps, [setting(results, cell) for cell in cells])
+    ax.set(xlabel="Neighbours $k$, from rigid to flexible", ylabel="Squared loss", xlim=(0.8, 6.9))
+    return figure
+
+
+def complexity(results: Results) -> Figure:
+    """Each method's excess risk and its two parts, from rigid to flexible."""
+    figure, axes = style.panels(4, 2, 6.2, sharey=True)
+    for ax, method in zip(axes.flat, SETTINGS, strict=True):
+        _excess_bars(ax, results, method, "wave")
+        ax.set_title(style.label(method))
     for ax in axes[:, 0]:
-        ax.set_ylabel("Squared loss")
+        ax.set_ylabel("Excess risk")
+    return style.legend(figure)
+
+
+def rivals(results: Results) -> Figure:
+    """The best polynomial and the best tree, when the truth is a jump."""
+    figure, axes = style.panels(1, 2, 2.6, sharey=True)
+    for ax, method in zip(axes, ("least_squares", "cart"), strict=True):
+        cell = best(results, method, "jump")
+        _many_fits(ax, results, cell)
+        ax.set_title(f"{style.label(method)}. {SETTINGS[method]}: {setting(results, cell)}")
+    axes[0].set_ylabel("Many fits and their mean")
+    return style.legend(figure)
+
+
+def penalties() -> Figure:
+    """What each penalty does to a single coefficient, with λ = 1."""
+    figure, axes = style.panels(1, 2, 2.5, sharey=True)
+    z = np.linspace(-2, 2, 81)
+    shrunk = {"ridge": z / 2, "lasso": np.sign(z) * np.maximum(abs(z) - 0.5, 0)}
+    for ax, (method, coefficient) in zip(axes, shrunk.items(), strict=True):
+        ax.plot(z, z, color=style.FAINT, linewidth=1, label="No penalty")
+        ax.plot(z, coefficient, color=style.colour(method), linewidth=2, label=style.label(method))
+        ax.set(title=style.label(method), xlabel="Coefficient without a penalty, $z$")
+    axes[0].set_ylabel(r"Coefficient with it, $\beta$")
     return style.legend(figure)
 
 
@@ -300,6 +360,26 @@ def _many_fits(ax: Axes, results: Results, cell: Cell) -> None:
     ax.plot(design.x, fit.mean(axis=0), color=colour, linewidth=2.6)
     ax.plot(design.x, design.f, label=r"Truth $\mu$", **style.EXACT)
     ax.set_xlabel("$x$")
+
+
+def _excess_bars(ax: Axes, results: Results, method: str, curve: str) -> None:
+    """Stack the squared bias on the variance, and mark the risk less the noise."""
+    steps = results.factors["complexity"]
+    cells = [at(results, method, step, curve) for step in steps]
+    bottom = np.zeros(len(cells))
+    parts = ("Variance", variance, style.VARIANCE), ("Squared bias", bias, style.BIAS)
+    for name, part, colour in parts:
+        heights = np.array([part(cell).value for cell in cells])
+        ax.bar(steps, heights, 0.7, bottom, color=colour, linewidth=0, label=name)
+        bottom = bottom + heights
+    excess = [risk(cell) - cell["sigma"] ** 2 for cell in cells]
+    name = "Loss on new responses, less the noise"
+    style.points(ax, steps, excess, color=style.THEORY, markersize=3.5, label=name)
+    least = int(np.argmin([estimate.value for estimate in excess]))
+    style.name_at(ax, steps[least], excess[least].value + 0.025, "least", ha="center")
+    ax.set_xticks(steps, [setting(results, cell) for cell in cells])
+    ax.set_xlabel(SETTINGS[method])
+    ax.grid(False, axis="x")
 
 
 def _in_groups(cell: Cell, errors: np.ndarray, size: int, corrected: bool) -> Estimate:

@@ -6,7 +6,7 @@ points, and tested on new responses at those points.
 Columns, beside the shared ones in data/README.md:
 
 - `curve`, `complexity`, `sigma`: The true function, a step from 1 (rigid) to 6 (flexible), and the
-  noise's standard deviation.
+  noise's standard deviation. Only least squares and CART are fitted to the curve `jump`.
 - `fit_1` to `fit_n`: The fitted values at the design points.
 - `test_loss`, `point_loss_1` to `_5`: Squared loss on new responses: over all design points, and at
   five of them.
@@ -51,7 +51,12 @@ TITLE = "Bias and variance in prediction"
 # Levels
 
 
-CURVES = {"wave": lambda x: np.sin(2 * np.pi * x), "ramp": lambda x: np.cos(np.pi * x)}
+CURVES = {
+    "wave": lambda x: np.sin(2 * np.pi * x),
+    "ramp": lambda x: np.cos(np.pi * x),
+    "jump": lambda x: np.where(x < 0.5, 1.0, -1.0),
+}
+RIVALS = ("least_squares", "cart")  # the only methods that are fitted to the jump
 N, SIGMA = 50, 0.5
 NEW = 20  # new responses at each design point, on which a fit is tested
 CUT = 0.5  # for 0-1 loss, the class of a response or a prediction is whether it reaches this
@@ -208,6 +213,10 @@ METHODS: dict[str, Callable[..., Outcomes]] = {
     method.__name__: method
     for method in (least_squares, ridge, lasso, knn, nadaraya_watson, cart, monotonic, network)
 }
+
+
+def skip(curve: str, method: str) -> bool:
+    return curve == "jump" and method in METHODS and method not in RIVALS
 
 
 # Theory
@@ -419,7 +428,7 @@ def exact_bias(results: Results) -> Iterator[Check]:
 
 @claims.add(
     "A linear smoother's expected training loss is below its risk by 2σ² tr(H)/n.",
-    figure="fig-pb-complexity",
+    figure="fig-pb-trade-off",
 )
 def optimism(results: Results) -> Iterator[Check]:
     for cell in cells_wave_first(results, method=LINEAR):
@@ -508,7 +517,23 @@ def levels_off(results: Results) -> Iterator[Check]:
         yield below(extra, 0.005, what=what)
 
 
-@claims.control("The fit with the least bias predicts best.", figure="fig-pb-complexity")
+@claims.observe(
+    "The better learner depends on the truth. On the wave a cubic beats a tree of any of the six "
+    "sizes. On the jump a tree with two leaves beats a polynomial of any of the six degrees.",
+    figure="fig-pb-rivals",
+)
+def truth_decides(results: Results) -> Iterator[Check]:
+    for curve, winner, loser in (
+        ("jump", ("cart", 1), "least_squares"),
+        ("wave", ("least_squares", 3), "cart"),
+    ):
+        for complexity in range(1, 7):
+            cells = cell_at(results, loser, complexity, curve), cell_at(results, *winner, curve)
+            extra, what = extra_risk(*cells)
+            yield above(extra, what=f"{what}, on the {curve}")
+
+
+@claims.control("The fit with the least bias predicts best.", figure="fig-pb-trade-off")
 def unbiased_is_best(results: Results) -> Iterator[Check]:
     extra, what = extra_risk(cell_at(results, "knn", 6), cell_at(results, "knn", 3))
     yield below(extra, what=what)
@@ -591,13 +616,15 @@ study = Study(
     name="prediction-bias-variance",
     aim="How does the error of a prediction split into noise, bias and variance?",
     scenarios=grid(curve="wave", complexity=range(1, 7), n=N, sigma=SIGMA)
-    + grid(curve="ramp", complexity=6, n=N, sigma=SIGMA),
+    + grid(curve="ramp", complexity=6, n=N, sigma=SIGMA)
+    + grid(curve="jump", complexity=range(1, 7), n=N, sigma=SIGMA),
     validate=validate,
     draw=draw,
     batched=True,
     block=25,
     shared=["complexity"],
     methods=METHODS,
+    skip=skip,
     reps=800,
     truth={"fit": truth},
     theory=theory,

@@ -9,10 +9,18 @@ from montestudy.catalog.model_selection.numerics import (
     BINS,
     SIZES,
     TABLE_SIZES,
+    TUNING_SIZES,
     cubic_approximation,
+    steps_theory,
 )
 
 claims = Claims()
+
+TABLE_NAMES = NAMES | {
+    "logistic": "the maximum-margin rule",  # nearly every sample of these tables is separated
+    "own_variances": "naive Bayes with each class's own variances",
+    "pooled_variances": "naive Bayes with pooled variances",
+}
 
 
 def steps_cell(results: Results, bins: int, n: int = 100) -> Cell:
@@ -131,6 +139,38 @@ def too_short(results: Results) -> Iterator[Check]:
     yield below(least_squares_cell(results).mean("covers"), 0.95, what=what)
 
 
+def tuned_cell(results: Results, n: int) -> Cell:
+    return results.at(method="tuned_steps", experiment="tuning", n=n)
+
+
+@claims.add(
+    "For each number of steps, the cross-validated loss averages the exact mean risk at the size "
+    "of the training folds.",
+    figure="fig-ms-tuning",
+)
+def cv_curve(results: Results) -> Iterator[Check]:
+    cell = tuned_cell(results, 100)
+    for place, bins in enumerate(BINS, 1):
+        name, what = f"candidate_cv_{place}", f"mean five-fold loss of {bins} steps at n = 100"
+        expected = cell.theory("mean", name)
+        yield equals(cell.mean(name), expected, margin=0.08 * expected, what=what)
+
+
+@claims.observe(
+    "On the wave, from n = 30 to 1000, steps chosen by cross-validation have less than 1.5 times "
+    "the excess risk of the best fixed choice, and less risk than the 64 that training loss picks.",
+    figure="fig-ms-tuned",
+)
+def tuning_works(results: Results) -> Iterator[Check]:
+    for n in TUNING_SIZES:
+        cell = tuned_cell(results, n)
+        best = min(steps_theory(bins, n)["excess_risk"] for bins in BINS)
+        what = f"excess risk of the chosen steps over that of the best fixed choice, at n = {n}"
+        yield below(cell.mean("excess_risk") / best, 1.5, what=what)
+        gap = cell.mean(f"candidate_risk_{len(BINS)}") - cell.mean("risk")
+        yield above(gap, what=f"risk of 64 steps, less that of the chosen steps, at n = {n}")
+
+
 @claims.add(
     "The least of many cross-validated errors is optimistic for the rule that it picks.",
     figure="fig-ms-contest",
@@ -177,23 +217,40 @@ def beats(results: Results, method: str, other: str, table: str, n: int) -> Chec
     cell = results.at(method=method, experiment=table, n=n)
     gap = cell.but(method=other).mean("test_error") - cell.mean("test_error")
     where = f"{table.replace('_', ' ')} table at n = {n}"
-    return above(gap, what=f"error of {NAMES[other]}, less that of {NAMES[method]}: {where}")
+    what = f"error of {TABLE_NAMES[other]}, less that of {TABLE_NAMES[method]}: {where}"
+    return above(gap, what=what)
 
 
 @claims.observe(
-    "On the breast cancer table, naive Bayes beats unpenalised logistic regression at n = 50.",
+    "On both tables, naive Bayes with pooled variances beats the maximum-margin rule at n = 20, "
+    "and loses to it at n = 200.",
     figure="fig-ms-tables",
 )
-def naive_leads(results: Results) -> Iterator[Check]:
-    yield beats(results, "naive_bayes", "logistic", "breast_cancer", 50)
+def curves_cross(results: Results) -> Iterator[Check]:
+    for table in ("breast_cancer", "digits"):
+        yield beats(results, "pooled_variances", "logistic", table, 20)
+        yield beats(results, "logistic", "pooled_variances", table, 200)
 
 
 @claims.observe(
     "On both tables, logistic regression with the default penalty beats naive Bayes from "
-    "n = 50 to 200.",
+    "n = 50 to 200, whether or not the variances are pooled.",
     figure="fig-ms-tables",
 )
 def penalty_leads(results: Results) -> Iterator[Check]:
     for table in ("breast_cancer", "digits"):
         for n in TABLE_SIZES[2:]:
-            yield beats(results, "penalised_logistic", "naive_bayes", table, n)
+            for form in ("pooled_variances", "own_variances"):
+                yield beats(results, "penalised_logistic", form, table, n)
+
+
+@claims.observe(
+    "Variances near 0 are what spoil naive Bayes on the digits. At n = 200, adding 0.1 to every "
+    "variance lowers its error by over 0.05 there, and by less than 0.005 on the tumours.",
+    figure="tbl-ms-variances",
+)
+def tiny_variances(results: Results) -> Iterator[Check]:
+    for table, check, bound in (("digits", above, 0.05), ("breast_cancer", below, 0.005)):
+        cell = results.at(method="own_variances", experiment=table, n=200)
+        gain = cell.mean("test_error") - cell.but(method="raised_variances").mean("test_error")
+        yield check(gain, bound, what=f"fall in the error on the {table.replace('_', ' ')} table")

@@ -4,11 +4,14 @@
 
 Columns, beside the shared ones in data/README.md:
 
-- `experiment`: `flexibility`, `overtaking`, `cross_validation`, `contest`, `screening`,
-  `breast_cancer` or `digits`.
+- `experiment`: `flexibility`, `overtaking`, `cross_validation`, `tuning`, `contest`,
+  `screening`, `breast_cancer` or `digits`.
 - `bins`: The number of steps of the method `steps`.
 - `estimation`: A fit's risk, less that of the best rule of its class.
 - `cv`, `nested_cv`: The cross-validated loss, and that of the whole procedure of choosing.
+- `chosen_bins`: The number of steps that cross-validation chose, from 1, 2, 4, …, 64.
+- `candidate_cv_1` to `_7`, `candidate_risk_1` to `_7`: The cross-validated loss of each of those
+  numbers of steps, and the risk of its fit to the whole sample.
 - `covers`: Whether the usual 95% interval around `cv` holds the `risk` of the rule in hand.
 - `is_informative`: Whether the chosen feature is the one that tells the classes apart.
 - `test_error`: The error rate on the rows of a real table that were not trained on.
@@ -38,6 +41,7 @@ from montestudy.catalog.model_selection.numerics import (
     SIGMA,
     SIZES,
     TABLE_SIZES,
+    TUNING_SIZES,
     best_cubic,
     best_steps,
     choose_feature,
@@ -50,8 +54,10 @@ from montestudy.catalog.model_selection.numerics import (
     growing_bins,
     predict_best_feature,
     predict_least_squares,
+    predict_naive_bayes,
     predict_nearest,
     predict_screened_nearest,
+    predict_steps,
     risk_of_feature,
     screen,
     steps_approximation,
@@ -106,6 +112,24 @@ def cubic(data: Data) -> Outcomes:
 
 
 # Cross-validation
+
+
+def tuned_steps(data: Data) -> Outcomes:
+    """The number of steps with the least cross-validated loss, fitted again to all the cases."""
+    procedures = (partial(predict_steps, bins=bins) for bins in BINS)
+    errors = (data.y - cross_validated(procedure, data.x, data.y) for procedure in procedures)
+    cv = np.column_stack([np.mean(error**2, axis=1) for error in errors])
+    risks = np.column_stack([steps(data, bins)["risk"] for bins in BINS])
+    chosen = cv.argmin(axis=1)
+    risk = risks[np.arange(len(risks)), chosen]
+    return {
+        "risk": risk,
+        "excess_risk": risk - SIGMA**2,
+        "cv": cv.min(axis=1),
+        "chosen_bins": np.take(BINS, chosen),
+        "candidate_cv": cv,
+        "candidate_risk": risks,
+    }
 
 
 def draw_linear(rng: np.random.Generator, size: int, n: int) -> Data:
@@ -191,6 +215,28 @@ def score_on_other_rows(learner: Any, data: Data) -> Outcomes:
     return {"test_error": np.mean(rule.predict(x) != y, axis=1), **rule.flags}
 
 
+def score_naive_bayes(data: Data, *, floor: float = 1e-9, pooled: bool = False) -> Outcomes:
+    """The features are standardised, so the defaults give scikit-learn's `GaussianNB`."""
+    x, y = data.known
+    predicted = predict_naive_bayes(data.x, data.y, x, floor, pooled)
+    return {"test_error": np.mean(predicted != y, axis=1)}
+
+
+def own_variances(data: Data) -> Outcomes:
+    return score_naive_bayes(data)
+
+
+def raised_variances(data: Data) -> Outcomes:
+    return score_naive_bayes(data, floor=0.1)
+
+
+def pooled_variances(data: Data) -> Outcomes:
+    return score_naive_bayes(data, pooled=True)
+
+
+# `naive_bayes` pools its variances whenever a class has a constant feature, as is usual on the
+# digits. Each of these three forms fits one model to every sample.
+NAIVE_FORMS = {form.__name__: form for form in (own_variances, raised_variances, pooled_variances)}
 CLASSIFIERS: dict[str, Any] = {
     "naive_bayes": naive_bayes,
     "logistic": logistic,
@@ -206,7 +252,10 @@ METHODS = {
     "screen_first": screen_first,
     "screen_in_folds": screen_in_folds,
     **{name: partial(score_on_other_rows, learner) for name, learner in CLASSIFIERS.items()},
+    **NAIVE_FORMS,
+    "tuned_steps": tuned_steps,
 }
+ON_TABLES = [*CLASSIFIERS, *NAIVE_FORMS]
 
 
 # The experiments
@@ -223,10 +272,11 @@ EXPERIMENTS = {
     "flexibility": Experiment(draw_wave, ["steps"], (2, 100_000), 250),
     "overtaking": Experiment(draw_wave, ["cubic", "growing_steps"], (10, 100_000)),
     "cross_validation": Experiment(draw_linear, ["least_squares"], (40, 10_000), 100),
+    "tuning": Experiment(draw_wave, ["tuned_steps"], (10, 100_000), 100),
     "contest": Experiment(draw_candidates, ["best_feature"], (20, 10_000), 100),
     "screening": Experiment(draw_noise, ["screen_first", "screen_in_folds"], (10, 1000), 4),
-    "breast_cancer": Experiment(partial(draw_rows, "breast_cancer"), [*CLASSIFIERS], (4, 500)),
-    "digits": Experiment(partial(draw_rows, "digits"), [*CLASSIFIERS], (4, 300)),
+    "breast_cancer": Experiment(partial(draw_rows, "breast_cancer"), ON_TABLES, (4, 500)),
+    "digits": Experiment(partial(draw_rows, "digits"), ON_TABLES, (4, 300)),
 }
 
 
@@ -251,12 +301,24 @@ def theory(method: str, outcome: str, n: int, bins: int | None = None) -> dict[s
     if bins or method == "growing_steps":
         known = steps_theory(bins or growing_bins(n), n)
     elif method == "least_squares":
-        held = [out.sum() for out in fold_masks(n)]
-        cv = np.average([linear_risk(n - count) for count in held], weights=held)
-        known = {"risk": linear_risk(n), "cv": float(cv)}
+        known = {"risk": linear_risk(n), "cv": expected_cv(linear_risk, n)}
+    elif outcome.startswith("candidate_"):
+        _, kind, place = outcome.split("_")
+        risk = partial(steps_risk, BINS[int(place) - 1])
+        known = {outcome: expected_cv(risk, n) if kind == "cv" else risk(n)}
     elif method == "screen_in_folds" and n % 2 == 0:
         known = {"cv": 0.5}
     return {"mean": known[outcome]} if outcome in known else {}
+
+
+def expected_cv(mean_risk: Callable[[int], float], n: int) -> float:
+    """The mean risk at the size of the training folds, given as a function of that size."""
+    held = [out.sum() for out in fold_masks(n)]
+    return float(np.average([mean_risk(n - count) for count in held], weights=held))
+
+
+def steps_risk(bins: int, n: int) -> float:
+    return steps_theory(bins, n)["risk"]
 
 
 def linear_risk(n: int) -> float:
@@ -294,6 +356,7 @@ scenarios = (
     + grid(experiment="contest", n=[40, 50])
     + grid(experiment="screening", n=50)
     + grid(experiment=["breast_cancer", "digits"], n=TABLE_SIZES)
+    + grid(experiment="tuning", n=TUNING_SIZES)
 )
 
 study = Study(

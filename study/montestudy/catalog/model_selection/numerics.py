@@ -14,6 +14,7 @@ from scipy.special import ndtr
 SIGMA = 0.5  # of the noise around the wave
 BINS = [1, 2, 4, 8, 16, 32, 64]
 SIZES = [30, 100, 300, 1000, 3000, 10_000]
+TUNING_SIZES = [30, 100, 300, 1000]
 FOLDS = 5
 GAP = 1.0  # between the classes, in the one feature that tells them apart
 KEPT = 100  # the number of features that screening keeps
@@ -90,7 +91,7 @@ def growing_bins(n: int) -> int:
     return round((np.pi**2 / 3 * n / SIGMA**2) ** (1 / 3))
 
 
-# Cross-validation of three procedures, for a batch of samples at once.
+# Cross-validation of several procedures, for a batch of samples at once.
 #
 # Where there are classes, the labels alternate, so that every fold has as many of each.
 
@@ -110,6 +111,10 @@ def cross_validated(procedure: Procedure, x: np.ndarray, y: np.ndarray) -> np.nd
     by_fold = [procedure(x[:, ~out], y[:, ~out], x[:, out]) for out in held]
     order = np.concatenate([np.flatnonzero(out) for out in held])
     return np.concatenate(by_fold, axis=1)[:, order.argsort()]
+
+
+def predict_steps(x: np.ndarray, y: np.ndarray, new: np.ndarray, bins: int) -> np.ndarray:
+    return np.take_along_axis(fit_steps(x, y, bins), (new * bins).astype(int), 1)
 
 
 def fit_slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -166,3 +171,28 @@ def predict_nearest(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray
 def predict_screened_nearest(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
     kept = screen(x, y)
     return predict_nearest(np.take_along_axis(x, kept, 2), y, np.take_along_axis(new, kept, 2))
+
+
+# Naive Bayes for a table in which a feature may be constant within a class
+
+
+def predict_naive_bayes(
+    x: np.ndarray, y: np.ndarray, new: np.ndarray, floor: float, pooled: bool
+) -> np.ndarray:
+    """Normal naive Bayes, with `floor` added to every variance. A missing class is not predicted.
+
+    Each class has its own variances unless they are `pooled`.
+    """
+    members = (y[:, None] == np.array([[1], [-1]])).astype(float)  # sample, class, case
+    counts = members.sum(axis=2, keepdims=True)
+    weights, priors = members / np.maximum(counts, 1), counts / y.shape[1]
+    means = weights @ x
+    variances = weights @ (x - members.swapaxes(1, 2) @ means) ** 2
+    if pooled:
+        variances[:] = np.sum(priors * variances, axis=1, keepdims=True)
+    variances += floor
+    with np.errstate(divide="ignore"):
+        constants = np.log(priors[..., 0]) - np.sum(means**2 / variances + np.log(variances), 2) / 2
+    slopes, squares = (part[:, 0] - part[:, 1] for part in (means / variances, -0.5 / variances))
+    log_odds = (new @ slopes[..., None] + new**2 @ squares[..., None])[..., 0]
+    return np.where(log_odds + constants[:, :1] - constants[:, 1:] >= 0, 1, -1)
