@@ -83,8 +83,8 @@ endif
 .venv-r/.ready: pyproject.toml
 	rm -rf .venv-r
 	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.venv-r" --override-channels -c conda-forge \
-	  python=3.13 pip r-base r-mass rpy2
-	.venv-r/bin/python -m pip install --quiet --editable ".[r]" pytest selenium
+	  python=3.13 pip r-base r-bit64 r-data.table r-mass r-matrix r-mgcv
+	.venv-r/bin/python -m pip install --quiet --editable . polars pytest selenium
 	touch $@
 
 .venv-oldest/.ready: pyproject.toml

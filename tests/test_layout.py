@@ -86,7 +86,7 @@ def test_there_is_no_circle_of_imports():
     ],
 )
 def test_what_a_folder_never_imports(folder, forbidden):
-    modules = FILES.keys() - {"montestudy.engine.r.session"}  # loaded by a first call of R
+    modules = FILES.keys() - {"montestudy.engine.r.values"}  # loaded by a first call of R
     imported = {name for module in modules if within(module, folder) for name in imports(module)}
     assert imported
     assert [name for name in imported if any(within(name, each) for each in forbidden)] == []

@@ -143,7 +143,7 @@ def _without_paths(record: Manifest, folder: Path, data: str) -> Manifest:
 def _requirements(record: Manifest) -> Iterable[str]:
     """By the names under which they are installed, such as scikit-learn for sklearn."""
     yield f"# Python {record.libraries['python']}"
-    yield f"montestudy{'[r]' if 'R' in record.libraries else ''}=={record.montestudy}"
+    yield f"montestudy=={record.montestudy}"
     for library, version in sorted(record.libraries.items()):
         if is_of_r(library):
             yield f"# {library} {version}"

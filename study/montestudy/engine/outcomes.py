@@ -25,12 +25,28 @@ class ShapeError(Exception):
     """A function returned something that a table cannot hold. The text says what."""
 
 
+class LabelledNumber(float):
+    """A named vector of one element from R, which has no other way to hold a single number.
+
+    It is stored with its label. `store.structure` decides whether a number or a vector was meant.
+    """
+
+    label: str
+    is_boolean: bool
+
+    def __new__(cls, value: Any, label: str = "") -> "LabelledNumber":
+        number = super().__new__(cls, value)
+        number.label, number.is_boolean = label, isinstance(value, bool | np.bool_)
+        return number
+
+
 class Value(NamedTuple):
     """Floats, or objects that are text or None. A vector has one more axis, and perhaps labels."""
 
     array: np.ndarray
     labels: tuple[str, ...] | None = None
     is_boolean: bool = False
+    may_be_number: bool = False  # it was a `LabelledNumber`
 
 
 def by_name(result: Any, shape: Shape) -> Any:
@@ -77,7 +93,10 @@ def _from_broom_table(table: Any, shape: Shape) -> dict[str, Any]:
 
 
 def read(result: Any, shape: Shape) -> dict[str, Value]:
-    values = {name: _value(name, value, shape) for name, value in by_name(result, shape).items()}
+    result = by_name(result, shape)
+    values = {name: _value(name, value, shape) for name, value in result.items()}
+    if not shape:
+        _label_numbers(values, {x: v for x, v in result.items() if type(v) is LabelledNumber})
     if not values:
         raise ShapeError("it returned no outcome")
     if any(value.labels for value in values.values()):
@@ -167,6 +186,17 @@ def _share_labels(values: dict[str, Value], shape: Shape) -> None:
                 values[name] = own._replace(labels=model.labels)
 
 
+def _label_numbers(values: dict[str, Value], numbers: dict[str, LabelledNumber]) -> None:
+    """Companions go by their estimate's label, since R drops some names and makes up others."""
+    for name, value in values.items() if numbers else ():
+        host, role = role_of(name) or (name, "")
+        number = numbers.get(host if host in values else name)
+        is_number = value.array.ndim == 0 and value.array.dtype != object
+        if number is not None and is_number and (role != "df" or name in numbers):
+            is_boolean = numbers[name].is_boolean if name in numbers else value.is_boolean
+            values[name] = Value(value.array[None], (number.label,), is_boolean, True)
+
+
 def _has_names(value: Value) -> bool:
     """pandas labels a vector 0, 1, 2 and so on if it is told nothing else."""
     return any(label != str(k) for k, label in enumerate(value.labels or ()))
@@ -205,13 +235,14 @@ class Returned:
     elements: dict[str, list[Any]] = field(default_factory=dict)  # a column's vector and label
     orders: dict[str, list[Any]] = field(default_factory=dict)  # a vector's [replicate, labels]
     booleans: dict[str, int] = field(default_factory=dict)  # as `first`, for True or False
+    lone: dict[str, int] = field(default_factory=dict)  # of each vector that may be a number
 
 
 def merged(records: Iterable[Returned], reps: float = np.inf) -> Returned:
     """What was returned within the first `reps` replicates."""
     total = Returned()
     for record in records:
-        for kind in ("first", "valued", "texts", "booleans"):
+        for kind in ("first", "valued", "texts", "booleans", "lone"):
             firsts = getattr(total, kind)
             for name, rep in getattr(record, kind).items():
                 if rep < min(reps, firsts.get(name, reps)):
@@ -354,6 +385,8 @@ class OutcomeBuffer:
                     self._returned.elements[column] = [name, value.labels and value.labels[k]]
                 if value.labels is not None:
                     self._note_order(name, rep, value.labels)
+                if value.may_be_number:
+                    self._returned.lone.setdefault(name, rep)
         return columns
 
     def _inspect(self, name: str, rep: int, values: np.ndarray) -> None:

@@ -1,8 +1,10 @@
 """Record which files the user's code reads, and tell later whether they have changed.
 
 Python reports each file that it opens to an audit hook, which covers NumPy, pandas, SQLite and
-modules that are imported at run time. Compiled libraries and R open files unseen. For those,
-`store.keys` finds the files that the code names.
+modules that are imported at run time. R reports what it reads to `active_log`. Compiled libraries
+open files unseen. For those, `store.keys` finds the files that the code names.
+
+What R reads and is no file has a name in angle brackets, such as `<R package Matrix>`.
 """
 
 import ast
@@ -22,10 +24,12 @@ from typing import Any
 from montereport.io.files import file_digest
 from montestudy.declare.fingerprint import digest
 from montestudy.declare.module_origin import OURS, is_installed, package_of
+from montestudy.engine.r import installation
 
 Reads = Mapping[str, str]  # a digest of each file's content, by the name that `Folders` gives it
 
 ABSENT, CHANGED = "absent", "changed while it was in use"
+VARIABLE = "environment variable "
 _HOME = "<study>/"
 _EVENTS = frozenset({"open", "sqlite3.connect", "os.listdir", "os.scandir"})
 _WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -120,6 +124,16 @@ class ReadLog:
             if self._snapshot.folders.path(name).exists():
                 self.note(name, caller, is_declared)
 
+    def note_reported(
+        self, read: Iterable[str], written: Iterable[str], kept_since: int | None
+    ) -> None:
+        """Take in what another process has opened. What it has kept, it will not read again."""
+        folders = self._snapshot.folders
+        self.written.update(folders.name(Path(file)) for file in written)
+        for name in (folders.name(Path(file)) for file in read if not _is_no_data(file)):
+            is_kept = bool(kept_since and not _is_written_since(folders.path(name), kept_since))
+            self.note(name, self._caller(), is_declared=is_kept)
+
     def reads(self, method: str | None = None, has_state: bool = True) -> dict[str, str]:
         """What a method's results in the last task depend on.
 
@@ -150,8 +164,16 @@ class ReadLog:
             self.note(name, self._caller())
 
 
+def active_log() -> ReadLog | None:
+    return _active[-1] if _active else None
+
+
 def content_digest(path: Path) -> str:
     """Of a file, or of the names in a folder. Python's comments and docstrings do not count."""
+    if path.name.startswith(f"<{VARIABLE}"):
+        return digest(os.environ.get(path.name[1:-1].removeprefix(VARIABLE)))
+    if path.name.startswith(f"<{installation.PACKAGE}"):
+        return installation.version(path.name[1:-1])
     try:
         if path.is_dir():
             return digest(_signature(path))

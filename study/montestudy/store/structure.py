@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from montereport.io.manifest import Place
-from montereport.io.outcomes import Outcome, by_label, positions_of
+from montereport.io.outcomes import Outcome, by_label, positions_of, role_of
 from montestudy.engine.outcomes import TEXT, Returned, merged, neighbours
 
 
@@ -69,17 +69,26 @@ def of_cells(cells: Mapping[Place, Returned]) -> dict[Place, Structure]:
     every = merged(usual.values())
     texts = every.texts.keys() - every.valued.keys()
     labels = {vector: common_order(orders).labels for vector, orders in every.orders.items()}
+    numbers = _meant_as_numbers(cells.values())
     return {
-        place: of_cell(_completed(returned, usual[place[1]]), texts, labels)
+        place: of_cell(_completed(returned, usual[place[1]]), texts, labels, numbers)
         for place, returned in cells.items()
     }
 
 
 def of_cell(
-    returned: Returned, texts: Collection[str], labels: Mapping[str, list[str]]
+    returned: Returned,
+    texts: Collection[str],
+    labels: Mapping[str, list[str]],
+    numbers: Collection[str] | None = None,
 ) -> Structure:
-    """Of the whole study: the `texts`, for which no method gave a number, and vectors' `labels`."""
+    """The other arguments are of the whole study.
+
+    They are the `texts`, for which no method gave a number, the `labels` of vectors, and the
+    vectors of one element that are meant as `numbers`.
+    """
     structure = Structure(returned)
+    numbers = _meant_as_numbers([returned]) if numbers is None else numbers
     for name in sorted({*returned.first, *returned.texts} - returned.elements.keys()):
         structure.add(Outcome(name, "text" if name in texts else "number"))
     for name in sorted(returned.texts.keys() - texts):
@@ -87,6 +96,12 @@ def of_cell(
             f"returns text as '{name}', which is a number elsewhere. That text counts as missing."
         )
     for vector in sorted({vector for vector, _ in returned.elements.values()}):
+        if vector in numbers:
+            structure.add(Outcome(vector))
+            structure.stored[vector] += [
+                x for x, at in returned.elements.items() if at[0] == vector
+            ]
+            continue
         parts = _add_elements(structure, vector, labels.get(vector, []))
         if vector in returned.valued or vector in returned.texts:
             structure.warnings.append(
@@ -99,6 +114,30 @@ def of_cell(
     for name, sources in structure.stored.items():
         structure.outcomes[name].is_boolean = not returned.booleans.keys().isdisjoint(sources)
     return structure
+
+
+def _meant_as_numbers(cells: Collection[Returned]) -> set[str]:
+    """R leaves a name on many single numbers, as on `coef(fit)[2]` or on a t statistic.
+
+    Such a name is a label if it varies within a cell, or if the outcome is a vector elsewhere.
+    Otherwise it is dropped from an estimate and its companions, from True and False, and from an
+    outcome that is a plain number elsewhere.
+    """
+    lone = {name for cell in cells for name in cell.lone}
+    vectors, plain = set(), {"estimate"}
+    for cell in cells if lone else ():
+        own = {vector for vector, _ in cell.elements.values()} | cell.orders.keys()
+        for vector in own:
+            orders = {tuple(labels) for _, labels in cell.orders.get(vector, ())}
+            if vector not in cell.lone or len(orders) > 1:
+                vectors.add(vector)
+        plain |= cell.valued.keys() | {
+            at[0] for x, at in cell.elements.items() if x in cell.booleans
+        }
+        for name in (*own, *cell.first):
+            if meant := role_of(name):
+                plain |= {name, meant[0]}
+    return {x for x in lone & plain if not vectors & {x, (role_of(x) or (x,))[0]}}
 
 
 def _add_elements(structure: Structure, vector: str, usual_labels: list[str]) -> list[str]:

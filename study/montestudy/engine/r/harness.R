@@ -1,86 +1,95 @@
-# What runs in the R session of each process: a list of two functions, for embedded.py.
+# The program of an R process, which runs one file of the user's. See session.py for the other side.
+# The user's code has the global environment to itself, so nothing that it defines reaches ours.
 
-# Evaluate `value`, and put R's options back. Gives those that it set, or else the next file's
-# methods would get its contrasts. The new options of a package that was loaded meanwhile stay.
-options_set_by <- function(value) {
-  before <- as.list(.Options)
-  loaded <- length(loadedNamespaces())
-  tryCatch(value, finally = {
-    own <- as.list(.Options)
-    own <- if (!identical(own, before)) own[!mapply(identical, own, before[names(own)])]
-    undone <- names(own)
-    if (length(loadedNamespaces()) > loaded) undone <- intersect(undone, names(before))
-    if (length(undone)) options(stats::setNames(before[undone], undone))
-  })
-  own
-}
+local(envir = new.env(parent = baseenv()), {
+  folder <- commandArgs(TRUE)[1]
+  exchange <- commandArgs(TRUE)[2]
+  open_file <- file  # before it is watched
+  for (part in c("reads.R", "state.R", "seeds.R", "values.R")) {
+    sys.source(file.path(folder, part), environment())
+  }
 
-# The function `name` of a file, which gets an environment and options of its own.
-load_function <- function(code, sourced, packages, name) {
-  home <- new.env(parent = globalenv())
-  run <- function(text) eval(parse(text = text, keep.source = FALSE, encoding = "UTF-8"), home)
-  home$source <- function(file, ...) {
-    if (!file %in% names(sourced)) {
-      stop(call. = FALSE, "cannot source ", file, ". It must exist, and be named in plain text, ",
-           'as in source("R/helpers.R"), so that edits to it are seen')
+  worded <- function(condition) {
+    call <- conditionCall(condition)
+    within <- if (is.call(call) && is.symbol(call[[1]])) as.character(call[[1]])
+    words <- trimws(conditionMessage(condition))
+    if (inherits(condition, "packageNotFoundError")) {
+      return(paste0(words, ". If it is in a library of your own, name that folder in R_LIBS"))
     }
-    run(sourced[[file]])
+    is_named <- length(within) && !startsWith(words, within) &&
+      !within %in% c("eval", "withCallingHandlers", "message")
+    if (is_named) sprintf("%s (in %s)", words, within) else words
   }
-  # Loading may warn or draw numbers, which must not fall on a process's first replicate.
-  suppressWarnings(suppressMessages({
-    for (package in packages) requireNamespace(package, quietly = TRUE)
-    set.seed(0, "Mersenne-Twister", "Inversion", "Rejection")
-    own <- options_set_by(run(code))
-  }))
-  method <- get(name, home)
-  function(arguments) {
-    options_set_by({
-      if (length(own)) options(own)
-      value <- do.call(method, arguments, quote = TRUE)
+
+  # The value, the error if there is one, and the warnings. lme4 warns by messages too.
+  attempt <- function(value) {
+    warned <- character()
+    note <- function(condition) {
+      if (!inherits(condition, "packageStartupMessage")) warned <<- c(warned, worded(condition))
+      tryInvokeRestart(if (inherits(condition, "message")) "muffleMessage" else "muffleWarning")
+    }
+    error <- tryCatch({
+      withCallingHandlers(force(value), warning = note, message = note)
+      character()
+    }, error = worded)
+    list(value = if (!length(error)) value, error = error, warned = warned)
+  }
+
+  load_file <- function(code, sourced, packages) {
+    watch_reads(sourced)
+    watch_seeds(c(code, sourced))
+    watch_variables()
+    loaded <- attempt({
+      for (package in unlist(packages)) requireNamespace(package, quietly = TRUE)
+      set.seed(0, "Mersenne-Twister", "Inversion", "Rejection")
+      eval(parsed(code), globalenv())
+      remember_state()
     })
-    value
+    list(error = loaded$error, warned = character())
   }
-}
 
-# Only lists, doubles, texts and logicals with no NA.
-plain <- function(x) {
-  if (is.null(x)) return(NULL)
-  if (is.list(x)) return(lapply(unclass(x), plain))
-  if (is.factor(x)) return(stats::setNames(as.character(x), names(x)))
-  if (is.complex(x) || !is.atomic(x)) return(sprintf("<%s>", class(x)[1]))
-  if (is.integer(x) || (is.logical(x) && anyNA(x))) storage.mode(x) <- "double"
-  x
-}
-
-worded <- function(condition) {
-  call <- conditionCall(condition)
-  within <- if (is.call(call) && is.symbol(call[[1]])) as.character(call[[1]])
-  words <- trimws(conditionMessage(condition))
-  is_named <- length(within) && !startsWith(words, within) && !within %in% c("eval", "withCallingHandlers", "message")
-  if (is_named) sprintf("%s (in %s)", words, within) else words
-}
-
-# The value, the error if there is one, and the warnings. lme4 warns of a singular fit by a message.
-attempt <- function(value) {
-  warned <- character()
-  note <- function(condition) {
-    warned <<- c(warned, worded(condition))
-    tryInvokeRestart(if (inherits(condition, "message")) "muffleMessage" else "muffleWarning")
+  call_method <- function(name, state, arguments, has_sparse) {
+    run <- function(state) {
+      loaded <- length(loadedNamespaces())
+      # 10403 stands for R's default generators, and 624 says that the state is yet to be used.
+      assign(".Random.seed", c(10403L, 624L, state), globalenv())
+      result <- noting_seeds(attempt({
+        if (has_sparse) arguments <- with_sparse(arguments)
+        plain(do.call(get(name, globalenv()), arguments, quote = TRUE, envir = globalenv()))
+      }))
+      has_loaded <- length(loadedNamespaces()) > loaded
+      restore_state(has_loaded)
+      # Loading a package may warn or draw numbers, which must not fall on one replicate.
+      if (has_loaded) run(state) else result
+    }
+    run_checking_seeds(run, state, name, arguments[[1]])
   }
-  error <- tryCatch({
-    withCallingHandlers(
-      suppressPackageStartupMessages(force(value)), warning = note, message = note
-    )
-    character()
-  }, error = worded)
-  list(if (!length(error)) value, error, warned)
-}
 
-list(
-  function(...) attempt(load_function(...)),
-  function(method, state, arguments) {
-    # 10403 stands for R's default generators, and 624 says that the state is yet to be used.
-    assign(".Random.seed", c(10403L, 624L, state), globalenv())
-    attempt(plain(method(arguments)))
+  serve <- function() {
+    repeat {
+      input <- open_file("stdin")
+      has_request <- length(readLines(input, 1)) > 0
+      close(input)
+      if (!has_request) break
+      connection <- open_file(exchange, "rb")
+      request <- unserialize(connection)
+      close(connection)
+      result <- do.call(request[[1]], request[-1], quote = TRUE)
+      reply <- list(result$value, enc2utf8(result$error), enc2utf8(result$warned), take_reads())
+      connection <- open_file(exchange, "r+b")  # to empty the file first would be slow
+      writeBin(serialize(reply, NULL, xdr = FALSE, version = 2), connection)
+      close(connection)
+      while (sink.number()) sink()
+      cat("\001montestudy: replied\n")
+      flush(stdout())
+    }
   }
-)
+
+  if (!l10n_info()$`UTF-8`) {  # Windows, and systems that lack C.UTF-8
+    for (locale in c("en_US.UTF-8", ".UTF-8")) {
+      if (nzchar(suppressWarnings(Sys.setlocale("LC_CTYPE", locale)))) break
+    }
+  }
+  for (category in c("LC_COLLATE", "LC_TIME", "LC_MONETARY")) Sys.setlocale(category, "C")
+  serve()
+})

@@ -1,29 +1,32 @@
-"""The R session of this process, which starts on import, and the values that pass to and fro."""
+"""Run each R file in an R process of its own.
 
-import dataclasses
+Files that shared a process would share its attached packages and its S3 methods, which R cannot
+take back. Python writes a request to a file and a line to R's input. R, which runs harness.R,
+writes its reply over the request, and a line to its output.
+"""
+
 import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
 import warnings
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from montestudy.engine.r import installation
-from montestudy.engine.tasks import one_thread
+from montestudy.engine import reads, watchdog
+from montestudy.engine.r import installation, serialize
+from montestudy.engine.r.script import Script
+from montestudy.engine.r.serialize import INTEGER, LIST, LOGICAL, TEXT, Vector
 
-os.environ["R_HOME"] = str(installation.home())
-with warnings.catch_warnings(action="ignore"):  # they would fall on a process's first replicate
-    from rpy2 import rinterface as r
-
-    r.initr()
-
-_LOAD, _CALL = r.evalr(Path(__file__).with_name("harness.R").read_text(encoding="utf-8"))
-_WITH = r.baseenv["structure"]
-_IS_NA = r.baseenv["is.na"]
-# R's NA is a NaN with these bits. `factor` would make a level of any other.
-_NA = np.uint64(0x7FF8_0000_0000_07A2).view(float)
+_REPLIED = b"\x01montestudy: replied"
 
 
 class RError(Exception):
@@ -34,102 +37,183 @@ class RWarning(UserWarning):
     pass
 
 
-def load(code: str, sourced: Mapping[str, str], packages: Sequence[str], name: str) -> Any:
-    with one_thread():
-        return _value(_LOAD(code, to_r(sourced), r.StrSexpVector(packages), name))
+class _Reads(NamedTuple):
+    files: list[str]
+    written: list[str]
+    variables: list[str]
+    packages: list[str]
 
 
-def call(function: Any, data: Any, factors: Mapping[str, Any], rng: np.random.Generator) -> Any:
-    """The whole state of R's generator comes from `rng`, since seeds of 32 bits would repeat."""
-    state = r.IntSexpVector.from_memoryview(rng.integers(1 - 2**31, 2**31, 624, np.int32).data)
-    arguments = _list([data, *factors.values()], ["", *factors])
-    with one_thread():  # R may bring a BLAS of its own
-        return from_r(_value(_CALL(function, state, arguments)), is_whole=True)
+class _Reply(NamedTuple):
+    value: Any
+    errors: list[str]  # one at most
+    warnings: list[str]
+    reads: _Reads
 
 
-def _value(attempt: Any) -> Any:
-    value, errors, warned = attempt
-    for message in warned:
-        warnings.warn(message, RWarning, stacklevel=3)
-    for message in errors:
-        raise RError(message)
-    return value
+class Session:
+    """The process of one file. It starts at the first call, and again after it has ended."""
+
+    def __init__(self, script: Script):
+        self._script, self._lock = script, threading.Lock()
+        self._process: _Process | None = None
+
+    def call(
+        self, name: str, data: Any, factors: Mapping[str, Any], rng: np.random.Generator
+    ) -> Any:
+        """All the state of R's generator comes from `rng`, as seeds of 32 bits would repeat."""
+        from montestudy.engine.r import values  # which imports pandas
+
+        state = Vector(INTEGER, rng.integers(1 - 2**31, 2**31, 624, np.int32))
+        arguments = values.named_list(map(values.to_r, [data, *factors.values()]), ["", *factors])
+        has_sparse = Vector(LOGICAL, [values.has_sparse(arguments)])
+        with self._lock:
+            if self._process is None or not self._process.end.alive:
+                self._start()
+            assert self._process is not None
+            reply = self._loaded
+            if not reply.errors:
+                reply = self._process.ask("call_method", _text(name), state, arguments, has_sparse)
+            self._report(reply.reads)
+        for message in reply.warnings:
+            warnings.warn(message, RWarning, stacklevel=3)
+        for message in reply.errors:
+            raise (MemoryError if message.startswith("cannot allocate") else RError)(message)
+        return values.from_r(reply.value)
+
+    def end(self) -> None:
+        with self._lock:
+            if self._process:
+                self._process.end()
+
+    def _start(self) -> None:
+        script, self._began = self._script, time.time_ns()
+        sourced = {
+            name: _list({"text": _text(script.texts[x]), "folder": _text(str(Path(x).parent))})
+            for name, x in script.sourced.items()
+        }
+        code, packages = _text(script.texts[script.path]), Vector(TEXT, script.packages)
+        self._process = _Process()
+        self._loaded = self._process.ask("load_file", code, _list(sourced), packages)
+        self._packages: set[str] = set()
+        self._log: reads.ReadLog | None = None  # that knows what loading the file has read
+
+    def _report(self, read: _Reads) -> None:
+        """Tell the run what the results depend on, beyond what their key covers."""
+        self._packages.update(read.packages)
+        if (log := reads.active_log()) is None:
+            return
+        if log is not self._log:
+            self._log, loaded = log, self._loaded.reads
+            loaded = loaded._replace(packages=[*loaded.packages, *self._packages])
+            log.note_reported(self._names(loaded), loaded.written, kept_since=self._began)
+        if any(read):
+            log.note_reported(self._names(read), read.written, kept_since=None)
+
+    def _names(self, read: _Reads) -> list[str]:
+        def is_in_key(name: str) -> bool:
+            return name in os.environ and name.isidentifier() and name in self._script.literals
+
+        variables = (x for x in read.variables if installation.is_passed_on(x) and not is_in_key(x))
+        packages = {installation.PACKAGE + name for name in read.packages}
+        others = [reads.VARIABLE + name for name in variables]
+        others += packages.difference(self._script.libraries)
+        return [*read.files, *(f"<{name}>" for name in others)]
 
 
-def to_r(value: Any) -> Any:
-    if value is None:
-        return r.NULL
-    if isinstance(value, pd.DataFrame):
-        value = value.reset_index([x for x in value.index.names if x not in (None, *value.columns)])
-        columns = _list([column.array for _, column in value.items()], value.columns)
-        rows = r.IntSexpVector(range(1, len(value) + 1))
-        return _WITH(columns, **{"class": "data.frame", "row.names": rows})
-    if isinstance(value, pd.Series):
-        if isinstance(value.index, pd.RangeIndex):
-            return to_r(value.array)
-        return _WITH(to_r(value.array), names=_texts(value.index))
-    if isinstance(value, pd.Categorical):
-        codes = r.IntSexpVector([r.NA_Integer if k < 0 else k + 1 for k in value.codes.tolist()])
-        kinds = r.StrSexpVector(["ordered"] * bool(value.ordered) + ["factor"])
-        return _WITH(codes, levels=_texts(value.categories), **{"class": kinds})
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return _list(value.values(), value)
-    if isinstance(value, tuple) or (isinstance(value, list) and not all(map(np.isscalar, value))):
-        return r.ListSexpVector([to_r(item) for item in value])
-    if isinstance(value, np.ndarray | list | pd.api.extensions.ExtensionArray) or np.isscalar(
-        value
-    ):
-        return _array(value)
-    return r.StrSexpVector([f"<{type(value).__name__}>"])
+_sessions: weakref.WeakValueDictionary[tuple[int, str, str], Session] = (
+    weakref.WeakValueDictionary()
+)
 
 
-def _array(value: Any) -> Any:
-    """Whole numbers become doubles, since R's integers overflow at 2³¹."""
-    array = np.asarray(value)
-    if np.ma.isMaskedArray(value):
-        array = np.where(value.mask, np.nan, array)
-    flat = array.ravel("F")
-    kind = pd.api.types.infer_dtype(flat) if flat.dtype == object else flat.dtype.kind
-    if kind in ("b", "boolean"):
-        vector = r.BoolSexpVector([r.NA_Logical if pd.isna(x) else x for x in flat.tolist()])
-    elif kind in ("U", "T", "string"):
-        vector = _texts(flat)
-    elif kind in ("i", "u", "f", "integer", "floating", "mixed-integer-float", "empty"):
-        numbers = np.where(pd.isna(flat), _NA, flat).astype(float)
-        vector = r.FloatSexpVector.from_memoryview(numbers.data)
-    else:
-        raise TypeError(f"values of type {array.dtype} cannot go to R: make them numbers or text")
-    return _WITH(vector, dim=r.IntSexpVector(array.shape)) if array.ndim > 1 else vector
+def session_of(script: Script) -> Session:
+    """A fork of this process gets its own."""
+    key = os.getpid(), script.path, script.digest
+    return _sessions.get(key) or _sessions.setdefault(key, Session(script))
 
 
-def _texts(values: Any) -> Any:
-    return r.StrSexpVector([r.NA_Character if pd.isna(x) is True else str(x) for x in values])
+def end_session(script: Script) -> None:
+    session_of(script).end()
 
 
-def _list(values: Any, names: Any) -> Any:
-    return _WITH(r.ListSexpVector([to_r(item) for item in values]), names=_texts(names))
+class _Process:
+    """R, and a watchdog that ends it and removes its folder even if this process is killed."""
+
+    def __init__(self) -> None:
+        stack, here = ExitStack(), Path(__file__).parent
+        self.end = weakref.finalize(self, _close, stack, os.getpid())
+        folder = Path(tempfile.mkdtemp(prefix="montestudy-r-"))
+        guard = [sys.executable, "-I", "-S", watchdog.__file__, str(folder)]
+        pipe: Any = {"stdin": subprocess.PIPE, "start_new_session": True}
+        watcher = subprocess.Popen(guard, bufsize=0, **pipe)
+        stack.callback(_finish, watcher)
+        self._exchange = stack.enter_context((folder / "exchange").open("w+b", buffering=0))
+        self._r = subprocess.Popen(
+            installation.command(here / "harness.R", here, folder / "exchange"),
+            env=installation.environment() | {"TMPDIR": str(folder)},
+            stdout=subprocess.PIPE,
+            **pipe,
+        )
+        stack.callback(_tell, watcher, f"-{self._r.pid}\n")
+        stack.callback(_finish, self._r)
+        _tell(watcher, f"+{self._r.pid}\n")
+
+    def ask(self, function: str, *arguments: Vector) -> _Reply:
+        request = memoryview(serialize.dumps(Vector(LIST, [_text(function), *arguments])))
+        self._exchange.seek(0)
+        while request:
+            request = request[self._exchange.write(request) :]
+        try:
+            self._wait_for_reply()
+        except BaseException:  # also Ctrl-C, after which R would answer the wrong request
+            if self._r.poll() is None:
+                watchdog.kill(self._r.pid)
+            self.end()
+            raise
+        self._exchange.seek(0)
+        with open(self._exchange.fileno(), "rb", closefd=False) as file:
+            value, errors, warned, read = serialize.load(file)
+        return _Reply(value, errors, warned, _Reads(*read))
+
+    def _wait_for_reply(self) -> None:
+        """Pass on what the user's code prints meanwhile."""
+        assert self._r.stdout is not None
+        _tell(self._r, "\n")
+        for line in self._r.stdout:
+            printed, has_replied, _ = line.partition(_REPLIED)
+            if printed:
+                print(printed.decode(errors="replace"), end="")
+            if has_replied:
+                return
+        status = self._r.wait()
+        if -status == getattr(signal, "SIGKILL", None):
+            raise MemoryError("the system ended R, most likely for lack of memory")
+        raise RError(f"R {'crashed' if status else 'quit'}, with exit status {status}")
 
 
-def from_r(value: Any, is_whole: bool = False) -> Any:
-    """Within a list, a vector of one is a number: R keeps a name on `coef(fit)[2]` and its like."""
-    if value is r.NULL:
-        return None
-    names = None if value.names is r.NULL else list(value.names)
-    if isinstance(value, r.ListSexpVector):
-        items: Any = [from_r(item) for item in value]
-    elif isinstance(value, r.StrSexpVector):
-        items = [None if gone else x for x, gone in zip(value, _IS_NA(value), strict=True)]
-    else:
-        items = np.array(list(value))
-    if not isinstance(value, r.ListSexpVector):
-        if "dim" in value.list_attrs() and len(shape := tuple(value.do_slot("dim"))) > 1:
-            return np.reshape(items, shape, order="F").squeeze()
-        if len(items) == 1 and not (is_whole and names):
-            return items[0]
-    if names and ("" in names or len(set(names)) < len(names)):
-        raise RError(f"it returned names that are empty or repeated: {names}")
-    return dict(zip(names, items, strict=True)) if names else items
+def _text(text: str) -> Vector:
+    return Vector(TEXT, [text])
+
+
+def _list(items: Mapping[str, Vector]) -> Vector:
+    return Vector(LIST, list(items.values()), {"names": Vector(TEXT, list(items))})
+
+
+def _tell(process: subprocess.Popen[bytes], text: str) -> None:
+    assert process.stdin is not None
+    with suppress(OSError):  # it has ended
+        os.write(process.stdin.fileno(), text.encode())
+
+
+def _finish(process: subprocess.Popen[bytes]) -> None:
+    """It ends when its input does, unless a fork of this process holds that open."""
+    try:
+        process.communicate(timeout=2)
+    except subprocess.TimeoutExpired:
+        watchdog.kill(process.pid)
+        process.wait()
+
+
+def _close(stack: ExitStack, owner: int) -> None:
+    if os.getpid() == owner:
+        stack.close()

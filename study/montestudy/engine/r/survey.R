@@ -14,7 +14,21 @@ read <- function(path) {
   }
 }
 
-calls <- function(e, names) is.call(e) && is.symbol(e[[1]]) && as.character(e[[1]]) %in% names
+# Whether `e` calls one of these functions of base R, also as in base::source("a.R").
+calls <- function(e, names) {
+  if (!is.call(e)) return(FALSE)
+  called <- e[[1]]
+  if (calls(called, c("::", ":::")) && as.character(called[[2]]) == "base") called <- called[[3]]
+  (is.symbol(called) || is.character(called)) && as.character(called) %in% names
+}
+
+# The argument of a call that has this name, or else the first without a name.
+main_argument <- function(e, name) {
+  arguments <- as.list(e)[-1]
+  given <- if (is.null(names(arguments))) character(length(arguments)) else names(arguments)
+  k <- c(which(given == name), which(given == ""))[1]
+  if (!is.na(k) && !identical(arguments[[k]], quote(expr = ))) arguments[[k]]
+}
 
 is_literal <- function(e) {
   is.character(e) || (calls(e, "file.path") && all(vapply(as.list(e)[-1], is.character, NA)))
@@ -30,11 +44,11 @@ note_function <- function(e) {
 
 walk <- function(e, folder) {
   loaders <- c("::", ":::", "library", "require", "requireNamespace", "loadNamespace")
-  if (calls(e, loaders) && length(e) > 1 && !is.call(e[[2]])) {
-    packages <<- union(packages, as.character(e[[2]]))
+  if (calls(e, loaders) && !is.call(main_argument(e, "package"))) {
+    packages <<- union(packages, as.character(main_argument(e, "package")))
   }
-  if (calls(e, "source") && length(e) > 1 && is_literal(e[[2]])) {
-    name <- eval(e[[2]], baseenv())
+  if (calls(e, c("source", "sys.source")) && is_literal(main_argument(e, "file"))) {
+    name <- eval(main_argument(e, "file"), baseenv())
     path <- Find(file.exists, c(file.path(folder, name), name))
     if (!is.null(path)) say("source", name, normalizePath(path))
     if (!is.null(path) && !(normalizePath(path) %in% files)) {
@@ -42,6 +56,7 @@ walk <- function(e, folder) {
       read(path)
     }
   }
+  if (is.character(e)) say("text", gsub("[\r\n]", "\t", e, useBytes = TRUE))
   if (is.call(e) || is.pairlist(e)) {
     for (part in as.list(e)) if (!missing(part)) walk(part, folder)
   }
