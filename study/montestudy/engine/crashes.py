@@ -19,7 +19,13 @@ LONGEST_LOOK = 0.5  # seconds: a longer gap between looks means that the watcher
 
 _RECORD = struct.Struct("4q")  # who is called, the scenario's index, the replicate, and the size
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
-_WINDOWS_CRASHES = {0xC0000005: "an access violation", 0xC00000FD: "a stack overflow"}
+_WINDOWS_EXITS = {
+    0xC0000005: "an access violation",
+    0xC00000FD: "a stack overflow",
+    0xC0000374: "a corrupted heap",
+    0xC0000409: "SIGABRT",  # the status of abort()
+    0xC000013A: "SIGINT",  # of Ctrl-C, Ctrl-Break, or a console that is closed
+}
 
 
 class Call(NamedTuple):
@@ -98,8 +104,8 @@ class WorkerExit(NamedTuple):
 
     @property
     def cause(self) -> str:
-        if self.status in _WINDOWS_CRASHES:
-            return _WINDOWS_CRASHES[self.status]
+        if self.status in _WINDOWS_EXITS:
+            return _WINDOWS_EXITS[self.status]
         signals = {-number.value: number.name for number in signal.Signals} | {-9: "SIGKILL"}
         return signals.get(self.status or 0, f"exit status {self.status}")
 

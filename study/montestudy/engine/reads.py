@@ -211,7 +211,7 @@ def _signature(path: Path) -> object:
 
 
 def _is_written_since(path: Path, began: int) -> bool:
-    return path.is_file() and began <= path.stat().st_mtime_ns <= time.time_ns()
+    return path.is_file() and began < path.stat().st_mtime_ns <= time.time_ns()
 
 
 def _is_no_data(file: str) -> bool:

@@ -176,13 +176,13 @@ class Runner:
         """
         with self.isolation.applied():
             runners = {name: MethodRunner(self, name, reps.start, keep_error) for name in methods}
-            deadline = time.monotonic() + seconds
+            deadline = time.perf_counter() + seconds
             for rep in reps[:: self.block]:
                 is_first, end = rep == reps.start, rep + self.block
                 drawn = self._run_block(rep, runners.values(), is_first)
                 if on_draw:
                     on_draw(rep, drawn)
-                is_last = end >= reps.stop or time.monotonic() > deadline
+                is_last = end >= reps.stop or time.perf_counter() > deadline
                 if (is_first or is_last) and self.isolation.has_missed_globals():
                     self.isolation.seeds_globals = True
                     return self.run(methods, reps, seconds, on_draw, keep_error)

@@ -8,7 +8,6 @@ job while compiled code holds the GIL. The run writes a line `+PID` when it star
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -18,9 +17,7 @@ def kill(pid: int) -> None:
     """End a worker, and the processes that it has started."""
     if sys.platform == "win32":
         with suppress(OSError):
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
-        with suppress(OSError):
-            os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGTERM)  # the others end with its job object
     else:
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)

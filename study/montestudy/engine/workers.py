@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import math
 import multiprocessing
 import os
@@ -24,8 +25,9 @@ from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from joblib.externals.loky.backend.context import LokyContext
 from joblib.externals.loky.backend.process import LokyProcess
 
+from montereport.io.output import STAND_INS
 from montestudy.declare.module_origin import is_users
-from montestudy.engine import pickling, tasks, watchdog
+from montestudy.engine import pickling, tasks, watchdog, windows
 from montestudy.engine.crashes import Activity, Call, CurrentCall, WorkerExit
 from montestudy.engine.outcomes import one_line
 from montestudy.engine.replicate import Program
@@ -115,7 +117,8 @@ class Processes:
             [sys.executable, "-I", "-S", watchdog.__file__, str(self.folder)],
             stdin=subprocess.PIPE,
             bufsize=0,
-            start_new_session=True,
+            start_new_session=True,  # so that it outlasts the terminal, as the flag does on Windows
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.workers: list[Worker] = []
         try:
@@ -188,7 +191,7 @@ class Worker:
         with _may_have_children():
             self._executor = ProcessPoolExecutor(1, context=context, env=variables)
             with uninterrupted():  # which the process inherits, so Ctrl-C is left to the run
-                self._executor.submit(_set_up)
+                self._executor.submit(_set_up, getattr(sys.stdout, "encoding", None))
                 self._process = context.process
                 self._pool.tell_watchdog(f"+{self._process.pid}")
 
@@ -297,7 +300,8 @@ def uninterrupted() -> Iterator[None]:
         return
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        yield
+        with windows.ignoring_ctrl_c():
+            yield
     finally:
         signal.signal(signal.SIGINT, handler)
 
@@ -305,11 +309,9 @@ def uninterrupted() -> Iterator[None]:
 # The rest runs inside a worker.
 
 
-def _set_up() -> None:
+def _set_up(encoding: str | None) -> None:
     if sys.platform == "win32":
-        import ctypes
-
-        ctypes.windll.kernel32.SetErrorMode(0x0003)  # a crash must not wait on a dialog box
+        windows.become_worker()
     else:
         os.setsid()  # so that its own children can be ended with it
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -317,6 +319,8 @@ def _set_up() -> None:
     multiprocessing.set_start_method(None, force=True)  # for a method's own pool, as at one job
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf  # loky would replace a worker that grows
     atexit.register(gc.freeze)  # the run waits for a worker's exit, and tidying up is slow
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a method must not fail for what it prints
+        sys.stdout.reconfigure(encoding=encoding, errors=STAND_INS)
 
 
 def _perform(folder: Path, task: Task) -> None:
@@ -329,7 +333,8 @@ def _perform(folder: Path, task: Task) -> None:
         reply = error
     except MemoryError as error:
         reply = MemoryError(str(error))
-    sys.stdout.flush()
+    if sys.stdout:  # there is none under pythonw, as in IDLE
+        sys.stdout.flush()
     (folder / "reply").write_bytes(pickle.dumps(reply))
 
 

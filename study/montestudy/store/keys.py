@@ -304,8 +304,8 @@ def _named_variables(texts: Collection[str]) -> dict[str, str | None]:
     """The environment variables that some texts name, or start, as `f"SCALE_{k}"` does."""
     names = {text for text in texts if text.isidentifier()}
     names.update(name for text in texts for name in re.findall(r"\$\{?(\w+)", text))
-    starts = tuple(name for name in names if name.endswith("_") and len(name) > 2)
-    names.update(name for name in os.environ if name.startswith(starts))
+    starts = tuple(os.path.normcase(x) for x in names if x.endswith("_") and len(x) > 2)
+    names.update(x for x in os.environ if os.path.normcase(x).startswith(starts))  # for Windows
     return {x: os.environ.get(x) for x in sorted(names) if x in os.environ or x.isupper()}
 
 
