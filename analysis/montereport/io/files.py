@@ -1,15 +1,20 @@
-"""Open and checksum the files of a results folder."""
+"""Open, replace and checksum the files of a results folder."""
 
 import hashlib
-import os
 import shutil
+import sys
 import tempfile
+import time
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
-CAN_REPLACE_OPEN_FILES = os.name != "nt"
+CAN_REPLACE_OPEN_FILES = sys.platform != "win32"
+WAIT_SECONDS = 3.0  # for another program to close a file
+_IN_USE = (5, 32)  # Windows' codes for "access denied" and "sharing violation"
 
 
 def open_snapshot(path: Path) -> pa.NativeFile:
@@ -30,6 +35,41 @@ def mapped(path: Path) -> pa.NativeFile:
     if CAN_REPLACE_OPEN_FILES:
         return pa.memory_map(str(path))
     return pa.BufferReader(path.read_bytes())
+
+
+def replace(new: Path, old: Path) -> None:
+    """Move a file or a folder into place, in one step."""
+    _when_closed(old, new.replace, old)
+
+
+def remove(path: Path) -> None:
+    """Delete a file, if it is there."""
+    _when_closed(path, path.unlink, True)
+
+
+def check_replaceable(path: Path) -> None:
+    """Raise the `OSError` now that replacing or deleting a file would."""
+    if sys.platform == "win32" and path.exists():
+        import _winapi
+
+        alone = str(path), _winapi.GENERIC_WRITE, 0, _winapi.NULL, _winapi.OPEN_EXISTING, 0, 0
+        _when_closed(path, lambda: _winapi.CloseHandle(_winapi.CreateFile(*alone)))
+
+
+def _when_closed(path: Path, change: Callable[..., object], *arguments: Any) -> None:
+    """Windows changes no file that is open, and its virus scanner opens each for a moment."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            change(*arguments)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if time.monotonic() > deadline:
+                cause = f"{path.name} is open in another program, or is read-only"
+                raise PermissionError(error.errno, cause) from None
+        time.sleep(0.05)
 
 
 def checksums(folder: Path) -> dict[str, str]:

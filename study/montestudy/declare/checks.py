@@ -3,6 +3,7 @@
 import inspect
 import math
 import re
+import sys
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from pathlib import Path
@@ -13,6 +14,7 @@ from montestudy.declare.signatures import adapt, names_data, requested
 from montestudy.errors import InputError, unknown
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9]", re.IGNORECASE)
 
 
 def check_study(study: Any) -> None:
@@ -32,6 +34,8 @@ def check_name(name: Any) -> None:
             f"{name!r} cannot be a name. Use up to 100 letters, digits, '-' and '_', "
             "starting with a letter or a digit."
         )
+    if sys.platform == "win32" and _DEVICE.fullmatch(name):
+        raise InputError(f"{name!r} cannot be a name: Windows keeps it for a device.")
 
 
 def whole(name: str, value: Any, least: int) -> int:
@@ -106,8 +110,14 @@ def _check_settings(study: Any) -> None:
         raise InputError(f"timeout must be a number of seconds above 0, not {study.timeout!r}.")
     if study.batched and "size" in study.factors:
         raise InputError("A batched study cannot have a factor called 'size': draw takes it.")
+    by_file: dict[str, str] = {}
     for name in study.exhibits:
         check_name(name)
+        if (other := by_file.setdefault(name.lower(), name)) != name:
+            raise InputError(
+                f"The exhibits '{other}' and '{name}' would be one file on Windows and macOS, "
+                "which ignore case. Rename one."
+            )
 
 
 def _check_functions(study: Any) -> None:

@@ -23,7 +23,7 @@ from montestudy.runs.request import replay_command
 from montestudy.runs.scheduler import Scheduler, Wanted
 from montestudy.store import migrate, spot_check
 from montestudy.store.keys import Plan
-from montestudy.store.store import Store, overlap
+from montestudy.store.store import Store, check_own_folder, overlap
 
 
 class Options(NamedTuple):
@@ -95,6 +95,7 @@ class Job:
 
 @contextmanager
 def open_job(plan: Plan, request: Manifest, folder: Path, options: Options) -> Iterator[Job]:
+    check_own_folder(options.out, plan.study.name)
     with ExitStack() as stack:
         store = stack.enter_context(Store(folder, plan.files).locked())
         yield Job(plan, request, store, options, stack)

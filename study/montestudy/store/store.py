@@ -16,9 +16,9 @@ from typing import Any
 import msgspec
 
 from montereport.errors import ResultsError
+from montereport.io import files
 from montereport.io import manifest as manifests
 from montereport.io import migrate as old_results
-from montereport.io.files import checksum, checksums
 from montereport.io.manifest import FILE as MANIFEST
 from montereport.io.manifest import FORMAT, Manifest
 from montestudy.engine import parts
@@ -169,7 +169,7 @@ class Store:
         for path in list(self._parts.iterdir()):
             if _key_of(path) not in keep:
                 freed += path.stat().st_size
-                path.unlink()
+                files.remove(path)
         return freed
 
     def _listing(self) -> dict[str, list[Path]]:
@@ -183,8 +183,8 @@ class Store:
         for name in _read_json(self._deleting).get("parts", ()):
             path = Path(os.path.normpath(self.folder / name))
             if path.suffix == ".arrow" and path.is_relative_to(os.path.normpath(self.folder)):
-                path.unlink(missing_ok=True)
-        self._deleting.unlink(missing_ok=True)
+                files.remove(path)
+        files.remove(self._deleting)
 
     # What has been checked
 
@@ -209,7 +209,7 @@ class Store:
         if request:
             _write(self._request, manifests.encode(request))
         else:
-            self._request.unlink(missing_ok=True)
+            files.remove(self._request)
 
     # Tables
 
@@ -220,8 +220,8 @@ class Store:
         return (self.folder / "replicates.parquet").exists() and not self.manifest()
 
     def damaged_tables(self) -> list[str]:
-        files = manifest.files if (manifest := self.manifest()) else {}
-        return [name for name, stated in files.items() if checksum(self.folder / name) != stated]
+        stated = manifest.files if (manifest := self.manifest()) else {}
+        return [name for name in stated if files.checksum(self.folder / name) != stated[name]]
 
     @contextmanager
     def publishing(self, manifest: Manifest) -> Iterator[Path]:
@@ -233,11 +233,14 @@ class Store:
         try:
             (staged / "exhibits").mkdir(parents=True)
             yield staged
-            manifest.files = checksums(staged)
+            manifest.files = files.checksums(staged)
             manifests.write(staged, manifest)
+            replaced = [self.folder / name for name in (*manifest.files, MANIFEST)]
+            for old in (*replaced, *self._optional_tables()):
+                files.check_replaceable(old)
             with uninterrupted():
                 self._lock.check()
-                staged.rename(self._committed)
+                files.replace(staged, self._committed)
                 self._finish_publishing()
         finally:
             shutil.rmtree(staged, ignore_errors=True)
@@ -247,12 +250,15 @@ class Store:
     def _finish_publishing(self) -> None:
         if manifest := _read_manifest(self._committed / MANIFEST):
             (self.folder / "exhibits").mkdir(exist_ok=True)
-            for old in [path for names in _OPTIONAL_TABLES for path in self.folder.glob(names)]:
+            for old in self._optional_tables():
                 if old.relative_to(self.folder).as_posix() not in manifest.files:
-                    old.unlink(missing_ok=True)
+                    files.remove(old)
             for new in (*self._committed.rglob("*.parquet"), self._committed / MANIFEST):
-                new.replace(self.folder / new.relative_to(self._committed))
+                files.replace(new, self.folder / new.relative_to(self._committed))
         shutil.rmtree(self._committed, ignore_errors=True)
+
+    def _optional_tables(self) -> list[Path]:
+        return [path for names in _OPTIONAL_TABLES for path in self.folder.glob(names)]
 
 
 def study_names(out: Path) -> list[str]:
@@ -260,6 +266,16 @@ def study_names(out: Path) -> list[str]:
     marks = [*out.glob("*/replicates.parquet"), *out.glob("*/store/parts")]
     marks += out.glob(f"*/{SHARDS}/*/store")
     return sorted({mark.relative_to(out).parts[0] for mark in marks})
+
+
+def check_own_folder(out: Path, name: str) -> None:
+    """Refuse a name that leads to another study's folder, where the system ignores case."""
+    for other in study_names(out) if (out / name).exists() else ():
+        if other != name and other.lower() == name.lower() and (out / other).samefile(out / name):
+            raise InputError(
+                f"{out / other} holds the study '{other}', and this system cannot tell that name "
+                f"from '{name}'. Give this study another name, or use another --out."
+            )
 
 
 def shards_in(folder: Path) -> list[Path]:
@@ -319,7 +335,7 @@ def _write(path: Path, content: bytes) -> None:
     temporary = path.with_name(f"{uuid.uuid4().hex}.tmp")
     try:
         temporary.write_bytes(content)
-        temporary.replace(path)
+        files.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
 
