@@ -15,6 +15,7 @@ from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest
 from montereport.results import Results
 from montestudy import reporting
+from montestudy.declare.source import join_command
 from montestudy.engine.libraries import packages_of
 from montestudy.engine.r.installation import is_of_r
 from montestudy.errors import InputError
@@ -156,7 +157,7 @@ def _requirements(record: Manifest) -> Iterable[str]:
 
 
 def _readme(record: Manifest, own_files: list[str], left_out: list[str]) -> str:
-    target = shlex.quote(record.file or record.name)
+    target = join_command([record.file or record.name])
     _, _, _, *options = shlex.split(str(record.command))
     in_r = [f"{name} {number}" for name, number in record.libraries.items() if is_of_r(name)]
     needs_r = f"\nSome methods are in R. Install these first: {', '.join(in_r)}." if in_r else ""
@@ -171,12 +172,14 @@ A Monte Carlo study, made with montestudy {record.montestudy} on {record.machine
 Its results are the tables in `data/{record.name}/`, and any report is beside this file.\
 {needs_r}{files}
 
-These commands run the study's code, so read that first. Give them in this folder.
+These commands run the study's code, so read that first. Install montestudy with `pip install .` in
+its source, and then give them in this folder. `study verify` computes a sample again, or with
+`--all` every row.
 
-    pip install -r requirements.txt   # after `pip install .` in montestudy's source
-    study verify {target}             # computes a sample again. Add --all for every row
+    pip install -r requirements.txt
+    study verify {target}
     study summary {record.name}
-    study run {target} {shlex.join(options)} --out again
+    study run {target} {join_command(options)} --out again
 
 The same libraries on the same kind of processor give the same bits. Others may round otherwise.
 """

@@ -104,15 +104,14 @@ def rerun(results: Results, *changes: str) -> Markdown:
     name, manifest = results.name, results.record
     settings = " ".join(f"--set {change}" for change in changes)
     commands = [
-        "pip install .  # once, in a copy of the package's source",
         manifest.command or f"study run {name} --reps {manifest.reps} --seed {manifest.seed}",
         f"study report {name}",
-        "# Other levels, in a folder of their own:",
-        f"study run {name} --out mine \\\n  {settings}",
-        f"study summary {name} --out mine",
     ]
     return join(
+        "Install the package with `pip install .` in a copy of its source. Then reproduce the run:",
         code("\n".join(commands), "bash"),
+        "To try other levels, in a folder of their own:",
+        code(f"study run {name} --out mine {settings}\nstudy summary {name} --out mine", "bash"),
         f"The study's source is the module `montestudy.catalog.{name.replace('-', '_')}`. "
         f"This run used {_made_with(results)}\\.",
         '::: {.content-visible when-format="html"}',

@@ -1,7 +1,8 @@
 """A study as it was declared, where it came from, and what a command's options make of it."""
 
+import re
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
@@ -57,7 +58,7 @@ class Source:
             words += ["--methods", ",".join(study.methods)]
         if study.timeout != self.declared.timeout:
             words += ["--timeout", f"{study.timeout:g}"]
-        return replace(self, study=study, command=shlex.join(words))
+        return replace(self, study=study, command=join_command(words))
 
     def to_precision(self, precision: Precision | None) -> "Source":
         if not (precision and self.command):
@@ -69,6 +70,18 @@ class Source:
 def short_path(path: Path) -> str:
     """A path from the working folder, if it lies inside that."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def join_command(words: Iterable[str | Path]) -> str:
+    """A command that can be pasted into bash, PowerShell or cmd, and that `shlex.split` reads."""
+    return " ".join(_quoted(x.as_posix() if isinstance(x, Path) else x) for x in words)
+
+
+def _quoted(word: str) -> str:
+    """Only double quotes serve in all three. What bash would expand there gets single ones."""
+    if re.fullmatch(r"[\w%+=:,./-]+", word):
+        return word
+    return shlex.quote(word) if re.search(r'["$`!]|\\(\\|$)', word) else f'"{word}"'
 
 
 def _levels(study: Study, name: str) -> str:

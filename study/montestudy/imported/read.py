@@ -6,7 +6,6 @@ value and the remedy. Whatever is decided for the user goes into the table's not
 
 import itertools
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ import pandas as pd
 
 from montereport.io.files import file_digest
 from montestudy.declare.checks import whole
+from montestudy.declare.source import join_command
 from montestudy.errors import InputError, unknown
 from montestudy.imported import formats
 from montestudy.imported.formats import HEADER_ROWS, Rows, check_cells
@@ -319,4 +319,4 @@ def command_line(command: str, sources: Sources, options: Mapping[str, Any]) -> 
             words.append(flag)
         elif value is not False and (text := ",".join(as_names(value))):
             words += [flag, text]
-    return shlex.join(words)
+    return join_command(words)

@@ -1,6 +1,5 @@
 """Rebuild one replicate in this process."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -89,7 +88,9 @@ def choose_levels(study: Study, last: Manifest | None, given: Mapping[str, Any])
         varying = [name for name in first if any(x[name] != first[name] for x in matches)]
         shown = dict.fromkeys([*wanted, *varying])
         flags = [word for f in shown for word in ("--set", f"{f}={first[f]}")]
-        raise InputError(f"Choose one of the {len(matches)} scenarios, as in: {shlex.join(flags)}")
+        raise InputError(
+            f"Choose one of the {len(matches)} scenarios, as in: {join_command(flags)}"
+        )
     named = {name: levels[0] for name, levels in wanted.items() if isinstance(levels[0], Named)}
     return matches[0] | named | parameters
 

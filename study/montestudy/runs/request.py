@@ -3,7 +3,6 @@
 import inspect
 import json
 import math
-import shlex
 from collections.abc import Mapping
 from functools import partial
 from numbers import Real
@@ -20,7 +19,7 @@ from montereport.stats.exclusions import as_rules
 from montestudy.declare import design
 from montestudy.declare.levels import in_tables
 from montestudy.declare.module_origin import is_users
-from montestudy.declare.source import short_path
+from montestudy.declare.source import join_command, short_path
 from montestudy.declare.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import mistakes
@@ -131,7 +130,7 @@ def replay_command(request: Manifest, out: Path, levels: Mapping[str, Any], rep:
     for name, level in levels.items():
         words += ["--set", f"{name}={level}"]
     words += ["--seed", str(request.seed)]
-    return shlex.join(words if out == Path("data") else [*words, "--out", str(out)])
+    return join_command(words if out == Path("data") else [*words, "--out", out])
 
 
 def _prose(functions: Mapping[str, Any]) -> dict[str, str]:
