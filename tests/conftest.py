@@ -2,8 +2,6 @@ import os
 import shutil
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 
 from engine_helpers import Held
 from montestudy.runs import repeat
@@ -30,6 +28,9 @@ def program():
 
 @pytest.fixture(scope="module")
 def browser(program):
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
+
     options = webdriver.ChromeOptions()
     options.binary_location = program("chromium")
     for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage"):

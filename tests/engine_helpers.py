@@ -16,6 +16,9 @@ import psutil
 import montestudy
 from montestudy import Study, grid
 
+WINDOWS = sys.platform == "win32"
+KILLED = 1 if WINDOWS else -9  # the exit status of a process that `kill` has ended
+
 
 def draw(rng, n):
     return rng.standard_normal(int(n))
@@ -83,7 +86,7 @@ def tables(out):
     """The bytes of every published table."""
     files = [*Path(out).glob("*/*.parquet"), *Path(out).glob("*/exhibits/*.parquet")]
     assert files
-    return {str(path.relative_to(out)): path.read_bytes() for path in files}
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in files}
 
 
 def parts(out):
@@ -108,30 +111,56 @@ def state(out, study="toy"):
 
 def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(textwrap.dedent(text).lstrip("\n"))
+    path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
     return path
 
 
 def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
 
 
 def python(*arguments, **options):
-    """Start Python in a process group of its own."""
+    """Start Python in a process group, or on Windows a console, of its own."""
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        text=True,
+        encoding="utf-8",
+        errors="replace",
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         **options,
     )
 
 
+def press_ctrl_c(process):
+    """As a terminal does, which sends it to all that the process has started too."""
+    if not WINDOWS:
+        return os.killpg(process.pid, signal.SIGINT)
+    steps = f"FreeConsole() AttachConsole({process.pid}) SetConsoleCtrlHandler(None,1)".split()
+    calls = [f"assert windll.kernel32.{x}" for x in (*steps, "GenerateConsoleCtrlEvent(0, 0)")]
+    return subprocess.check_call(
+        [sys.executable, "-c", "\n".join(["from ctypes import windll", *calls])]
+    )
+
+
+def kill(pid):
+    """As the system does when memory runs out, or Windows' Task Manager."""
+    os.kill(pid, abs(KILLED))
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def forked(function, *arguments, **options):
     """Call a function in a real process, without paying for the imports each time."""
-    context = multiprocessing.get_context("forkserver")
+    context = multiprocessing.get_context("spawn" if WINDOWS else "forkserver")
     context.set_forkserver_preload(["montestudy.api", "pandas", "pyarrow.dataset", "pytest"])
     process = context.Process(target=function, args=arguments, kwargs=options)
     process.start()
@@ -139,7 +168,7 @@ def forked(function, *arguments, **options):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 120
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError("the awaited event never came")
@@ -147,14 +176,14 @@ def wait_for(condition):
 
 
 def run_until_move(count, study, out, **options):
-    """Run, and take SIGKILL just before the `count`th move of a table or of their folder."""
+    """Run, and be killed just before the `count`th move of a table or of their folder."""
     moves = []
 
     def hook(event, arguments):
         if event == "os.rename" and {"staged", "committed"} & set(Path(arguments[0]).parts):
             moves.append(arguments)
             if len(moves) == count:
-                os.kill(os.getpid(), signal.SIGKILL)
+                kill(os.getpid())
 
     sys.addaudithook(hook)
     run(study, out, **options)

@@ -5,14 +5,16 @@ import signal
 import time
 
 import numpy as np
-import psutil
 import pytest
 
 from engine_helpers import (
+    WINDOWS,
     cell,
     computed,
     first,
     fragile,
+    has_ended,
+    press_ctrl_c,
     python,
     run,
     state,
@@ -107,9 +109,9 @@ def test_only_a_death_that_repeats_is_a_calls_own_fault():
     assert (
         judge.record(WorkerExit(call, -signal.SIGSEGV)) is None
     )  # someone may have sent that signal
-    assert judge.record(WorkerExit(call._replace(rep=8), -signal.SIGKILL)) is None
+    assert judge.record(WorkerExit(call._replace(rep=8), -9)) is None
     assert isinstance(judge.record(WorkerExit(call, -signal.SIGSEGV)), crashes.Crash)
-    kills = [judge.record(WorkerExit(call._replace(rep=9), -signal.SIGKILL)) for _ in range(4)]
+    kills = [judge.record(WorkerExit(call._replace(rep=9), -9)) for _ in range(4)]
     assert kills[:3] == [None] * 3
     assert kills[3].retry_above == 0  # any later run tries it again
     with pytest.raises(RunError, match="Workers died 3 times"):
@@ -130,7 +132,7 @@ STUCK = """
 
     study = Study(name="toy", draw=lambda rng: rng.normal(), methods={"m": m}, reps=100, truth=0)
 """
-HOLDS_THE_GIL = "ctypes.PyDLL(None).sleep(1000)"
+HOLDS_THE_GIL = "ctypes.PyDLL" + ("('kernel32').Sleep(10**6)" if WINDOWS else "(None).sleep(1000)")
 
 
 def stuck(tmp_path, body, *options):
@@ -139,13 +141,6 @@ def stuck(tmp_path, body, *options):
     process = python("-m", "montestudy", "run", file, *options, cwd=tmp_path)
     wait_for(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text().endswith("\n"))
     return process, int((tmp_path / "pid").read_text())
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_limit_stops_compiled_code_at_one_job(tmp_path, out):
@@ -166,7 +161,7 @@ def test_a_worker_that_holds_the_gil_ends_with_a_run_that_is_killed(tmp_path):
 def test_ctrl_c_names_the_call_and_the_summary_shows_what_there_is(tmp_path):
     process, pid = stuck(tmp_path, HOLDS_THE_GIL, "--jobs", 2)
     time.sleep(2)
-    process.send_signal(signal.SIGINT)
+    press_ctrl_c(process)
     assert "method 'm' in replicate" in process.communicate()[1]
     assert has_ended(pid)
     shown, _ = python("-m", "montestudy", "summary", "toy", cwd=tmp_path).communicate()
@@ -178,7 +173,7 @@ def test_ctrl_c_names_the_call_and_the_summary_shows_what_there_is(tmp_path):
 def test_a_crash_at_one_job_is_named_by_the_next_run(tmp_path, capsys):
     process, _ = stuck(tmp_path, "os.abort()", "--jobs", 1)
     process.communicate()
-    assert process.returncode == -signal.SIGABRT
+    assert process.returncode == (0xC0000409 if WINDOWS else -signal.SIGABRT)
     results = run(tmp_path / "toy.py", tmp_path / "data", quiet=False)
     first_crash = results.failures.rep.iloc[0]
     assert f"a call, of method 'm' in replicate {first_crash}." in capsys.readouterr().err

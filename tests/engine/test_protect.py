@@ -1,16 +1,27 @@
 """No command destroys finished work that the user did not name."""
 
 import shutil
-import signal
 
 import pytest
 
 import montestudy
-from engine_helpers import computed, edit, parts, python, run, state, tables, toy, wait_for, write
+from engine_helpers import (
+    computed,
+    edit,
+    parts,
+    press_ctrl_c,
+    python,
+    run,
+    state,
+    tables,
+    toy,
+    wait_for,
+    write,
+)
 from montestudy import InputError, catalog, grid
 from montestudy.engine import pacing
 
-FILE = "from engine_helpers import toy\nstudy = toy()"
+FILE = "from engine_helpers import press_ctrl_c, toy\nstudy = toy()"
 
 
 @pytest.mark.parametrize("trial", [{"seed": 2}, {"set": {"n": 4}}, {"methods": ["mean"]}])
@@ -56,7 +67,7 @@ def test_an_interrupted_forced_run_never_serves_the_old_work(held, out):
     held.hold()
     command = python("-m", "montestudy", "run", held.file, "--out", out, "--jobs", 1, "--force")
     held.waiting()
-    command.send_signal(signal.SIGINT)
+    press_ctrl_c(command)
     command.communicate()
     wait_for(lambda: state(out).state == "partial")
     assert old.isdisjoint(path.name for path in (out / "toy").rglob("*.arrow"))

@@ -4,21 +4,22 @@ import json
 import os
 import pickle
 import random
-import resource
 import shutil
-import signal
 import time
 from pathlib import Path
 
-import psutil
 import pyarrow as pa
 import pytest
 
 from engine_helpers import (
+    KILLED,
+    WINDOWS,
     computed,
     forked,
+    has_ended,
     parts,
     picky,
+    press_ctrl_c,
     python,
     rows_in,
     run,
@@ -32,14 +33,7 @@ from engine_helpers import (
 from montestudy import InputError, RunError, api
 
 
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "sigkill"])
+@pytest.mark.parametrize("how", ["ctrl-c", "kill"])
 def test_a_stopped_command_keeps_the_tables_and_goes_on(how, held, out, fresh):
     run(held.file, out, reps=10)
     before = tables(out)
@@ -51,11 +45,10 @@ def test_a_stopped_command_keeps_the_tables_and_goes_on(how, held, out, fresh):
         run(held.file, out)
     with pytest.raises(RunError, match="Another run is using"):
         api.prune(out=out)
-    # A terminal sends Ctrl-C to the workers too.
-    os.killpg(command.pid, how) if how == signal.SIGINT else command.kill()
+    press_ctrl_c(command) if how == "ctrl-c" else command.kill()
     said = command.communicate(timeout=120)[1]
-    wait_for(lambda: is_gone(worker))
-    if how == signal.SIGINT:
+    wait_for(lambda: has_ended(worker))
+    if how == "ctrl-c":
         assert command.returncode == 130
         assert "Finished work is kept" in said
         assert "Traceback" not in said
@@ -69,6 +62,7 @@ def test_a_stopped_command_keeps_the_tables_and_goes_on(how, held, out, fresh):
     assert tables(out) == tables(fresh)
 
 
+@pytest.mark.skipif(WINDOWS, reason="without fork, it takes minutes")
 def test_twenty_kills_at_random_moments_give_twenty_identical_tables(tmp_path, out, fresh):
     study = toy(batched=True, block=50, reps=2000).with_methods(picky=picky)
     run(study, out, reps=50)
@@ -108,7 +102,7 @@ def test_a_kill_while_tables_are_moved_leaves_the_old_set_or_the_new(move, out, 
     old = tables(out)
     process = forked(run_until_move, move, toy(), out)
     process.join()
-    assert process.exitcode == -signal.SIGKILL
+    assert process.exitcode == KILLED
     assert api.load("toy", out=out).manifest["reps"] == (10 if move == 1 else 30)
     assert tables(out) == (old if move == 1 else tables(fresh))
 
@@ -132,6 +126,7 @@ def test_a_forced_run_that_is_killed_before_its_tables_is_finished_later(tmp_pat
 @pytest.fixture
 def disk():
     """Limits the size of files, so that the system refuses writes as it does on a full disk."""
+    resource = pytest.importorskip("resource")
     soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def limited(size, function, *arguments, **options):
@@ -307,7 +302,7 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
         run(toy(), write(tmp_path / "file", ""))
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
+@pytest.mark.skipif(WINDOWS or os.geteuid() == 0, reason="no mode keeps them from writing")
 def test_a_read_only_folder_is_named(out):
     out.mkdir(mode=0o500)
     with pytest.raises(InputError, match=r"Cannot write to .*Permission denied"):

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from engine_helpers import (
     computed,
     fragile,
     jitter,
+    kill,
     parts,
     picky,
     python,
@@ -50,10 +50,6 @@ def run_and_disturb(held, out, disturb, **options):
         done = pool.submit(interfere)
         run(held.file, out, **options)
         done.result()
-
-
-def kill(pid):
-    os.kill(pid, signal.SIGKILL)
 
 
 def test_the_work_of_a_killed_worker_is_redone(held, out, fresh, capsys):

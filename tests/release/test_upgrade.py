@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import signal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pytest
 
 import montereport
 import montestudy
-from engine_helpers import edit, forked, parts, run
+from engine_helpers import KILLED, edit, forked, parts, run
 from release.support import (
     HERE,
     STORED,
@@ -146,7 +145,7 @@ def test_an_upgrade_survives_a_kill(move, project, computed):
     file = project("format-1/plain")
     killed = forked(upgrade_until_move, move, file)
     killed.join()
-    assert killed.exitcode == -signal.SIGKILL
+    assert killed.exitcode == KILLED
     stored = stored_table("format-1/plain", "replicates")
     assert_same_table(montestudy.load("plain").replicates, stored)
     assert computed(file) == 0
