@@ -12,6 +12,7 @@ from montestudy.declare import design
 from montestudy.declare.checks import whole
 from montestudy.declare.design import Scenario, label
 from montestudy.declare.levels import Named, in_tables
+from montestudy.declare.source import join_command
 from montestudy.declare.study import Study
 from montestudy.engine import parts
 from montestudy.engine.data import cut
