@@ -105,8 +105,8 @@ class Results(Published):
     def where(self, **where: Any) -> "Results":
         """A view of only some scenarios and methods.
 
-        No value changes. So relative precision, the share best and a cell's `but` still reach the
-        methods and scenarios that the view does not show.
+        `share_best` is then among the methods that the view shows. No other value changes, so
+        relative precision and a cell's `but` still reach the methods and scenarios that it hides.
 
         Parameters
         ----------
@@ -420,7 +420,7 @@ class Results(Published):
     def claims(self) -> pd.DataFrame:
         """One row for each check of a claim. A view judges the claims again, if it has the code."""
         if not self.is_view or self._contents:  # a saved view has its claims in its folder
-            return self._tables["claims"]
+            return self._stored_tables["claims"]
         rows, _ = judge(self.code.claims, self)
         return tables.table("claims", rows, self.record).to_pandas()
 

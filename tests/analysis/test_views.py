@@ -71,12 +71,15 @@ def value(results, method, measure, n=4):
     return rows.loc[n, method, measure]
 
 
-def test_where_narrows_everything_and_changes_no_value(results):
+def test_where_narrows_everything_and_changes_no_value_but_the_share_best(results):
     view = results.where(n=9, method=["shaky", "bare"])
     assert (view.factors, view.methods) == ({"n": [9]}, ["shaky", "bare"])
     for name in ("summary", "replicates", "failures", "timing"):
         rows = getattr(results, name).query("n == 9 and method != 'safe'")
-        pd.testing.assert_frame_equal(getattr(view, name), rows.reset_index(drop=True))
+        shown = getattr(view, name)
+        if name == "summary":
+            shown, rows = (x.query("measure != 'share_best'") for x in (shown, rows))
+        pd.testing.assert_frame_equal(shown.reset_index(drop=True), rows.reset_index(drop=True))
     assert set(view.contrasts.versus_method) == {"bare"}
     assert view.at(method="bare").but(method="safe", n=4).reps == 200
     assert view.where(method="bare").at()["n"] == 9
@@ -117,7 +120,8 @@ def test_exclude_leaves_out_by_method_and_counts(results, rule):
     assert value(view, "safe", "bias").equals(value(results, "safe", "bias"))
     assert cell(view, "shaky", n=4).se.max() == 1
     assert view.claims.estimate.max() == 1 < results.claims.estimate.min()
-    gain = (cell(results, "safe", n=4).estimate ** 2).mean() / (kept.estimate**2).mean()
+    safe_on_kept = cell(results, "safe", n=4).estimate[kept.index]
+    gain = (safe_on_kept**2).mean() / (kept.estimate**2).mean()
     assert value(view, "shaky", "gain").value == pytest.approx(gain)
 
 
@@ -347,3 +351,20 @@ def test_a_fallback_may_share_a_truth_that_varies(out):
     errors = ours.estimate.fillna(theirs.estimate) - theirs.filter(like="truth").squeeze()
     view = results.exclude(fallback="safe")
     assert value(view, "shaky", "bias").value == pytest.approx(errors.mean())
+
+
+def test_the_share_best_is_among_the_methods_that_a_view_shows(results, tmp_path):
+    view = results.where(method=["safe", "bare"])
+    ours, theirs = (abs(results.at(n=9, method=name).values()) for name in ("safe", "bare"))
+    expected = np.mean(~(theirs < ours))
+    assert value(results, "safe", "share_best", n=9).value < expected
+    views = view, view.where(n=9), view.save_view(tmp_path), view.exclude("error").keep_all()
+    for each in views:
+        row = value(each, "safe", "share_best", n=9)
+        assert (row.value, row.mcse) == pytest.approx(
+            (expected, (expected * (1 - expected) / 199) ** 0.5)
+        )
+        assert each.at(n=9, method="safe").share_best().value == pytest.approx(expected)
+        contrast = each.contrasts.query("n == 9 and measure == 'share_best'").value.item()
+        assert contrast == pytest.approx(2 * expected - 1)
+    assert "share_best" not in set(results.where(method="safe").summary.measure)

@@ -142,21 +142,22 @@ class Findings:
             by_scenario[row.scenario].append(row)
         compared = {scenario: rows for scenario, rows in by_scenario.items() if len(rows) > 1}
         wins: dict[str, list[Win]] = defaultdict(list)
+        judge = self._outline.judge
         for rows in compared.values():
-            leaders = self._outline.judge.leaders(rows, better)
+            leaders = judge.leaders(rows, better)
             best = next(leaders)
             if next(leaders, None) is None:
-                ranked = sorted(rows, key=lambda row: comparisons.loss(row.value, better))
-                wins[best.method].append(Win(*ranked[:2]))
+                wins[best.method].append(Win(*judge.ranked(rows, better)[:2]))
+        have_failures = any(judge.failed_share(row) for rows in compared.values() for row in rows)
+        basis = remarks.ON_SHARED_DATA if have_failures and self._outline.manifest.is_paired else ""
         name = self._names.quantity(quantity)
         if isinstance(better, str):
             title = f"the {'lowest' if better == 'lower' else 'highest'} {name}"
         else:
             title = f"the {name} closest to the target"
         if not wins:
-            return (
-                f"No method clearly has {title}{' in any scenario' if len(compared) > 1 else ''}."
-            )
+            anywhere = " in any scenario" if len(compared) > 1 else ""
+            return sentences(f"No method clearly has {title}{anywhere}.", basis)
         parts = []
         for method in sorted(wins, key=lambda method: -len(wins[method]))[:MOST_WINNERS]:
             where = self._where({win.best.scenario for win in wins[method]}, compared)
@@ -169,27 +170,35 @@ class Findings:
         if ties := len(compared) - sum(map(len, wins.values())):
             rest = "scenario" if ties == 1 else count(ties, "scenario")
             parts.append(f"In the other {rest}, no method is clearly ahead.")
-        return sentences(*parts)
+        return sentences(*parts, basis)
 
     def _lead(self, wins: list[Win], better: Better) -> str:
         """A winner's largest lead over the next best method."""
 
+        judge = self._outline.judge
+
+        def compared(win: Win) -> tuple[Any, ...]:
+            return judge.sides(*win) if any(map(judge.failed_share, win)) else win
+
         def margin(win: Win) -> float:
-            best, second = (comparisons.loss(row.value, better) for row in win)
+            best, second = (comparisons.loss(side.value, better) for side in compared(win))
             return second - best
 
-        best, second = max(wins, key=margin)
+        best, second = win = max(wins, key=margin)
+        ours, theirs = compared(win)
         other, subject = self._names.method(second.method), "Its value"
         if len(wins) > 1:
             scenario = self._names.scenario(best.scenario)
             subject = f"Its lead is largest at {scenario}, where its value"
         if not isinstance(better, str):
-            ours, theirs = (with_mcse(row.value, row.mcse) for row in (best, second))
+            ours, theirs = (with_mcse(side.value, side.mcse) for side in (ours, theirs))
             return f"{subject} is {ours}, against {theirs} for the next method, {other}."
-        gap = abs(self._outline.judge.gap(second, best))
+        gap = abs(judge.gap(second, best))
         size = f"{gap}"
-        if best.value * second.value > 0 and not self._names.is_share((best.outcome, best.measure)):
-            size += f" ({plain(100 * gap.value / abs(second.value), 2)}%)"
+        is_share = self._names.is_share((best.outcome, best.measure))
+        is_their_gap = np.isclose(gap.value, abs(ours.value - theirs.value), rtol=1e-6, atol=0)
+        if ours.value * theirs.value > 0 and is_their_gap and not is_share:
+            size += f" ({plain(100 * gap.value / abs(theirs.value), 2)}%)"
         side = "below" if better == "lower" else "above"
         return f"{subject} is {size} {side} that of the next method, {other}."
 

@@ -16,7 +16,6 @@ from montereport.present.tables import formats
 from montereport.present.tables.layout import TableLayout, TableOptions, lay_out
 from montereport.present.wording import as_markdown, capital, count, joined, sentences
 from montereport.stats import comparisons
-from montereport.stats.estimates import Z
 from montereport.stats.rounding import with_mcse
 
 MOST_MAIN_ROWS, MOST_MAIN_MEASURES = 48, 4  # in the table of the main measures
@@ -118,11 +117,12 @@ def times(outline: Outline) -> Iterator[ReportTable]:
 def difference_counts(outline: Outline, comparison: Comparison) -> ReportTable:
     """How often each difference is clearly below or above zero, and its largest size."""
     names, lines = outline.names, []
-    widening = max(comparisons.critical(2 * len(comparison.rows)), outline.judge.z) / Z
+    z = max(comparisons.critical(2 * len(comparison.rows)), outline.judge.z)
+    judge = comparisons.Judge(outline.results, z)
     groups: Any = comparison.rows.groupby(["measure", "method", "versus_method"], sort=False)
     for (measure, method, versus), rows in sorted(groups, key=lambda x: outline.rank(x[0][0])):
-        lower = int((rows.value + widening * (rows.upper - rows.value) < 0).sum())
-        higher = int((rows.value - widening * (rows.value - rows.lower) > 0).sum())
+        signs = [judge.sign_of_contrast(row) for row in rows.itertuples()]
+        lower, higher = signs.count(-1), signs.count(1)
         largest = rows.iloc[rows.value.abs().argmax()]
         where = _small_print(names.scenario(largest.scenario))
         value = Markdown(f"{text(with_mcse(largest.value, largest.mcse))} {where}")

@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, PercentFormatter
 from montereport.pages import sections, style
 from montereport.present.markdown import Markdown, join, table, text
 from montereport.results import Results
-from montereport.stats.estimates import Estimate
+from montereport.stats.estimates import Estimate, on_shared_replicates
 
 CLEAN = "none"
 TITLES = {CLEAN: "Clean", "outliers": "Outliers", "flipped labels": "Flipped labels"}
@@ -48,10 +48,11 @@ def finding(results: Results) -> Markdown:
     verdict = "This run cannot tell them apart"
     if _is_clear(gap):
         verdict = "LDA does better" if gap.value > 0 else "Logistic regression does better"
+    shared = ", on the training sets that both could fit," if gap.is_narrowed else ""
     return Markdown(
         f"Trained on {n:,} rows of {text(about(results).source)}, LDA misclassifies "
         f"{_percent(lda)} of the other rows, and logistic regression {_percent(logistic)}. "
-        f"{verdict}: the paired difference is {text(100 * abs(gap))} percentage points. "
+        f"{verdict}: the paired difference{shared} is {text(100 * abs(gap))} percentage points. "
         f"Of all the methods, {_leaders(results, n)}."
     )
 
@@ -59,7 +60,7 @@ def finding(results: Results) -> Markdown:
 def table_noise(results: Results) -> Markdown:
     """The binomial standard error of the best error rate, over as many rows as the table has."""
     n, rows = max(results.factors["n"]), _class_sizes(results).sum()
-    least = min(error(results, method, n).value for method in results.methods)
+    least = np.nanmin([error(results, method, n).value for method in results.methods])
     best = max(least, 1 / rows)
     return Markdown(f"{100 * math.sqrt(best * (1 - best) / rows):.2g}")
 
@@ -200,16 +201,23 @@ def reproduce(results: Results) -> Markdown:
 def _is_clear(gap: Estimate, comparisons: int = 1) -> bool:
     """Whether a 95% interval, widened by Bonferroni's bound, leaves out zero."""
     z = -NormalDist().inv_cdf(0.025 / comparisons)
-    return gap.n >= FEWEST_REPS and abs(gap.value) > z * gap.mcse
+    return gap.n >= FEWEST_REPS and abs(gap.value) > z * gap.mcse + max(gap.reach_of_failures)
 
 
 def _leaders(results: Results, n: int) -> str:
     """The method with the lowest error, and those that it does not clearly beat."""
     errors = {method: error(results, method, n) for method in results.methods}
+    errors = {method: mean for method, mean in errors.items() if mean.n}
+    have_failures = any(mean.has_failures for mean in errors.values())
+    errors = dict(zip(errors, on_shared_replicates(*errors.values()), strict=True))
+    if not any(mean.n for mean in errors.values()):
+        return "none can be ranked, since there is no training set that all could fit"
     best = min(errors, key=lambda method: errors[method].value)
     pairs = math.comb(len(errors), 2)
     close = [m for m in errors if m != best and not _is_clear(errors[m] - errors[best], pairs)]
     words = f"{NAMES[best]} has the lowest error, {_percent(errors[best])}"
+    if have_failures:
+        words += f" on the {errors[best].n:,} training sets that all could fit"
     if close:
         words += f", though not clearly below that of {_and([NAMES[m] for m in close], 'or')}"
     return words

@@ -18,13 +18,13 @@ from montereport.present.naming import SECONDS, Names, Quantity
 from montereport.present.wording import capital
 from montereport.stats import hypothesis_tests
 from montereport.stats.cells import Cell
-from montereport.stats.estimates import Estimate
+from montereport.stats.estimates import Estimate, Z
 from montereport.stats.published import Published
-from montereport.stats.summary import difference
 
 Versus = str | Mapping[str, Any] | None  # a method to subtract, or the levels of a scenario
 
 ABSENT = -1  # the code of a row whose method lacks a parameter
+FAILURES_NOTE = "the replicates that failed could explain this difference"
 NULL_NOTE = "the null hypothesis holds, so this is a type I error"
 
 
@@ -334,20 +334,24 @@ def _differences(names: Names, rows: pd.DataFrame, versus: str | Mapping[str, An
         if other.place == cell.place:
             continue
         with suppress(Missing):  # the other cell lacks the measure
-            gap, reps = _difference(cell, other, row["measure"], row["outcome"])
+            gap, reps = _difference(names.results, cell, other, row["measure"], row["outcome"])
             n = int(min(gap.n, reps))
             row |= {"value": gap.value, "mcse": gap.mcse, "lower": gap.lower, "upper": gap.upper}
-            row |= {"theory": np.nan, "note": None, "n_reps": n, "n_failed": reps - n}
+            is_open = gap.has_failures and np.prod(gap.interval_with_failures(Z)) <= 0
+            note = FAILURES_NOTE if is_open else None
+            row |= {"theory": np.nan, "note": note, "n_reps": n, "n_failed": reps - n}
             differences.append(row)
     if not differences:
         raise Missing(reason)
     return pd.DataFrame(differences)
 
 
-def _difference(cell: Cell, other: Cell, measure: str, outcome: str) -> tuple[Estimate, int]:
+def _difference(
+    results: Published, cell: Cell, other: Cell, measure: str, outcome: str
+) -> tuple[Estimate, int]:
     """As `difference`, but power also has a value at a null point, which is the type I error."""
     ours, theirs = (hypothesis_tests.name_at(side, measure, outcome) for side in (cell, other))
     if ours != measure and theirs == measure:
-        gap, reps = difference(other, cell, measure, outcome)
+        gap, reps = results.difference(other, cell, measure, outcome)
         return -gap, reps
-    return difference(cell, other, ours, outcome)
+    return results.difference(cell, other, ours, outcome)

@@ -12,6 +12,7 @@ from montereport.stats.published import Published
 from montereport.stats.rounding import plain
 
 MOST_NAMED = 6  # methods, warnings or control variates in one sentence
+ON_SHARED_DATA = "Two methods are compared only on the data sets that both could fit."
 _STATUS_WORDS = {
     "excluded": "Left out",
     "dropped": "Left out because of another method",

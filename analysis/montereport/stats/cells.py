@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property, partial, wraps
 from numbers import Real
 from statistics import NormalDist
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from montereport.io.manifest import Better, Place
 from montereport.stats import columns, formulas
 from montereport.stats.columns import Column, derive, joined, summed
 from montereport.stats.dataset import Centred, Measure, Resample, Subset, View
-from montereport.stats.estimates import Estimate
-from montereport.stats.influence import RESAMPLES
+from montereport.stats.estimates import CellStatistic, Estimate
+from montereport.stats.influence import RESAMPLES, resampled_rows
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Estimate])
 Outcome = str | Callable[..., Any]  # a name, or a function of outcomes
 
 WHOLE_CHUNKS = 16  # a function of outcomes gets longer columns in chunks, if that changes nothing
@@ -31,12 +33,38 @@ LOST_TO_GAPS = "some replicates have no value: use np.nanmean and its like"
 SOME_FAIL = "the statistic has no value in some resamples, so it has no MCSE"
 
 
+def _repeatable(method: F) -> F:
+    """Let a cell's statistic be computed again, on the replicates that it shares with another."""
+    signature = inspect.signature(method)
+
+    @wraps(method)
+    def compute(cell: "Cell", *arguments: Any, **named: Any) -> Estimate:
+        estimate = method(cell, *arguments, **named)
+        if estimate.has_failures:
+            given = signature.bind(cell, *arguments, **named).arguments
+            estimate = cell._counting_failures(estimate, given.get("outcome", "estimate"))
+        is_of_failures = named.get("measure", arguments[0] if arguments else "") == "failure_rate"
+        if is_of_failures or (used := cell._replicates_used(estimate)) is None:
+            return estimate
+
+        def on(keep: Column) -> CellStatistic | None:
+            narrowed = compute(cell.only(keep), *arguments, **named)
+            return narrowed.recipe[0] if narrowed.recipe else None
+
+        origin = cell.view.origin(cell.place)
+        statistic = CellStatistic(estimate, origin.stream, cell.place, cell.reps, used, on)
+        return replace(estimate, recipe=(statistic,))
+
+    return cast(F, compute)
+
+
 class Cell:
     """One method in one scenario: its replicates, and estimates from them.
 
     `results.at` and `results.cells` return cells, and a measure of your own receives one.
     `cell["n"]` is the level of the factor or parameter `n`, and `cell["method"]` is the method.
-    Every `Estimate` from a cell is paired with any other from the same data.
+    Every `Estimate` from a cell is paired with any other from the same data. Their difference or
+    ratio is over the replicates in which both have a value.
 
     An `outcome` is a name, and defaults to `"estimate"`. Except in `mse`, `measure`, `theory`,
     `labels` and `share_best`, it may also be a function of outcomes, such as
@@ -175,6 +203,7 @@ class Cell:
         parts = (self.outcomes[name] for name in self.structure(outcome).parts)
         return [part.label for part in parts if part.label is not None]
 
+    @_repeatable
     def mean(self, outcome: Outcome = "estimate") -> Estimate:
         """The mean of an outcome over the replicates.
 
@@ -198,6 +227,7 @@ class Cell:
         """
         return self.adjusted(self._mean_and_variance(outcome)[0], outcome)
 
+    @_repeatable
     def variance(self, outcome: Outcome = "estimate") -> Estimate:
         """The variance of an outcome over the replicates.
 
@@ -221,6 +251,7 @@ class Cell:
         """
         return self._mean_and_variance(outcome)[1]
 
+    @_repeatable
     def mse(self, outcome: str = "estimate") -> Estimate:
         """The mean squared distance of an outcome from the study's truth.
 
@@ -243,12 +274,13 @@ class Cell:
         0.97 ± 0.05
         """
         if self.structure(outcome).kind == "vector":
-            return self.measure("mse", outcome)
+            return replace(self.measure("mse", outcome), recipe=())
         cell = self.centred(outcome)
         x, truth = cell.numbers(outcome), cell.truth(outcome)
         squares = joined(lambda x: (x - truth) ** 2, x)
         return self.adjusted(self.cached(("mse", outcome), partial(formulas.mean_square, squares)))
 
+    @_repeatable
     def quantile(self, p: float, outcome: Outcome = "estimate") -> Estimate:
         """A quantile of an outcome over the replicates.
 
@@ -277,6 +309,7 @@ class Cell:
         x = self.numbers(outcome)
         return self.cached(("quantile", x, p), partial(formulas.quantile, x, p))
 
+    @_repeatable
     def share_below(self, bound: float, outcome: Outcome = "estimate") -> Estimate:
         """The share of replicates in which an outcome is at most `bound`.
 
@@ -304,6 +337,7 @@ class Cell:
         hits = joined(lambda x: np.where(np.isfinite(x), x <= bound, np.nan), x)
         return self.adjusted(formulas.of_events(formulas.mean(hits)))
 
+    @_repeatable
     def share_best(
         self, outcome: str = "estimate", better: Better = None, among: Collection[str] = ()
     ) -> Estimate:
@@ -317,7 +351,8 @@ class Cell:
             The direction that is better, or a target. By default it is as the study's `better`
             says, or else closest to the truth.
         among : list of str, optional
-            The methods or families to compete with. By default they are all methods.
+            The methods or families to compete with. By default they are all methods that the
+            results show, so `where` narrows them.
 
         Returns
         -------
@@ -340,7 +375,7 @@ class Cell:
         for name in named:
             if not self.view.data.find({"method": name}):
                 raise Missing(f"There is no method '{name}'.{hint(name, self.manifest.methods)}")
-        methods = [self["method"], *named] if among else self.manifest.methods
+        methods = [self["method"], *(named or self.view.data.methods_shown)]
         places = self.view.data.find(self.levels | {"method": methods})
         losses, all_losses = self._losses(outcome, better), []
         for place in places:
@@ -350,6 +385,7 @@ class Cell:
             raise Missing(f"No other method competes with {self} in '{outcome}' on the same data.")
         return formulas.share_least(losses, all_losses)
 
+    @_repeatable
     def minimum(self, outcome: Outcome = "estimate") -> Estimate:
         """The least value of an outcome in this run.
 
@@ -373,6 +409,7 @@ class Cell:
         """
         return formulas.minimum(self.numbers(outcome))
 
+    @_repeatable
     def measure(self, measure: str, outcome: str = "estimate") -> Estimate:
         """A row of the summary, as an estimate that is paired with any other from the same data.
 
@@ -458,7 +495,7 @@ class Cell:
             nearest = hint(outcome, self.outcomes) if outcome != "estimate" else ""
             nearest = nearest or f" It has: {', '.join(main[:12])}."
             raise Missing(f"The run has no outcome '{outcome}' at {self}.{nearest}")
-        self.view.first_outcome_read = self.view.first_outcome_read or outcome
+        self.view.outcomes_read[self.place, outcome] = None
         return self.outcomes[outcome]
 
     def has_values(self, outcome: str) -> bool:
@@ -536,6 +573,44 @@ class Cell:
         if structure.is_boolean or structure.kind == "category":
             return formulas.of_events(mean), variance
         return mean, variance
+
+    # Replicates with no value
+
+    def _replicates_used(self, estimate: Estimate) -> Column | None:
+        """True for each replicate that an estimate rests on, or None if that is not known."""
+        origin, marks = self.view.origin(self.place), []
+        for _, term in estimate.terms:
+            if term.form == "each":
+                is_own = term.column.origin == origin
+                marks += [joined(np.isfinite, term.column)] if is_own else []
+            elif term.resampled_from is None:
+                return None
+            else:
+                marks.append(term.resampled_from)
+        return joined(lambda *used: np.any(used, axis=0), *marks) if marks else None
+
+    def _counting_failures(self, estimate: Estimate, outcome: Outcome) -> Estimate:
+        """It is no failure if a function of outcomes, or a vector's labels, leave a value out."""
+        if callable(outcome):
+            names = required_parameters(outcome)
+        else:
+            names = [outcome] if self._is_optional(outcome) else []
+        if not names:
+            return estimate
+        most = self.reps - joined(lambda *x: np.sum(x, axis=0), *map(self._succeeded, names)).count
+        return estimate.with_influences(
+            lambda term: replace(term, n_failed=min(term.n_failed, most))
+        )
+
+    def _succeeded(self, outcome: str) -> Column:
+        """Finite where the method did not fail to give the outcome."""
+        whole = self.outcomes[outcome].whole
+        return self.presence(str(whole) if self._is_optional(outcome) else outcome)
+
+    def _is_optional(self, outcome: str) -> bool:
+        """Whether it is an element of a vector whose labels vary, as after variable selection."""
+        whole = self.outcomes[outcome].whole if outcome in self.outcomes else None
+        return whole is not None and self._has_varying_labels(whole)
 
     # Control variates
 
@@ -675,7 +750,7 @@ class Cell:
         finally:
             self.view.values_were_read = earlier
         if has_formula:
-            return returned
+            return replace(returned, recipe=())  # it is cached, and a recipe holds the cache
         if isinstance(self.view, Resample):  # only its value is wanted
             return Estimate(_number(returned))
         return self._bootstrap(measure, outcome, _number(returned))
@@ -684,7 +759,7 @@ class Cell:
         """The statistic is given every replicate, even one with no value."""
         deviations = np.empty(RESAMPLES)
         for number in range(RESAMPLES):
-            view = Resample(self.view, number)
+            view = Resample(self.view, partial(resampled_rows, number=number))
             deviations[number] = _number(measure(Cell(view, self.place), outcome)) - value
         note = AT_AN_EDGE if 0.5 < np.mean(deviations == 0) < 1 else None
         if np.isfinite(value) and not np.isfinite(deviations).all():
@@ -695,7 +770,34 @@ class Cell:
         with np.errstate(all="ignore"):
             mcse = deviations.std(ddof=1) if self.reps > 1 else np.nan
         column = Column.of(deviations, self.view.origin(self.place))
-        return formulas.statistic(value, self.reps, column, mcse, form="resampled", note=note)
+        gaps = self._gaps_of_bootstrap(measure, outcome, view.outcomes_read)
+        return formulas.statistic(
+            value, self.reps, column, mcse, form="resampled", note=note, **gaps
+        )
+
+    def _gaps_of_bootstrap(
+        self, measure: Measure, outcome: str, read: Collection[tuple[Place, str]]
+    ) -> dict[str, Any]:
+        """The failures behind a statistic, and its replicates if it leaves the others out.
+
+        It does so if blanking them and removing them come to the same, as for `np.nanmean`.
+        """
+        if not read:
+            return {}
+        cells = [(Cell(self.view, place), name) for place, name in read]
+        n_failed = max(cell.reps - cell._succeeded(name).count for cell, name in cells)
+        present = (cell.presence(name) for cell, name in cells)
+        complete = joined(lambda *x: np.isfinite(x).all(axis=0), *present)
+        if not all(chunk.all() for chunk in complete.chunks()):
+            removed = Resample(self.view, lambda *_: np.flatnonzero(complete.whole))
+            blanked = Resample(Subset(self.view, complete), lambda _, length: np.arange(length))
+            try:
+                a, b = (_number(measure(Cell(x, self.place), outcome)) for x in (removed, blanked))
+            except (ValueError, IndexError, ZeroDivisionError):  # as of an empty array
+                a = b = np.nan
+            if not np.isclose(a, b, rtol=1e-9, atol=1e-15):
+                return {"n_failed": n_failed}
+        return {"n_failed": n_failed, "resampled_from": complete}
 
 
 def required_parameters(function: Callable[..., Any]) -> list[str]:

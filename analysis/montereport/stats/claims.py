@@ -21,6 +21,7 @@ NEGLIGIBLE = (
 )
 FALSE_ALARM = 0.001  # for all checks of up to STUDIES studies together, by Bonferroni's bound
 STUDIES = 10
+UNDECIDED = "the replicates that failed could change the verdict"
 
 
 class Verdict(str):
@@ -50,6 +51,8 @@ class Check:
         Words that describe the check in the table of verdicts.
     allowance, margin : float
         As in `equals`. An ordering has an allowance of 0, and NaN for its margin.
+    ignore_failures : bool
+        Whether it is about only the replicates that did not fail.
 
     Examples
     --------
@@ -70,6 +73,7 @@ class Check:
     what: str
     allowance: float = 0.0
     margin: float = math.nan
+    ignore_failures: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.estimate, Real | np.bool_):
@@ -93,7 +97,15 @@ class Check:
         return f"<Check that {self.estimate!r} {self.relation} {self.theory:g}: {self.verdict()}>"
 
     def interval(self, z: float) -> tuple[float, float]:
-        """The values that the replicates leave possible, at the critical value `z`."""
+        """The values that the replicates leave possible, at the critical value `z`.
+
+        It allows for what any failed replicates could have given.
+        """
+        lower, upper = self._interval_of_successes(z)
+        down, up = (0, 0) if self.ignore_failures else self.estimate.reach_of_failures
+        return lower - down, upper + up
+
+    def _interval_of_successes(self, z: float) -> tuple[float, float]:
         estimate, slack = self.estimate, self.estimate.rounding + ROUNDING * abs(self.theory)
         if estimate.n < FEWEST_REPS and not estimate.is_exact:
             return -math.inf, math.inf
@@ -108,7 +120,11 @@ class Check:
 
         By default `z` is 3.9, as in a study that has only this check.
         """
-        return Verdict(self._verdict_on(self.interval(critical_z(1) if z is None else z)))
+        z = critical_z(1) if z is None else z
+        verdict = self._verdict_on(self._interval_of_successes(z))
+        if self.estimate.has_failures and self._verdict_on(self.interval(z)) != verdict:
+            return Verdict(INCONCLUSIVE)
+        return Verdict(verdict)
 
     def _verdict_on(self, interval: tuple[float, float]) -> str:
         lower, upper = (bound - self.theory for bound in interval)
@@ -131,7 +147,13 @@ class Check:
 
 
 def equals(
-    estimate: Estimate, theory: float, *, margin: float, allowance: float = 0.0, what: str = ""
+    estimate: Estimate,
+    theory: float,
+    *,
+    margin: float,
+    allowance: float = 0.0,
+    what: str = "",
+    ignore_failures: bool = False,
 ) -> Check:
     """A check that an estimate equals the value that theory predicts.
 
@@ -149,6 +171,9 @@ def equals(
         than the margin.
     what : str, optional
         Words that describe the check in the table of verdicts.
+    ignore_failures : bool, default False
+        Make it a check about only the replicates that did not fail. By default it is inconclusive
+        if those that failed could change the verdict.
 
     Returns
     -------
@@ -170,10 +195,14 @@ def equals(
     """
     if not 0 <= allowance < margin:
         raise ValueError(f"The margin ({margin}) must exceed the allowance ({allowance}).")
-    return Check(estimate, "=", float(theory), what, float(allowance), float(margin))
+    return Check(
+        estimate, "=", float(theory), what, float(allowance), float(margin), ignore_failures
+    )
 
 
-def above(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
+def above(
+    estimate: Estimate, bound: float = 0.0, *, what: str = "", ignore_failures: bool = False
+) -> Check:
     """A check that an estimate is above a bound.
 
     Parameters
@@ -184,6 +213,9 @@ def above(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
         The value that it should be above.
     what : str, optional
         Words that describe the check in the table of verdicts.
+    ignore_failures : bool, default False
+        Make it a check about only the replicates that did not fail. By default it is inconclusive
+        if those that failed could change the verdict.
 
     Returns
     -------
@@ -200,10 +232,12 @@ def above(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
     >>> above(cell.variance(), 0.5).verdict(z=4)
     'supported'
     """
-    return Check(estimate, ">", float(bound), what)
+    return Check(estimate, ">", float(bound), what, ignore_failures=ignore_failures)
 
 
-def below(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
+def below(
+    estimate: Estimate, bound: float = 0.0, *, what: str = "", ignore_failures: bool = False
+) -> Check:
     """A check that an estimate is below a bound.
 
     Parameters
@@ -214,6 +248,9 @@ def below(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
         The value that it should be below.
     what : str, optional
         Words that describe the check in the table of verdicts.
+    ignore_failures : bool, default False
+        Make it a check about only the replicates that did not fail. By default it is inconclusive
+        if those that failed could change the verdict.
 
     Returns
     -------
@@ -230,7 +267,7 @@ def below(estimate: Estimate, bound: float = 0.0, *, what: str = "") -> Check:
     >>> below(cell.variance(), 0.5).verdict(z=4)
     'contradicted'
     """
-    return Check(estimate, "<", float(bound), what)
+    return Check(estimate, "<", float(bound), what, ignore_failures=ignore_failures)
 
 
 Checks = Callable[[Any], Iterable[Check]]  # a function of the Results
@@ -409,6 +446,8 @@ def _run_claim(
             if not isinstance(check, Check):
                 raise TypeError(f"it must yield equals, above or below, and not {check!r:.60}.")
             location = _location(check, results.factors, usual)
+            if check.estimate.is_narrowed:
+                location += ", on the replicates that all of these have"
             checks.append((replace(check, estimate=check.estimate.without_replicates()), location))
     except Missing as error:
         return checks, str(error)
@@ -420,7 +459,15 @@ def _run_claim(
 
 
 def _row(claim: Claim, check: Check, location: str, z: float) -> dict[str, Any]:
-    lower, upper = check.interval(z)
+    (lower, upper), verdict = check.interval(z), str(check.verdict(z))
+    words = ": ".join(filter(None, [check.what, location]))
+    if check.estimate.has_failures:
+        if check.ignore_failures:
+            words += ", among the replicates that did not fail"
+        elif math.inf in check.estimate.reach_of_failures or (
+            replace(check, ignore_failures=True).verdict(z) != verdict
+        ):
+            words += f"; {UNDECIDED}"
     return {
         "lower": lower,
         "upper": upper,
@@ -430,7 +477,7 @@ def _row(claim: Claim, check: Check, location: str, z: float) -> dict[str, Any]:
         "figure": claim.figure,
         "observation": claim.observation,
         "what": check.what,
-        "check": ": ".join(filter(None, [check.what, location])),
+        "check": words.lstrip(",; "),
         "relation": check.relation,
         "theory": check.theory,
         "allowance": check.allowance,
@@ -438,7 +485,7 @@ def _row(claim: Claim, check: Check, location: str, z: float) -> dict[str, Any]:
         "estimate": check.estimate.value,
         "mcse": check.estimate.mcse if check.estimate.n else math.nan,
         "critical_z": z,
-        "verdict": str(check.verdict(z)),
+        "verdict": verdict,
     }
 
 

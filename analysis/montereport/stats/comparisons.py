@@ -1,8 +1,12 @@
-"""Which methods win, tie or miss a target, allowing for the number of comparisons."""
+"""Which methods win, tie or miss a target, allowing for the number of comparisons.
+
+Two methods are compared on the replicates that both have, and not by their rows of the summary.
+Where that cannot be done, a difference is clear only if the failed replicates could not explain it.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, cmp_to_key
 from statistics import NormalDist
 from typing import Any
 
@@ -11,9 +15,9 @@ import pandas as pd
 from montereport.errors import Missing
 from montereport.io.manifest import Better
 from montereport.stats import hypothesis_tests
-from montereport.stats.estimates import ROUNDING, Estimate, Z
+from montereport.stats.estimates import ROUNDING, Estimate, Z, on_shared_replicates
+from montereport.stats.influence import MOST_FAILED
 from montereport.stats.published import Published
-from montereport.stats.summary import difference
 
 FALSE_ALARM = 0.05  # the chance of any false win or false departure, over all comparisons
 
@@ -46,11 +50,45 @@ class Judge:
     def __init__(self, results: Published, z: float):
         self.results, self.z = results, z
 
+    def ranked(self, rows: list[Any], better: Better) -> list[Any]:
+        """The rows of one quantity and scenario, from the best to the worst."""
+        rows = sorted(rows, key=lambda row: (self.failed_share(row), loss(row.value, better)))
+
+        def order(row: Any, other: Any) -> float:
+            ours, theirs = row.value, other.value
+            if self.failed_share(row) or self.failed_share(other):
+                if isinstance(better, str) or better is None:
+                    ours, theirs = self.gap(row, other).value, 0.0
+                else:
+                    ours, theirs = (side.value for side in self.sides(row, other))
+            excess = loss(ours, better) - loss(theirs, better)
+            return excess if abs(excess) > ROUNDING * (abs(row.value) + abs(other.value)) else 0
+
+        return sorted(rows, key=cmp_to_key(order))
+
     def leaders(self, rows: list[Any], better: Better) -> Iterator[Any]:
         """Among the rows of one quantity and scenario: the best, and those that tie with it."""
-        best, *others = sorted(rows, key=lambda row: loss(row.value, better))
+        best, *others = self.ranked(rows, better)
+        rivals = [best]
+        if self.failed_share(best):  # it may have too few replicates to beat what another does
+            rivals.append(min([best, *others], key=self.failed_share))
         yield best
-        yield from (other for other in others if not self._beats(best, other, better))
+        for other in others:
+            if not any(self._beats(rival, other, better) for rival in rivals if rival is not other):
+                yield other
+
+    def failed_share(self, row: Any) -> float:
+        """The share of replicates that a row lacks."""
+        n_failed = row.n_failed
+        if row.measure in self.results.record.measures:  # a resampled one does not count them
+            n_failed = max(
+                n_failed, self._n_missing.get((row.scenario, row.method, row.outcome), 0)
+            )
+        return n_failed / self.results.record.scenarios[row.scenario].reps
+
+    def fails_more(self, row: Any, other: Any) -> bool:
+        """Whether a row lacks so many more replicates that its value says little beside another."""
+        return self.failed_share(row) - self.failed_share(other) > MOST_FAILED
 
     def departs(self, row: Any, target: float) -> bool:
         """Whether a row's value clearly differs from a target."""
@@ -72,6 +110,8 @@ class Judge:
 
     def differs(self, row: Any, other: Any) -> int:
         """The sign of their paired difference, or 0 if that is not clear."""
+        if self.failed_share(row) or self.failed_share(other):
+            return self.sign(self.gap(row, other))
         gap = row.value - other.value
         if abs(gap) <= ROUNDING * (abs(row.value) + abs(other.value)):
             return 0
@@ -84,12 +124,35 @@ class Judge:
             )
             if stored and (clear := self._sign_from_interval(*stored)) is not None:
                 return sign * clear
-        return _clear_sign(self.gap(row, other), self.z)
+        return self.sign(self.gap(row, other))
+
+    def sign(self, difference: Estimate) -> int:
+        """The sign of a difference, or 0 if chance or the failed replicates could explain it."""
+        lower, upper = difference.interval_with_failures(self.z)
+        return int(lower > difference.rounding) - int(upper < -difference.rounding)
+
+    def sign_of_contrast(self, row: Any) -> int:
+        """The sign of a row of the contrasts, or 0 if that is not clear."""
+        if row.n_failed or row.measure in self.results.record.measures:
+            cell = self.results.cell((row.scenario, row.method))
+            baseline = self.results.record.baseline if pd.notna(row.versus_scenario) else None
+            other = cell.but(**baseline or {"method": row.versus_method})
+            if (
+                gap := self.results.difference(cell, other, row.measure, row.outcome)[0]
+            ).has_failures:
+                return self.sign(gap)
+        widening = self.z / Z
+        lower, upper = (row.value + widening * (x - row.value) for x in (row.lower, row.upper))
+        return int(lower > 0) - int(upper < 0)
 
     def gap(self, row: Any, other: Any) -> Estimate:
-        """The paired difference between two rows."""
+        """The paired difference between two rows, on the replicates that both have."""
         ours, theirs = (self.results.cell((x.scenario, x.method)) for x in (row, other))
-        return difference(ours, theirs, row.measure, row.outcome)[0]
+        return self.results.difference(ours, theirs, row.measure, row.outcome)[0]
+
+    def sides(self, row: Any, other: Any) -> tuple[Estimate, ...]:
+        """The values of two rows, on the replicates that both have."""
+        return on_shared_replicates(self._estimate(row), self._estimate(other))
 
     def _beats(self, best: Any, other: Any, better: Better) -> bool:
         sign = self.differs(other, best)
@@ -99,11 +162,11 @@ class Judge:
             return False
         # |a| > |b| exactly when a − b and a + b have one sign, and each must be clear.
         total = best.value + other.value - 2 * better
-        if abs(total) > self.z * (best.upper - best.lower + other.upper - other.lower):
+        widths = best.upper - best.lower + other.upper - other.lower
+        if abs(total) > self.z * widths and not self.failed_share(best) + self.failed_share(other):
             return sign * total > 0
-        return (
-            _clear_sign(self._estimate(best) + self._estimate(other) - 2 * better, self.z) == sign
-        )
+        ours, theirs = self.sides(best, other)
+        return self.sign(ours + theirs - 2 * better) == sign
 
     def _sign_from_interval(self, value: float, lower: float, upper: float) -> int | None:
         """The sign by the 95% interval alone, or None if that does not settle it."""
@@ -116,6 +179,15 @@ class Judge:
 
     def _estimate(self, row: Any) -> Estimate:
         return self.results.cell((row.scenario, row.method)).measure(row.measure, row.outcome)
+
+    @cached_property
+    def _n_missing(self) -> dict[tuple[int, str, str], int]:
+        """The replicates with no value, by scenario, method and outcome."""
+        summary = self.results.summary
+        rows = summary[(summary.measure == "mean") & (summary.n_failed > 0)]
+        rows = self.results.with_scenario_index(rows)
+        keys = zip(rows.scenario, rows.method, rows.outcome, strict=True)
+        return dict(zip(keys, rows.n_failed, strict=True))
 
     @cached_property
     def _contrasts(self) -> dict[tuple[Any, ...], tuple[float, float, float]]:

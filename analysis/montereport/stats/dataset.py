@@ -18,7 +18,6 @@ from montereport.io.exclusions import Codes, Read
 from montereport.io.manifest import Better, Manifest, Place
 from montereport.io.outcomes import Outcome
 from montereport.stats.columns import CHUNK, Column, Origin, joined
-from montereport.stats.influence import resampled_rows
 from montereport.stats.rounding import level_meant
 
 MOST_CACHED = 2**20  # the values that the columns of one view may cache between them
@@ -116,6 +115,7 @@ class Dataset:
         ]
         self.unknown_levels: dict[str, None] = {}  # a message for each that `find` was asked for
         self.exclusion_codes: Codes = {}
+        self.methods_shown = {method for _, method in manifest.shown or ()} or {*manifest.methods}
         self.source: SourceColumns | None = None
         self._read_raw = read
         self.n_controls = sum(
@@ -135,6 +135,12 @@ class Dataset:
         data.read = self._read_raw
         if codes:
             data.read = exclusions.reader(self.manifest, self._read_raw, codes)
+        return data
+
+    def showing(self, places: Collection[Place]) -> "Dataset":
+        """The same replicates, of which a view shows only these cells."""
+        data = copy.copy(self)
+        data.methods_shown = {method for _, method in places}
         return data
 
     def outcomes_at(self, place: Place) -> dict[str, Outcome]:
@@ -250,7 +256,7 @@ class View:
 
     def __init__(self, data: Dataset):
         self.data = data
-        self.first_outcome_read = ""  # it names the row of a measure of a whole cell
+        self.outcomes_read: dict[tuple[Place, str], None] = {}  # in order
         self.values_were_read = False  # if so, a measure may have done its own arithmetic
         self._cache: dict[Hashable, Any] = {}
         self._cached_values = 0
@@ -259,6 +265,11 @@ class View:
     def original(self) -> "View":
         """The view of all replicates from which this one is derived."""
         return self
+
+    @property
+    def first_outcome_read(self) -> str:
+        """It names the row of a measure of a whole cell."""
+        return next((outcome for _, outcome in self.outcomes_read), "")
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._cache:
@@ -323,11 +334,11 @@ class Centred(_DerivedView):
 
 
 class Resample(_DerivedView):
-    """The bootstrap resample with this number."""
+    """Some replicates in place of all. `rows` chooses them, given a stream and its length."""
 
-    def __init__(self, parent: View, number: int):
+    def __init__(self, parent: View, rows: Callable[[str, int], np.ndarray]):
         super().__init__(parent)
-        self._number = number
+        self._choose = rows
 
     def length(self, place: Place) -> int:
         return len(self._rows(place))
@@ -338,7 +349,7 @@ class Resample(_DerivedView):
 
     def _rows(self, place: Place) -> np.ndarray:
         key = self.origin(place).stream, self.parent.length(place)
-        return self.cached(key, partial(resampled_rows, *key, self._number))
+        return self.cached(key, partial(self._choose, *key))
 
 
 def _blank_others(values: np.ndarray, keep: np.ndarray) -> np.ndarray:

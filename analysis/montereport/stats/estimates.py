@@ -1,16 +1,20 @@
-"""Estimates that carry their Monte Carlo error through arithmetic."""
+"""Estimates that carry their Monte Carlo error through arithmetic.
+
+An estimate also keeps the recipe by which it came from the statistics of cells. So a difference or
+a ratio can compute its two sides again, on the replicates that both have.
+"""
 
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, NoReturn
+from functools import cached_property, partial, wraps
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 import numpy as np
 
 from montereport.stats import influence
-from montereport.stats.columns import Column
+from montereport.stats.columns import Column, joined
 from montereport.stats.influence import ErrorShape, Influence
 from montereport.stats.rounding import with_mcse
 
@@ -35,6 +39,49 @@ class NonlinearStep(NamedTuple):
         return shifted - current - sum(d * x._linear_change(shifts) for d, x in self.arguments)
 
 
+@dataclass(frozen=True, eq=False)
+class CellStatistic:
+    """A step of a recipe: a statistic of one cell, which can be computed again."""
+
+    estimate: "Estimate"  # it has no recipe of its own
+    stream: str
+    place: Any  # of the cell
+    reps: int
+    used: Column  # True for each replicate that it rests on
+    on: Callable[[Column], "CellStatistic | None"]  # the same, of only the marked replicates
+    is_narrowed: bool = False  # it has given up replicates that another cell lacks
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.estimate.n < self.reps or self.estimate.has_failures
+
+
+class Operation(NamedTuple):
+    """A step of a recipe, which applies a function to the last few results."""
+
+    function: Callable[..., "Estimate"]
+    operands: int
+
+
+F = TypeVar("F", bound=Callable[..., "Estimate"])
+
+
+def _recorded(function: F) -> F:
+    """Give the result of some arithmetic a recipe: those of its operands, and then this step."""
+
+    @wraps(function)
+    def apply(*operands: Any) -> "Estimate":
+        result, recipes = function(*operands), [getattr(x, "recipe", ()) for x in operands]
+        if not any(recipes):
+            return result
+        steps = (
+            step for x, recipe in zip(operands, recipes, strict=True) for step in recipe or [x]
+        )
+        return replace(result, recipe=(*steps, Operation(function, len(operands))))
+
+    return cast(F, apply)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """A Monte Carlo estimate, with its standard error (MCSE) and its 95% interval.
@@ -42,7 +89,8 @@ class Estimate:
     The methods of a `Cell` return estimates. An estimate carries its error through `+`, `-`, `*`,
     `/`, `**`, `abs`, `log()` and `exp()`, by the delta method. Estimates from the same data line up
     replicate by replicate, so their difference or ratio is paired automatically. The interval
-    follows the arithmetic itself, so a ratio whose divisor may change sign is unbounded.
+    follows the arithmetic itself, so a ratio whose divisor may change sign is unbounded. If
+    one of two cells lacks some replicates, their difference or ratio is over those that both have.
 
     An estimate prints as `0.160 ± 0.004`, rounded to its MCSE. In a format such as
     `f"{estimate:.1%}"`, the digits apply to both numbers, and a width to the two together.
@@ -82,6 +130,10 @@ class Estimate:
     n: float = math.inf  # the fewest replicates behind any part of it
     nonlinear: tuple[tuple[float, NonlinearStep], ...] = ()
     unbounded_z: float = math.inf  # the critical value from which a divisor may have either sign
+    recipe: tuple[Any, ...] = ()  # constants, each CellStatistic and each Operation, in postfix
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"recipe": ()}  # its cells hold open files
 
     @cached_property
     def shape(self) -> ErrorShape:
@@ -159,6 +211,36 @@ class Estimate:
         return self.value + min(changes.min(), 0.0), self.value + max(changes.max(), 0.0)
 
     @property
+    def has_failures(self) -> bool:
+        """Whether failed replicates may bias it. In a paired comparison they do not."""
+        return any(term.n_failed for weight, term in self.terms if weight)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def reach_of_failures(self) -> tuple[float, float]:
+        """How far the failed replicates could have moved the value, down and up."""
+        if not self.has_failures:
+            return 0.0, 0.0
+        shifts = {}
+        for weight, term in self.terms:
+            down, up = influence.reach_of_failures(term, self.n) if weight else (0.0, 0.0)
+            shifts[term] = np.outer([-down, up] if weight > 0 else [up, -down], _PATH).ravel()
+        changes = np.append(self._linear_change(shifts), self._change(shifts))
+        if not np.isfinite(changes).all():
+            return math.inf, math.inf
+        return max(-changes.min(), 0.0), max(changes.max(), 0.0)
+
+    def interval_with_failures(self, z: float) -> tuple[float, float]:
+        """The interval, widened by what the failed replicates could have done."""
+        (lower, upper), (down, up) = self.interval(z), self.reach_of_failures
+        return lower - down, upper + up
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether some cell has given up replicates to be compared with one that lacks them."""
+        return any(statistic.is_narrowed for statistic in _statistics_in(self))
+
+    @property
     def is_exact(self) -> bool:
         """Whether its interval is exact under any law, as that of a share or a quantile is."""
         return len(self.terms) == 1 and self.n > 0 and self.terms[0][1].exact is not None
@@ -195,8 +277,9 @@ class Estimate:
 
     def without_replicates(self) -> "Estimate":
         """The same value, MCSE and intervals, without the replicates that pair it with others."""
-        copy = self.with_influences(lambda term: replace(term, column=Column.of(np.empty(0))))
-        vars(copy)["shape"] = self.shape
+        empty = Column.of(np.empty(0))
+        copy = self.with_influences(lambda term: replace(term, column=empty, resampled_from=None))
+        vars(copy).update(shape=self.shape, reach_of_failures=self.reach_of_failures)
         return copy
 
     def _rebuilt(self, new: Mapping[Influence, Influence]) -> "Estimate":
@@ -205,19 +288,24 @@ class Estimate:
             rebuilt = tuple((derivative, x._rebuilt(new)) for derivative, x in arguments)
             steps.append((weight, NonlinearStep(function, rebuilt)))
         terms = tuple((weight, new[term]) for weight, term in self.terms)
-        return replace(self, terms=terms, nonlinear=tuple(steps))
+        return replace(self, terms=terms, nonlinear=tuple(steps), recipe=())
 
+    @_recorded
     def __add__(self, other: "Estimate | float") -> "Estimate":
         other = _as_estimate(other)
         return _linear(self.value + other.value, (1, self), (1, other))
 
     def __sub__(self, other: "Estimate | float") -> "Estimate":
-        other = _as_estimate(other)
+        return Estimate._minus(*on_shared_replicates(self, _as_estimate(other)))
+
+    @_recorded
+    def _minus(self, other: "Estimate") -> "Estimate":
         return _linear(self.value - other.value, (1, self), (-1, other))
 
     def __rsub__(self, other: float) -> "Estimate":
         return _as_estimate(other) - self
 
+    @_recorded
     def __mul__(self, other: "Estimate | float") -> "Estimate":
         other = _as_estimate(other)
         arguments = (other.value, self), (self.value, other)
@@ -225,9 +313,12 @@ class Estimate:
             return _nonlinear(np.multiply, *arguments)
         return _linear(self.value * other.value, *arguments)
 
-    @np.errstate(all="ignore")
     def __truediv__(self, other: "Estimate | float") -> "Estimate":
-        other = _as_estimate(other)
+        return Estimate._over(*on_shared_replicates(self, _as_estimate(other)))
+
+    @_recorded
+    @np.errstate(all="ignore")
+    def _over(self, other: "Estimate") -> "Estimate":
         divisor = np.float64(other.value)
         arguments = (1 / divisor, self), (-self.value / divisor / divisor, other)
         if other.terms:
@@ -238,6 +329,7 @@ class Estimate:
     def __rtruediv__(self, other: float) -> "Estimate":
         return _as_estimate(other) / self
 
+    @_recorded
     @np.errstate(all="ignore")
     def __pow__(self, power: float) -> "Estimate":
         base = np.float64(self.value)
@@ -249,6 +341,7 @@ class Estimate:
     def __neg__(self) -> "Estimate":
         return -1 * self
 
+    @_recorded
     def __abs__(self) -> "Estimate":
         return _nonlinear(partial(_absolute, self.value), (-1 if self.value < 0 else 1, self))
 
@@ -269,6 +362,7 @@ class Estimate:
     __bool__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
     __hash__ = object.__hash__
 
+    @_recorded
     @np.errstate(all="ignore")
     def log(self) -> "Estimate":
         """The natural logarithm.
@@ -291,6 +385,7 @@ class Estimate:
         """
         return _nonlinear(partial(_log, self.value), (1 / np.float64(self.value), self))
 
+    @_recorded
     @np.errstate(all="ignore")
     def exp(self) -> "Estimate":
         """The exponential.
@@ -360,8 +455,13 @@ def slope(x: Sequence[float], y: Sequence[Estimate]) -> Estimate:
     """
     centred = np.array(x, dtype=float) - np.mean(x)
     weights = centred / np.sum(centred**2)
-    terms = list(zip(weights, y, strict=True))
-    return _linear(sum(weight * term.value for weight, term in terms), *terms)
+
+    @_recorded
+    def weighted_sum(*estimates: Estimate) -> Estimate:
+        terms = list(zip(weights, estimates, strict=True))
+        return _linear(sum(weight * term.value for weight, term in terms), *terms)
+
+    return weighted_sum(*on_shared_replicates(*y))
 
 
 def compute_errors(estimates: Sequence[Estimate]) -> None:
@@ -369,6 +469,74 @@ def compute_errors(estimates: Sequence[Estimate]) -> None:
     shapes = influence.error_shapes([estimate.terms for estimate in estimates])
     for estimate, shape in zip(estimates, shapes, strict=True):
         vars(estimate)["shape"] = shape
+
+
+def on_shared_replicates(*sides: Estimate) -> tuple[Estimate, ...]:
+    """Estimates that are to be compared, each from the replicates that all of them have.
+
+    This applies to different cells that saw the same data. Any other statistic stays as it is, and
+    so does one that cannot be computed again. The failures of those still count against them.
+    """
+    of_sides = [_statistics_in(side) for side in sides]
+    every = dict.fromkeys(statistic for statistics in of_sides for statistic in statistics)
+    narrowed: dict[CellStatistic, CellStatistic] = {}
+    for stream in {statistic.stream for statistic in every if statistic.has_gaps}:
+        group = [statistic for statistic in every if statistic.stream == stream]
+        n_sides = sum(any(x.stream == stream for x in statistics) for statistics in of_sides)
+        if n_sides > 1 and len({statistic.place for statistic in group}) > 1:
+            narrowed |= _narrowed(group)
+    return tuple(_recomputed(side, narrowed) for side in sides) if narrowed else sides
+
+
+def _statistics_in(estimate: Estimate) -> list[CellStatistic]:
+    return [step for step in estimate.recipe if isinstance(step, CellStatistic)]
+
+
+def _narrowed(group: list[CellStatistic]) -> dict[CellStatistic, CellStatistic]:
+    """Each statistic on the replicates that all have, or nothing if one cannot be narrowed."""
+    gapped = [statistic.used for statistic in group if statistic.has_gaps]
+    length = min(statistic.reps for statistic in group)
+    shared = joined(lambda *used: np.all(used, axis=0), *gapped)
+    shared = Column(length, shared.read, shared.origin)
+    count, narrowed = _count(shared), {}
+    for statistic in group:
+        is_narrowed = _count(statistic.used) > count
+        new = statistic.on(shared) if is_narrowed else statistic
+        if new is None or _count(new.used) > count:
+            return {}
+        estimate = new.estimate.with_influences(partial(_compared, new.stream, count))
+        narrowed[statistic] = replace(
+            new,
+            estimate=replace(estimate, n=min(estimate.n, count)),
+            is_narrowed=is_narrowed or statistic.is_narrowed,
+        )
+    return narrowed
+
+
+def _compared(stream: str, count: int, term: Influence) -> Influence:
+    """The failures that are left when both sides of a comparison have `count` replicates."""
+    if term.column.origin.stream != stream:
+        return term
+    lacking = max(count - term.column.count, 0) if term.form == "each" else 0
+    return replace(term, n_failed=min(term.n_failed, lacking))
+
+
+def _count(marks: Column) -> int:
+    return sum(int(np.count_nonzero(chunk)) for chunk in marks.chunks())
+
+
+def _recomputed(estimate: Estimate, new: Mapping[CellStatistic, CellStatistic]) -> Estimate:
+    """The same arithmetic, with some statistics replaced."""
+    if new.keys().isdisjoint(_statistics_in(estimate)):
+        return estimate
+    recipe = [new.get(x, x) if isinstance(x, CellStatistic) else x for x in estimate.recipe]
+    results: list[Any] = []
+    for step in recipe:
+        if isinstance(step, Operation):
+            results[-step.operands :] = [step.function(*results[-step.operands :])]
+        else:
+            results.append(step.estimate if isinstance(step, CellStatistic) else step)
+    return replace(results[0], recipe=tuple(recipe))
 
 
 def _as_estimate(value: Estimate | float) -> Estimate:

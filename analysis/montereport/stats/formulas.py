@@ -27,6 +27,8 @@ _ignore_float_errors = np.errstate(all="ignore")  # a statistic that does not ex
 
 def statistic(value: float, n: int, influence: Column, mcse: float, **more: Any) -> Estimate:
     """The estimate that is one statistic. `more` holds other fields of its `Influence`."""
+    if "form" not in more:  # the column has a place for each replicate
+        more["n_failed"] = influence.length - n
     term = Influence(influence, float(value), float(mcse), **more)
     return Estimate(float(value), ((1.0, term),), n)
 
@@ -128,7 +130,8 @@ def share_least(losses: Column, all_losses: Sequence[Column]) -> Estimate:
 def relative_precision(x: Column, reference: Column) -> Estimate:
     """100 (Var reference / Var x − 1), over the replicates that both have."""
     x, reference = _in_both(x, reference)
-    return 100 * (_second_moment(reference) / _second_moment(x) - 1)
+    gain = 100 * (_second_moment(reference) / _second_moment(x) - 1)
+    return with_fields(gain, n_failed=0) if gain.n < x.length else gain  # both lack the same ones
 
 
 @_ignore_float_errors

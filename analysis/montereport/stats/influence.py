@@ -43,6 +43,8 @@ class Influence:
     share: Literal[None, "of values", "of events"] = None  # of 0s and 1s, or of True and False
     has_ties: bool = False  # it is a quantile among equal values, which moves by jumps
     variance_slope: float = 0.0  # how fast its squared MCSE grows with its true value
+    n_failed: int = 0  # the replicates that it lacks because they failed, which may bias it
+    resampled_from: Column | None = None  # marks its replicates, if it leaves the others out
 
 
 Terms = Sequence[tuple[float, Influence]]  # a weighted sum: each statistic with its weight
@@ -182,6 +184,32 @@ def _added(arrays: Iterable[np.ndarray]) -> np.ndarray:
         shorter, total = (array, total) if len(array) < len(total) else (total, array)
         total[: len(shorter)] += shorter
     return total
+
+
+# Failed replicates. A method may fail on just the hard data sets, so what the failed replicates
+# would have given is unknown. docs/verdicts.md states these rules.
+
+MOST_FAILED = 0.05  # beyond this share of failures, only a share has bounds
+BEYOND_EXTREME = 2  # a failed replicate may lie this many times as far out as the most extreme one
+USUAL_EXTREME = 4  # standard deviations, where the single replicates are not known
+
+
+def reach_of_failures(statistic: Influence, n: float) -> tuple[float, float]:
+    """How far the failed replicates could have moved a statistic of about n others, down and up."""
+    if not statistic.n_failed:
+        return 0.0, 0.0
+    n = statistic.column.count if statistic.form == "each" else n
+    failed = statistic.n_failed / (statistic.n_failed + n)
+    if statistic.share and math.isfinite(statistic.step or 0):
+        return failed * statistic.value, failed * (1 - statistic.value)
+    if failed > MOST_FAILED:
+        return math.inf, math.inf
+    if statistic.form == "each":
+        extremes = n * np.max([[-x.min(), x.max()] for x in _chunks(statistic.column)], axis=0)
+    else:
+        extremes = np.full(2, USUAL_EXTREME * statistic.mcse * math.sqrt(n))
+    down, up = failed * BEYOND_EXTREME * extremes
+    return float(down), float(up)
 
 
 # The bootstrap, for a statistic whose MCSE has no formula.

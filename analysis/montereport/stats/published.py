@@ -24,6 +24,7 @@ from montereport.stats.columns import CHUNK, Column, Origin
 from montereport.stats.dataset import Dataset, Measure, View
 from montereport.stats.estimates import Estimate, Z
 from montereport.stats.influence import Form, Influence
+from montereport.stats.summary import difference
 
 
 class Published:
@@ -45,7 +46,7 @@ class Published:
         replicates: Replicates | None = None,
     ):
         self.folder, self.name, self._contents = folder, record.name, contents
-        self._tables = {
+        self._stored_tables = {
             name: upgrade_table(name, read_table(folder, name).to_pandas(), record)
             for name in COLUMNS
         }
@@ -54,7 +55,7 @@ class Published:
         }
         self._replicates = replicates or Replicates(folder, record)
         self._pairing = Pairing(folder) if record.measures else None
-        stored = _StoredValues(record, self._tables["summary"], self._pairing)
+        stored = _StoredValues(record, self._stored_tables["summary"], self._pairing)
         self.measures = measures.for_run(record) | stored.own_measures() | dict(own_measures or {})
         raw = Dataset(record, self._replicates.read, self.measures, stored.theory)
         self.data = raw.with_exclusions(exclusions.read(folder, record))
@@ -67,18 +68,74 @@ class Published:
         self._indices = sorted({index for index, _ in self._places})
         self.record = whole if places is None else whole.narrowed(places)
         self.factors, self.methods = self.record.factors, self.record.methods
-        self.summary, self.contrasts, self.failures = (
-            self._rows_shown(self._tables[name]) for name in ("summary", "contrasts", "failures")
-        )
-        if places is not None:
-            versus = self.contrasts.versus_method.isin([*self.methods, whole.reference])
-            self.contrasts = self.contrasts[versus].reset_index(drop=True)
+        self.failures = self._rows_shown(self._stored_tables["failures"])
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row for each scenario, method, outcome and measure."""
+        return self._rows_shown(self._tables["summary"])
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """One row for each paired difference between two methods, or from a baseline scenario."""
+        rows = self._rows_shown(self._tables["contrasts"])
+        if not self.is_view:
+            return rows
+        is_of_reference = rows.versus_method == self.data.manifest.reference
+        is_of_reference &= rows.measure != "share_best"  # a hidden method has no share
+        return rows[rows.versus_method.isin(self.methods) | is_of_reference].reset_index(drop=True)
+
+    @cached_property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        """The stored tables, with `share_best` among the methods that are shown."""
+        manifest, stored = self.data.manifest, self._stored_tables
+        if {method for _, method in manifest.shown or self.data.find({})} == {*self.methods}:
+            return stored
+        return stored | {
+            name: self._with_new_shares(stored[name]) for name in ("summary", "contrasts")
+        }
+
+    def _with_new_shares(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Compute `share_best` again. A method with no rival left has none."""
+        manifest, table, lost = self.data.manifest, table.copy(), []
+        shares = table[table.measure == "share_best"]
+        for label, row in zip(shares.index, shares.to_dict("records"), strict=True):
+            place = self.data.one({name: row[name] for name in (*manifest.factors, "method")})
+            if place not in self._places:
+                continue
+            try:
+                estimate, reps = self._share_best(Cell(View(self.data), place), row)
+            except Missing:
+                lost.append(label)
+                continue
+            n = int(min(estimate.n, reps))
+            new = {
+                "value": estimate.value,
+                "mcse": estimate.mcse,
+                "n_reps": n,
+                "n_failed": reps - n,
+            }
+            new |= dict(zip(manifest.bounds, estimate.interval(Z), strict=True))
+            if "theory" in row:  # it was declared for all methods
+                new["theory"] = np.nan
+            for column, value in new.items():
+                table.at[label, column] = value
+        return table.drop(lost).reset_index(drop=True)
+
+    def _share_best(self, cell: Cell, row: Mapping[Any, Any]) -> tuple[Estimate, int]:
+        """A row of the summary or of the contrasts, and the replicates that it could use."""
+        if "versus_method" not in row:
+            return cell.measure("share_best", row["outcome"]), cell.reps
+        baseline = self.data.manifest.baseline if pd.notna(row["versus_scenario"]) else None
+        other = cell.but(**baseline or {"method": row["versus_method"]})
+        return difference(cell, other, "share_best", row["outcome"])
 
     def _narrowed(self, places: list[Place]) -> Self:
         view = copy.copy(self)
-        for cached in ("manifest", "replicates", "claims", "verdicts", "timing", "warnings"):
-            vars(view).pop(cached, None)
-        view._contents = None
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del vars(view)[name]
+        view._contents, view.data = None, self.data.showing(places)
         view._show(places)
         return view
 
@@ -111,7 +168,7 @@ class Published:
 
     @cached_property
     def claims(self) -> pd.DataFrame:
-        return self._tables["claims"]
+        return self._stored_tables["claims"]
 
     @cached_property
     def replicates(self) -> pd.DataFrame:
@@ -313,6 +370,30 @@ class Published:
         """The cell of a method, in the scenario that has this index in `record`."""
         return Cell(View(self.data), (self._indices[place[0]], place[1]))
 
+    def difference(
+        self, cell: Cell, other: Cell, measure: str, outcome: str
+    ) -> tuple[Estimate, int]:
+        """As `summary.difference`, which needs the study's code to narrow one of its own measures.
+
+        Without the code, the table of contrasts may have that difference.
+        """
+        gap, reps = difference(cell, other, measure, outcome)
+        is_stored = any(term.form == "folded" for _, term in gap.terms)
+        is_stored |= all(term.form == "resampled" for _, term in gap.terms)
+        if not (is_stored and gap.has_failures and cell.place[0] == other.place[0]):
+            return gap, reps
+        rows = self._stored_tables["contrasts"]
+        rows = rows[(rows.measure == measure) & rows.versus_scenario.isna() & (rows.n_failed > 0)]
+        if self.measures[measure].of_each_outcome:
+            rows = rows[rows.outcome == outcome]
+        for name in self.factors:
+            rows = rows[rows[name] == cell[name]]
+        for first, second, sign in ((cell, other, 1), (other, cell, -1)):
+            is_pair = (rows.method == first["method"]) & (rows.versus_method == second["method"])
+            for row in rows[is_pair].to_dict("records"):
+                return sign * _stored_estimate(row, self.record.bounds), reps
+        return gap, reps
+
     def with_scenario_index(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with a column `scenario`, for `cell`, in place of factors and parameters.
 
@@ -333,6 +414,18 @@ class Published:
 
     def _find(self, where: Mapping[str, Any]) -> list[Place]:
         return [place for place in self.data.find(where) if place in self._places]
+
+
+def _stored_estimate(row: Mapping[Any, Any], bounds: tuple[str, str]) -> Estimate:
+    """A row of the contrasts. Its 95% interval is stretched generously to any other level."""
+    value, (lower, upper) = row["value"], (row[name] for name in bounds)
+
+    def interval(z: float) -> tuple[float, float]:
+        stretch = max(z / Z, (z / Z) ** 2)
+        return value - stretch * (value - lower), value + stretch * (upper - value)
+
+    term = Influence(Column.of(np.empty(0)), value, row["mcse"], "folded", exact=interval)
+    return Estimate(value, ((1.0, term),), row["n_reps"])
 
 
 def _count_warnings(replicates: Replicates, place: Place, reps: int) -> list[dict[str, Any]]:
@@ -378,6 +471,9 @@ class _StoredValues:
         assert self._pairing is not None
         errors = self._pairing.read(*cell.place, row.outcome, measure)
         note = row.note if isinstance(row.note, str) else None
+        n_failed = cell.reps - row.n_reps
+        if None in errors and row.outcome in cell.outcomes:  # it was given all replicates
+            n_failed = cell.reps - cell.presence(row.outcome).count
         terms = []
         for stream, values in errors.items():
             column = Column.of(values, Origin(stream or "", cell.levels))
@@ -385,7 +481,8 @@ class _StoredValues:
             if len(errors) == 1 or np.isnan(row.mcse):
                 mcse = row.mcse
             form: Form = "resampled" if stream is None else "folded"
-            terms.append((1.0, Influence(column, row.value, float(mcse), form, note)))
+            term = Influence(column, row.value, float(mcse), form, note, n_failed=n_failed)
+            terms.append((1.0, term))
         return Estimate(row.value, tuple(terms), row.n_reps)
 
     def _row(self, place: Place, outcome: str, measure: str) -> Any:

@@ -328,9 +328,9 @@ def difference(
 ) -> tuple[Estimate, int]:
     """A measure in one cell minus that in another, and the replicates that the shorter cell has.
 
-    The difference is over the replicates in which both have a value. A resampled statistic does
-    not say which replicates it uses, so it keeps all of its own. Power is compared with the type I
-    error of another scenario in which the null hypothesis holds.
+    The difference is over the replicates in which both have a value. Subtraction sees to that for
+    cells that saw the same data, and others are joined by the number of the replicate. Power is
+    compared with the type I error of another scenario in which the null hypothesis holds.
     """
     their_measure = measure
     if other.place[0] != cell.place[0]:
@@ -339,7 +339,8 @@ def difference(
     reps, terms = min(cell.reps, other.reps), (*ours.terms, *theirs.terms)
     if not (ours.terms and theirs.terms and all(term.form == "each" for _, term in terms)):
         return ours - theirs, reps
-    if not ours.n == theirs.n == cell.reps == other.reps:
+    streams = {side.view.origin(side.place).stream for side in (cell, other)}
+    if cell.reps != other.reps or (len(streams) > 1 and not ours.n == theirs.n == reps):
         both = joined(np.logical_and, _replicates_used(ours), _replicates_used(theirs))
         ours = cell.only(both).measure(measure, outcome)
         theirs = other.only(both).measure(their_measure, outcome)

@@ -160,7 +160,7 @@ def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
         if excluded := remarks.on_exclusions(results):
             print(textwrap.fill(excluded, 100, initial_indent="  ", subsequent_indent="  "))
         if failed := results.failures.query("status == 'error'").n_reps.sum():
-            print(f"  Replicates that failed ({failed:,}) are left out, which may bias the rest.")
+            print(f"  Replicates with an error: {failed:,}.")
         for claim in results.verdicts.itertuples():
             kind = claims.kind(claim)
             words = claim.statement if kind == "claim" else f"{kind.title()}: {claim.statement}"
@@ -216,6 +216,8 @@ def _why_inconclusive(row: Any) -> str:
     lower, upper = row.lower, row.upper
     if np.isnan(lower) or np.isnan(upper):
         return ""
+    if row.check.endswith(claims.UNDECIDED):
+        return "Give them a fallback, or pass ignore_failures=True if the claim is about the rest."
     if np.isinf(lower) and np.isinf(upper):
         return f"The replicates do not bound it. Most checks need {FEWEST_REPS}, and some far more."
     margin = "" if np.isnan(row.margin) else f", and the margin is {plain(row.margin)}"

@@ -39,6 +39,10 @@ _NOTE_MARKS = "†‡§¶#"
 _BEST = "best"
 _NOISY_NOTE = "this value is too uncertain to be called worse than the best"
 _LIBERAL_NOTE = "this test rejects too often where the null hypothesis holds, so it is not ranked"
+_FRAGILE_NOTE = (
+    "this method often failed, and is not clearly better on the data sets that it could fit, so it "
+    "is not ranked"
+)
 _FAILED_NOTE = "some replicates have no value or were left out"
 
 
@@ -299,6 +303,8 @@ class _EntryFormatter:
         yield self._mcse_note()
         if self._options.best:
             yield BOLD_NOTE
+            if frame.rows.n_failed.any() and results.record.is_paired:
+                yield remarks.ON_SHARED_DATA
         for note, mark in self._marks.items():
             sentence = capital(literal(note)).replace("3/n_reps", "3 ÷ the number of replicates")
             yield f"{mark} {sentence}."
@@ -448,15 +454,22 @@ def _ranks_in_scenario(judge: comparisons.Judge, rows: list[Any], better: Better
     """Going from the best value to the worst, rows are best until one is clearly worse.
 
     A row is clearly worse if the best one beats it, or if it misses a target that the best one
-    meets. A later row that is not clearly worse is only too noisy to tell, and gets a note.
+    meets. A later row that is not clearly worse is only too noisy to tell, and gets a note. So does
+    one that ties with another but fails far more often, since its value may be of the easy data.
     """
     ranks = {row.Index: _LIBERAL_NOTE for row in rows if judge.is_liberal(row)}
     rows = [row for row in rows if row.Index not in ranks]
     if not rows:
         return ranks
-    rows.sort(key=lambda row: comparisons.loss(row.value, better))
-    tied = {row.Index for row in judge.leaders(rows, better)}
-    if isinstance(better, float) and not judge.departs(rows[0], better):
+    leaders = list(judge.leaders(rows, better))
+    for row in leaders:
+        if any(judge.fails_more(row, other) for other in leaders):
+            ranks[row.Index] = _FRAGILE_NOTE
+    rows = [row for row in judge.ranked(rows, better) if row.Index not in ranks]
+    tied = {row.Index for row in leaders}
+    best = next(row for row in rows if row.Index in tied)
+    rows = rows[[row.Index for row in rows].index(best.Index) :]
+    if isinstance(better, float) and not (judge.failed_share(best) or judge.departs(best, better)):
         tied -= {row.Index for row in rows if judge.departs(row, better)}
     rank = _BEST
     for row in rows:
