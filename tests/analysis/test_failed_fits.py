@@ -99,9 +99,17 @@ def test_differences_are_on_the_shared_data(results, measure, has_code):
 
 def test_a_relative_measure_is_on_the_shared_data(results):
     assert results.at(method="gives_up").measure("gain").value == pytest.approx(1)
-    shares = [cell.share_best().value for cell in results.cells(method=["gives_up"])]
-    easy = np.mean(abs(results.at(method="plain").values()) <= EASY)
-    assert shares == [pytest.approx(easy / 2)]  # it gains nothing from the data sets that it lacks
+
+
+def test_no_verdict_rests_on_a_share_that_was_won_by_default(results):
+    plain, fragile = (results.at(method=name).share_best() for name in ("plain", "gives_up"))
+    hard = np.mean(abs(results.at(method="plain").values()) > EASY)
+    assert (plain.value, fragile.value) == pytest.approx(((1 + hard) / 2, (1 - hard) / 2))
+    assert above(plain, 0.35)
+    for check in (above(plain, 0.5), below(fragile, 0.5), above(plain - fragile)):
+        assert check.verdict() == "inconclusive"
+    report = Report(run(STUDY.replace(main="share_best"), results.folder.parent / "shares"))
+    assert "No method clearly has the highest share best" in report.opening()
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_where_narrows_everything_and_changes_no_value_but_the_share_best(result
     assert set(view.contrasts.versus_method) == {"bare"}
     assert view.at(method="bare").but(method="safe", n=4).reps == 200
     assert view.where(method="bare").at()["n"] == 9
-    assert list(view.claims.check) == ["shaky"]
+    assert [check.split(";")[0] for check in view.claims.check] == ["shaky"]
     assert "bias" in montestudy.figures(view)
     assert len(results.cells()) == 6
 

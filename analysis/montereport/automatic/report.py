@@ -282,7 +282,7 @@ class Report:
         warnings = count(self._results.warnings.n_reps.sum(), "warning")
         return join(
             f"The methods raised {errors} and {warnings}. A replicate with an error is left out of "
-            "every measure, which biases the measure if failure depends on the data. A replicate "
+            "that method's measures, so they describe the data sets that it could fit. A replicate "
             "with a warning is kept, except for any value that is not finite.",
             exclusions and f"The analysis also has a rule for excluding replicates. {exclusions}",
             self._table(tables.failures(self._outline)),

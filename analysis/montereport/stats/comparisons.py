@@ -54,7 +54,7 @@ class Judge:
         """The rows of one quantity and scenario, from the best to the worst."""
         rows = sorted(rows, key=lambda row: (self.failed_share(row), loss(row.value, better)))
 
-        def order(row: Any, other: Any) -> float:
+        def order(row: Any, other: Any) -> int:
             ours, theirs = row.value, other.value
             if self.failed_share(row) or self.failed_share(other):
                 if isinstance(better, str) or better is None:
@@ -62,7 +62,8 @@ class Judge:
                 else:
                     ours, theirs = (side.value for side in self.sides(row, other))
             excess = loss(ours, better) - loss(theirs, better)
-            return excess if abs(excess) > ROUNDING * (abs(row.value) + abs(other.value)) else 0
+            rounding = ROUNDING * (abs(row.value) + abs(other.value))
+            return int(excess > rounding) - int(excess < -rounding)
 
         return sorted(rows, key=cmp_to_key(order))
 
@@ -80,7 +81,7 @@ class Judge:
     def failed_share(self, row: Any) -> float:
         """The share of replicates that a row lacks."""
         n_failed = row.n_failed
-        if row.measure in self.results.record.measures:  # a resampled one does not count them
+        if self._may_hide_failures(row):
             n_failed = max(
                 n_failed, self._n_missing.get((row.scenario, row.method, row.outcome), 0)
             )
@@ -110,7 +111,8 @@ class Judge:
 
     def differs(self, row: Any, other: Any) -> int:
         """The sign of their paired difference, or 0 if that is not clear."""
-        if self.failed_share(row) or self.failed_share(other):
+        by_default = row.measure == "share_best" and self._n_missing  # a third may have failed
+        if self.failed_share(row) or self.failed_share(other) or by_default:
             return self.sign(self.gap(row, other))
         gap = row.value - other.value
         if abs(gap) <= ROUNDING * (abs(row.value) + abs(other.value)):
@@ -133,7 +135,7 @@ class Judge:
 
     def sign_of_contrast(self, row: Any) -> int:
         """The sign of a row of the contrasts, or 0 if that is not clear."""
-        if row.n_failed or row.measure in self.results.record.measures:
+        if row.n_failed or self._may_hide_failures(row):
             cell = self.results.cell((row.scenario, row.method))
             baseline = self.results.record.baseline if pd.notna(row.versus_scenario) else None
             other = cell.but(**baseline or {"method": row.versus_method})
@@ -153,6 +155,10 @@ class Judge:
     def sides(self, row: Any, other: Any) -> tuple[Estimate, ...]:
         """The values of two rows, on the replicates that both have."""
         return on_shared_replicates(self._estimate(row), self._estimate(other))
+
+    def _may_hide_failures(self, row: Any) -> bool:
+        """Whether the measure may count a failed replicate in `n_reps`."""
+        return row.measure == "share_best" or row.measure in self.results.record.measures
 
     def _beats(self, best: Any, other: Any, better: Better) -> bool:
         sign = self.differs(other, best)

@@ -213,7 +213,7 @@ class Estimate:
     @property
     def has_failures(self) -> bool:
         """Whether failed replicates may bias it. In a paired comparison they do not."""
-        return any(term.n_failed for weight, term in self.terms if weight)
+        return any(term.n_failed or any(term.by_default) for weight, term in self.terms if weight)
 
     @cached_property
     @np.errstate(all="ignore")

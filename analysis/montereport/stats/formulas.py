@@ -116,6 +116,7 @@ def share_least(losses: Column, all_losses: Sequence[Column]) -> Estimate:
     """The share of replicates in which `losses` is the least of `all_losses`, which include it.
 
     Those that tie share the win. A replicate counts if any has a value, and a missing value loses.
+    What is won or lost in that way is recorded, so that no verdict rests on it.
     """
 
     def credit(loss: np.ndarray, *every_loss: np.ndarray) -> np.ndarray:
@@ -124,7 +125,15 @@ def share_least(losses: Column, all_losses: Sequence[Column]) -> Estimate:
         is_least = [(x - least <= rounding) | (x == least) for x in (loss, *every_loss)]
         return is_least[0] / np.sum(is_least[1:], axis=0)
 
-    return of_events(mean(joined(credit, losses, *all_losses)))
+    credits = joined(credit, losses, *all_losses)
+    share = of_events(mean(credits))
+    won = lost = 0.0
+    for earned, loss, *every in zip(
+        *(x.chunks() for x in (credits, losses, *all_losses)), strict=True
+    ):
+        won += np.nansum(earned[np.isnan(every).any(axis=0)])
+        lost += np.count_nonzero(np.isnan(loss) & np.isfinite(earned))
+    return with_fields(share, by_default=(won / share.n, lost / share.n)) if won or lost else share
 
 
 def relative_precision(x: Column, reference: Column) -> Estimate:

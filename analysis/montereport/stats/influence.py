@@ -44,6 +44,7 @@ class Influence:
     has_ties: bool = False  # it is a quantile among equal values, which moves by jumps
     variance_slope: float = 0.0  # how fast its squared MCSE grows with its true value
     n_failed: int = 0  # the replicates that it lacks because they failed, which may bias it
+    by_default: tuple[float, float] = (0.0, 0.0)  # how much failures may have added, and taken away
     resampled_from: Column | None = None  # marks its replicates, if it leaves the others out
 
 
@@ -197,18 +198,19 @@ USUAL_EXTREME = 4  # standard deviations, where the single replicates are not kn
 def reach_of_failures(statistic: Influence, n: float) -> tuple[float, float]:
     """How far the failed replicates could have moved a statistic of about n others, down and up."""
     if not statistic.n_failed:
-        return 0.0, 0.0
+        return statistic.by_default
     n = statistic.column.count if statistic.form == "each" else n
     failed = statistic.n_failed / (statistic.n_failed + n)
     if statistic.share and math.isfinite(statistic.step or 0):
-        return failed * statistic.value, failed * (1 - statistic.value)
+        down, up = statistic.by_default
+        return down + failed * statistic.value, up + failed * (1 - statistic.value)
     if failed > MOST_FAILED:
         return math.inf, math.inf
     if statistic.form == "each":
         extremes = n * np.max([[-x.min(), x.max()] for x in _chunks(statistic.column)], axis=0)
     else:
         extremes = np.full(2, USUAL_EXTREME * statistic.mcse * math.sqrt(n))
-    down, up = failed * BEYOND_EXTREME * extremes
+    down, up = failed * BEYOND_EXTREME * extremes + statistic.by_default
     return float(down), float(up)
 
 

@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import math
 import sys
 import textwrap
 from collections import Counter
@@ -220,6 +221,8 @@ def _why_inconclusive(row: Any) -> str:
         return "Give them a fallback, or pass ignore_failures=True if the claim is about the rest."
     if np.isinf(lower) and np.isinf(upper):
         return f"The replicates do not bound it. Most checks need {FEWEST_REPS}, and some far more."
+    if row.relation != "=" and not row.mcse and math.isclose(row.estimate, row.theory):
+        return "It equals the bound, so it is on neither side."
     margin = "" if np.isnan(row.margin) else f", and the margin is {plain(row.margin)}"
     return f"It may be from {beside(lower, row.mcse)} to {beside(upper, row.mcse)}{margin}."
 
