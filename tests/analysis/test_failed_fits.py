@@ -257,3 +257,22 @@ def test_compare_ranks_classifiers_on_the_training_sets_that_all_could_fit(out):
     results = run(study, out)
     assert "LDA has the lowest error" in compare.ranking(results)
     assert "LDA is clearly ahead" in compare.duel(results)
+
+
+def test_failures_under_the_null_do_not_buy_adjusted_power(out):
+    """The test that fails on extreme null data gets a milder critical value."""
+
+    def plain(x):
+        return {"estimate": x, "se": 1.0}
+
+    study = STUDY.replace(
+        scenarios=grid(mu=[0, 1]),
+        draw=lambda rng, mu: rng.normal(mu),
+        methods={"plain": plain, "fragile": lambda x: plain(x) if -1.5 < x < 3 else 1 / 0},
+        truth=lambda mu: mu,
+        shared=["mu"],
+    )
+    cells = run(study, out).cells(mu=1)
+    plain_power, fragile_power = (cell.measure("size_adjusted_power") for cell in cells)
+    assert above(fragile_power - plain_power, ignore_failures=True)
+    assert not above(fragile_power - plain_power)

@@ -51,8 +51,7 @@ def _repeatable(method: F) -> F:
             narrowed = compute(cell.only(keep), *arguments, **named)
             return narrowed.recipe[0] if narrowed.recipe else None
 
-        origin = cell.view.origin(cell.place)
-        statistic = CellStatistic(estimate, origin.stream, cell.place, cell.reps, used, on)
+        statistic = CellStatistic(estimate, cell.view.origin(cell.place), cell.reps, used, on)
         return replace(estimate, recipe=(statistic,))
 
     return cast(F, compute)

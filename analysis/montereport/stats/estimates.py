@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 import numpy as np
 
 from montereport.stats import influence
-from montereport.stats.columns import Column, joined
+from montereport.stats.columns import Column, Origin, joined
 from montereport.stats.influence import ErrorShape, Influence
 from montereport.stats.rounding import with_mcse
 
@@ -44,8 +44,7 @@ class CellStatistic:
     """A step of a recipe: a statistic of one cell, which can be computed again."""
 
     estimate: "Estimate"  # it has no recipe of its own
-    stream: str
-    place: Any  # of the cell
+    origin: Origin  # of the cell
     reps: int
     used: Column  # True for each replicate that it rests on
     on: Callable[[Column], "CellStatistic | None"]  # the same, of only the marked replicates
@@ -480,10 +479,10 @@ def on_shared_replicates(*sides: Estimate) -> tuple[Estimate, ...]:
     of_sides = [_statistics_in(side) for side in sides]
     every = dict.fromkeys(statistic for statistics in of_sides for statistic in statistics)
     narrowed: dict[CellStatistic, CellStatistic] = {}
-    for stream in {statistic.stream for statistic in every if statistic.has_gaps}:
-        group = [statistic for statistic in every if statistic.stream == stream]
-        n_sides = sum(any(x.stream == stream for x in statistics) for statistics in of_sides)
-        if n_sides > 1 and len({statistic.place for statistic in group}) > 1:
+    for stream in {statistic.origin.stream for statistic in every if statistic.has_gaps}:
+        group = [statistic for statistic in every if statistic.origin.stream == stream]
+        n_sides = sum(any(x.origin.stream == stream for x in statistics) for statistics in of_sides)
+        if n_sides > 1 and any(statistic.origin != group[0].origin for statistic in group):
             narrowed |= _narrowed(group)
     return tuple(_recomputed(side, narrowed) for side in sides) if narrowed else sides
 
@@ -504,7 +503,7 @@ def _narrowed(group: list[CellStatistic]) -> dict[CellStatistic, CellStatistic]:
         new = statistic.on(shared) if is_narrowed else statistic
         if new is None or _count(new.used) > count:
             return {}
-        estimate = new.estimate.with_influences(partial(_compared, new.stream, count))
+        estimate = new.estimate.with_influences(partial(_compared, new.origin, count))
         narrowed[statistic] = replace(
             new,
             estimate=replace(estimate, n=min(estimate.n, count)),
@@ -513,9 +512,9 @@ def _narrowed(group: list[CellStatistic]) -> dict[CellStatistic, CellStatistic]:
     return narrowed
 
 
-def _compared(stream: str, count: int, term: Influence) -> Influence:
+def _compared(origin: Origin, count: int, term: Influence) -> Influence:
     """The failures that are left when both sides of a comparison have `count` replicates."""
-    if term.column.origin.stream != stream:
+    if term.column.origin != origin:  # it is of a further cell, such as the null scenario
         return term
     lacking = max(count - term.column.count, 0) if term.form == "each" else 0
     return replace(term, n_failed=min(term.n_failed, lacking))
