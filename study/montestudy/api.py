@@ -570,7 +570,7 @@ def compare(
     reps: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
-    name: str = "compare",
+    name: str | None = None,
     out: str | Path = "data",
     quiet: bool = False,
     separator: str | None = None,
@@ -621,9 +621,11 @@ def compare(
         The seed. The default is 1. The order of the table's rows and columns has no effect.
     jobs : int, optional
         The number of worker processes, as for `run`.
-    name : str, default "compare"
-        The name of the results and of the report. Give one to keep several comparisons. It is
-        part of the seed, and may not be that of a built-in study.
+    name : str, optional
+        The name of the results and of the report, which replace any of that name. It is part of
+        the seed, and may not be that of a built-in study. The default is `compare`. If that holds
+        a comparison of another table or with other options, it is `compare-2`, and so on. Such a
+        number does not change the random splits.
     out : path, default "data"
         The folder for results. The tables go into `out/name`.
     quiet : bool, default False
@@ -640,8 +642,8 @@ def compare(
         The row with the columns' names, counted from 1 with blank rows included. By default it is
         the row among the first 50 that holds the names that you gave.
     sheet : str, optional
-        The sheet of a workbook, or the data frame of an `.rda` file. The default is the visible
-        sheet that holds the names that you gave.
+        The sheet of a workbook, or the data frame of an R file. The default is the one
+        that holds the names that you gave.
 
     Returns
     -------
@@ -670,7 +672,7 @@ def compare(
     >>> results.at(method="lda", contamination="none").mean("test_error").value < 0.2
     True
     """
-    from montestudy.imported.comparison import declare_comparison  # scikit-learn is slow to import
+    from montestudy.imported.comparison import declare_comparison, with_own_name  # slow to import
 
     study = declare_comparison(
         table,
@@ -689,7 +691,7 @@ def compare(
         header_row=header_row,
         sheet=sheet,
     )
-    return run(study, jobs=jobs, out=out, quiet=quiet)
+    return run(with_own_name(study, Path(out)), jobs=jobs, out=out, quiet=quiet)
 
 
 def _changed_levels(study: Study, last: Manifest) -> dict[str, Any]:

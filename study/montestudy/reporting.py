@@ -1,5 +1,6 @@
 """Write results for a reader: as reports, or as one file whose suffix names its format."""
 
+import itertools
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -70,6 +71,21 @@ def save(results: Results, to: Path) -> None:
             shutil.copyfile(_write(results, Path(folder) / f"summary{to.suffix.lower()}"), to)
     except OSError as error:
         raise InputError(f"Cannot write {to}: {error.strerror}.") from None
+
+
+def explore_apart(results: Results, folder: Path) -> Path:
+    """Write a table's explorer under a name that no other page has. Many tables have one name."""
+    with tempfile.TemporaryDirectory() as drafts:
+        page = results.explore(Path(drafts) / "explore.html").read_bytes()
+    names = (f"{results.name}{f'-{k}' if k > 1 else ''}-explore.html" for k in itertools.count(1))
+    paths = (folder / name for name in names)
+    path = next(path for path in paths if not path.exists() or path.read_bytes() == page)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(page)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    return path
 
 
 def _write(results: Results, draft: Path) -> Path:

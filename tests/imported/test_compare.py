@@ -240,7 +240,46 @@ def test_the_declared_study_has_the_options_and_the_command_that_repeats_it(tabl
     study = comparison.declare_comparison(path, target="kind", exclude="z", sizes=[30], reps=7)
     assert (study.name, study.reps, study.seed) == ("compare", 7, 1)
     assert {scenario["n"] for scenario in study.scenarios} == {30}
-    command = "study compare 'my table.csv' --target kind --exclude z --sizes 30 --reps 7"
+    command = 'study compare "my table.csv" --target kind --exclude z --sizes 30 --reps 7'
     assert study.exhibits["comparison"]().command[0] == command
     with pytest.raises(InputError, match="built-in study"):
         comparison.declare_comparison(table, target="kind", name="outliers")
+
+
+def test_a_second_comparison_replaces_nothing_and_has_the_same_splits(compare, table, tmp_path):
+    first = compare(table)
+    others = [compare(table, **x).name for x in ({"exclude": "z"}, {"seed": 2}, {"reps": 3})]
+    assert (first.name, others) == ("compare", ["compare-2", "compare-3", "compare-4"])
+    assert_frame_equal(montestudy.load("compare", out=tmp_path).summary, first.summary)
+    fewer = montestudy.load("compare-4", out=tmp_path).replicates
+    assert list(fewer.test_error) == list(first.replicates.query("rep < 3").test_error)
+    assert compare(table, exclude="z", reps=6).name == "compare-2"
+    study = comparison.declare_comparison(table.assign(x=-table.x), target="kind")
+    (tmp_path / "compare-5.html").touch()
+    assert comparison.with_own_name(study, tmp_path, tmp_path).name == "compare-6"
+
+
+@pytest.mark.parametrize("kind", ["flag", "three values", "categories", "difference"])
+def test_a_feature_that_gives_the_class_is_used(kind):
+    rng = np.random.default_rng(1)
+    y = np.arange(120) % (3 if kind == "three values" else 2)
+    frame = pd.DataFrame({"kind": y, "noise": rng.normal(size=120)})
+    frame["tell"] = {
+        "categories": np.array(list("abcdef"))[2 * y + rng.integers(0, 2, 120)],
+        "difference": frame.noise + y / 10,
+    }.get(kind, 0.5 + y)
+    study = comparison.declare_comparison(frame, target="kind")
+    split = draw(prepare(frame)[0], 60)
+    by_design = {"difference": ["lda", "qda", "logistic"]}.get(kind, study.methods)
+    assert {name: study.methods[name](split)["test_error"] for name in by_design} == dict.fromkeys(
+        by_design, 0
+    )
+    assert ("alone gives the class" in "".join(prepare(frame)[2])) == (kind != "difference")
+
+
+def test_a_repeated_feature_is_still_ignored(table):
+    once, twice = (draw(prepare(frame)[0], 60) for frame in (table, table.assign(y=table.x * 2)))
+    errors = (
+        comparison.generative(x, comparison.learners.lda)["test_error"] for x in (once, twice)
+    )
+    assert len(set(errors)) == 1

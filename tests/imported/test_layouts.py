@@ -139,7 +139,7 @@ def test_a_variance_serves_for_a_standard_error(table, assert_same):
 
 def test_two_columns_name_a_method(table):
     tuned = table.assign(penalty=np.where(table.how == "new", table.n / 100, np.nan))
-    results = summarise(tuned, estimate="b", method=["how", "penalty"])
+    results = summarise(tuned, estimate="b", method=["how", "penalty"], pool="n")
     assert results.methods == ["new, 0.2", "new, 1", "old"]
     assert value(results, "mean", method="new, 0.2") == pytest.approx(table.b[:40].mean())
     assert "bias" not in set(results.summary.measure)

@@ -3,6 +3,7 @@
 import faulthandler
 import gc
 import io
+import os
 import re
 import sys
 import warnings
@@ -47,7 +48,9 @@ Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file. De
 HeaderRow = Annotated[
     int | None, Option(metavar="K", help="The row of column names, from 1. Default: detected.")
 ]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: detected.")]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="Of a workbook or R file. Default: detected.")
+]
 Where = Annotated[
     list[str] | None,
     Option(
@@ -70,9 +73,37 @@ Fallback = Annotated[
     str | None, Option(metavar="METHOD", help="Take a failed or excluded replicate from this one.")
 ]
 KeepAll = Annotated[bool, Option("--keep-all", help="Set aside the study's own rule to exclude.")]
-# The options of `summary` that describe no table
-_OF_RUNS = {"targets", "out", "partial", "measures", "where", "rules"}
-_OF_RUNS |= {"across_methods", "fallback", "keep_all"}
+# The options that describe a table from another tool
+Columns = list[str] | None
+Estimates = Annotated[Columns, Option(metavar="COL", help="A table's estimates.")]
+Truths = Annotated[Columns, Option(metavar="X|COL", help="Their true value.")]
+Errors = Annotated[Columns, Option(metavar="COL", help="Their standard errors.")]
+Variances = Annotated[Columns, Option(metavar="COL", help="Their variances, in place of --se.")]
+Freedom = Annotated[Columns, Option(metavar="X|COL", help="Degrees of freedom, for t intervals.")]
+Lower = Annotated[Columns, Option(metavar="COL", help="Intervals' lower bounds.")]
+Upper = Annotated[Columns, Option(metavar="COL", help="Intervals' upper bounds.")]
+PValues = Annotated[Columns, Option(metavar="COL", help="P-values, for power.")]
+MethodColumns = Annotated[Columns, Option(metavar="COL", help="Each row's method.")]
+RepColumns = Annotated[
+    Columns, Option(metavar="COL", help="Each row's replicate, which pairs the methods.")
+]
+By = Annotated[Columns, Option(metavar="COL,COL", help="The scenarios' factors.")]
+Pool = Annotated[
+    Columns, Option(metavar="COL,COL", help="Columns that look like factors, and are to be pooled.")
+]
+Wide = Annotated[
+    bool, Option("--wide", help="Those columns are prefixes, and each ending is a method.")
+]
+Reference = Annotated[
+    str | None, Option(metavar="METHOD", help="The method that others are set against.")
+]
+Level = Annotated[float | None, Option(metavar="P", help="Of intervals and tests. Default: 0.95.")]
+Null = Annotated[float | None, Option(metavar="X", help="The value that tests reject. Default: 0.")]
+_OF_TABLES = (
+    *("estimate", "truth", "se", "variance", "df", "lower", "upper", "p_value", "method", "rep"),
+    *("by", "pool", "wide", "reference", "level", "null"),
+    *("separator", "decimal", "encoding", "header_row", "sheet"),
+)
 DATA, OUTPUT = Path("data"), Path("output")
 
 
@@ -240,44 +271,22 @@ def summary(
     across_methods: Across = False,
     fallback: Fallback = None,
     keep_all: KeepAll = False,
-    estimate: Annotated[
-        list[str] | None, Option(metavar="COL", help="A table's estimates.")
-    ] = None,
-    truth: Annotated[list[str] | None, Option(metavar="X|COL", help="Their true value.")] = None,
-    se: Annotated[list[str] | None, Option(metavar="COL", help="Their standard errors.")] = None,
-    variance: Annotated[
-        list[str] | None, Option(metavar="COL", help="Their variances, in place of --se.")
-    ] = None,
-    df: Annotated[
-        list[str] | None, Option(metavar="X|COL", help="Degrees of freedom, for t intervals.")
-    ] = None,
-    lower: Annotated[
-        list[str] | None, Option(metavar="COL", help="Intervals' lower bounds.")
-    ] = None,
-    upper: Annotated[
-        list[str] | None, Option(metavar="COL", help="Intervals' upper bounds.")
-    ] = None,
-    p_value: Annotated[list[str] | None, Option(metavar="COL", help="P-values, for power.")] = None,
-    method: Annotated[list[str] | None, Option(metavar="COL", help="Each row's method.")] = None,
-    rep: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="Each row's replicate, which pairs the methods."),
-    ] = None,
-    by: Annotated[
-        list[str] | None, Option(metavar="COL,COL", help="The scenarios' factors.")
-    ] = None,
-    wide: Annotated[
-        bool, Option("--wide", help="Those columns are prefixes, and each ending is a method.")
-    ] = False,
-    reference: Annotated[
-        str | None, Option(metavar="METHOD", help="The method that others are set against.")
-    ] = None,
-    level: Annotated[
-        float | None, Option(metavar="P", help="Of intervals and tests. Default: 0.95.")
-    ] = None,
-    null: Annotated[
-        float | None, Option(metavar="X", help="The value that tests reject. Default: 0.")
-    ] = None,
+    estimate: Estimates = None,
+    truth: Truths = None,
+    se: Errors = None,
+    variance: Variances = None,
+    df: Freedom = None,
+    lower: Lower = None,
+    upper: Upper = None,
+    p_value: PValues = None,
+    method: MethodColumns = None,
+    rep: RepColumns = None,
+    by: By = None,
+    pool: Pool = None,
+    wide: Wide = False,
+    reference: Reference = None,
+    level: Level = None,
+    null: Null = None,
     separator: Separator = None,
     decimal: Decimal = None,
     encoding: Encoding = None,
@@ -285,27 +294,20 @@ def summary(
     sheet: Sheet = None,
 ) -> None:
     """Print the performance measures of a run, or of a table that another tool made."""
-    options = {k: v for k, v in locals().items() if k not in _OF_RUNS}
-    options = {k: v for k, v in options.items() if v is not None and v is not False}
+    options = _table_options(locals())
     from montestudy import reporting
     from montestudy.cli import console, loading
-    from montestudy.targets import has_code
 
     view = _view(where, rules, across_methods, fallback, keep_all)
     if measures and to:
         raise InputError("--measures chooses what is printed, and --to writes every measure.")
-    paths = [Path(target) for target in targets or () if not has_code(target)]
-    if any(path.suffix or (path.is_dir() and (estimate or p_value)) for path in paths):
+    if paths := loading.tables_among(targets or (), out, options):
         if to:
-            reporting.check(options.pop("to"), *paths)
-        results = montestudy.summarise(paths, **options)
-        console.notes(results.record.imported.notes if results.record.imported else ())
-        results = loading.warned(view.of(results))
+            reporting.check(to, *paths)
+        results = loading.load_table(paths, options, view)
         if to:
             reporting.save(results, to)
         print(to) if to else console.summary(results, _names(measures))
-    elif flags := [f"--{name.replace('_', '-')}" for name in options if name != "to"]:
-        raise InputError(f"{flags[0]} describes a table, so name one, such as results.csv.")
     elif to:
         if not targets or len(targets) > 1:
             raise InputError("--to writes the results of one study, so name one.")
@@ -341,8 +343,9 @@ def compare(
     seed: Seed = None,
     jobs: Jobs = None,
     name: Annotated[
-        str, Option("--name", metavar="NAME", help="Of the results and the report.")
-    ] = "compare",
+        str | None,
+        Option("--name", metavar="NAME", help="Of the results. Default: compare, compare-2, …"),
+    ] = None,
     out: Out = DATA,
     to: To = OUTPUT,
     format: Annotated[
@@ -356,6 +359,7 @@ def compare(
 ) -> None:
     """Compare six classifiers, such as LDA and logistic regression, on your own data."""
     from montestudy.cli import console
+    from montestudy.imported.comparison import declare_comparison, with_own_name
 
     if format not in (formats := (None, "html", "pdf", "none")):
         raise unknown("format", format, formats[1:])
@@ -363,7 +367,7 @@ def compare(
         raise InputError(
             f"--sizes takes whole numbers, such as 50,100, not {','.join(sizes or ())}."
         )
-    results = montestudy.compare(
+    study = declare_comparison(
         table,
         target=target,
         features=_names(features) or (),
@@ -373,15 +377,14 @@ def compare(
         sizes=[int(n) for n in _names(sizes) or ()],
         reps=reps,
         seed=seed,
-        jobs=jobs,
         name=name,
-        out=out,
         separator=separator,
         decimal=decimal,
         encoding=encoding,
         header_row=header_row,
         sheet=sheet,
     )
+    results = montestudy.run(with_own_name(study, out, to), jobs=jobs, out=out)
     console.comparison(results)
     for path in montestudy.report(results, format=format, to=to) if format != "none" else ():
         print(path)
@@ -452,7 +455,7 @@ def report(
 
 @app.command()
 def explore(
-    target: Annotated[str, Argument(metavar="NAME|FILE.py")],
+    targets: Annotated[list[str], Argument(metavar="NAME|FILE.py|TABLE...")],
     to: Annotated[
         Path | None, Option(metavar="FILE.html", help="Default: output/NAME-explore.html.")
     ] = None,
@@ -462,16 +465,46 @@ def explore(
     across_methods: Across = False,
     fallback: Fallback = None,
     keep_all: KeepAll = False,
+    estimate: Estimates = None,
+    truth: Truths = None,
+    se: Errors = None,
+    variance: Variances = None,
+    df: Freedom = None,
+    lower: Lower = None,
+    upper: Upper = None,
+    p_value: PValues = None,
+    method: MethodColumns = None,
+    rep: RepColumns = None,
+    by: By = None,
+    pool: Pool = None,
+    wide: Wide = False,
+    reference: Reference = None,
+    level: Level = None,
+    null: Null = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Write one page, which works offline, for plotting and filtering all the measures."""
+    """Write one offline page for plotting and filtering all the measures of a run or a table."""
+    options = _table_options(locals())
     from montereport import ResultsError
+    from montestudy import reporting
     from montestudy.cli import loading
 
-    results = loading.load(
-        target, out, view=_view(where, rules, across_methods, fallback, keep_all)
-    )
+    view = _view(where, rules, across_methods, fallback, keep_all)
+    if paths := loading.tables_among(targets, out, options):
+        results = loading.load_table(paths, options, view)
+    elif len(targets) > 1:
+        raise InputError("The page shows the results of one study, so name one.")
+    else:
+        results = loading.load(targets[0], out, view=view)
     try:
-        print(results.explore(to or OUTPUT / f"{results.name}-explore.html"))
+        if paths and not to:
+            print(reporting.explore_apart(results, OUTPUT))
+        else:
+            print(results.explore(to or OUTPUT / f"{results.name}-explore.html"))
     except ResultsError as error:
         raise InputError(str(error)) from None
 
@@ -547,6 +580,8 @@ def prune(targets: Targets = None, out: Out = DATA) -> None:
 
 
 def main() -> None:
+    # Arrow's own allocator reserves 1 GB at once, which counts against a cluster's `ulimit -v`.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a label may be one that the terminal lacks
             encoding = None if stream.isatty() else "utf-8"  # Windows would write files in cp1252
@@ -580,6 +615,12 @@ def _names(given: str | list[str] | None) -> list[str] | None:
     if not (names := [name.strip() for name in pieces if name.strip()]):
         raise InputError(f"Expected names with commas between them, not '{text}'.")
     return names
+
+
+def _table_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's options for a table that were given."""
+    options = {name: arguments[name] for name in _OF_TABLES}
+    return {name: x for name, x in options.items() if x is not None and x is not False}
 
 
 def _view(where: list[str] | None, rules: list[str] | None, *how: Any) -> Any:

@@ -1,15 +1,20 @@
 """Open results for a command: warn if they are out of date, and apply the options for a view."""
 
+import re
 import sys
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import montestudy
 from montereport.errors import ResultsError
+from montereport.io import manifest
 from montereport.present import remarks
 from montereport.results import Results
 from montereport.stats.exclusions import STATUSES
 from montestudy import api, catalog, targets
+from montestudy.cli import console
 from montestudy.declare import design
 from montestudy.errors import InputError
 from montestudy.runs.publish import partial_results
@@ -85,6 +90,35 @@ def load(
     if study:
         results.code = analysis_code(study)
     return warned(view.of(results) if view else results)
+
+
+def tables_among(names: Sequence[str], out: Path, options: Mapping[str, Any]) -> list[Path]:
+    """The files and folders of tables that a command names, if it names no study."""
+    paths = [Path(name) for name in names if not targets.has_code(name)]
+
+    def is_table(path: Path) -> bool:
+        is_study = str(path) in catalog.TITLES or (out / path / manifest.FILE).exists()
+        return bool(path.suffix or (path.is_dir() and (options or not is_study)))
+
+    if any(map(is_table, paths)):
+        return paths
+    for name in options:
+        flag = f"--{name.replace('_', '-')}"
+        raise InputError(f"{flag} describes a table, so name one, such as results.csv.")
+    return []
+
+
+def load_table(paths: list[Path], options: Mapping[str, Any], view: ViewOptions) -> Results:
+    """The results in another tool's table, with notes of how it was read."""
+    results = montestudy.summarise(paths, **options)
+    console.notes(results.record.imported.notes if results.record.imported else ())
+
+    def quoted(word: re.Match[str]) -> str:
+        """A name such as std.error needs backticks, which a shell would take for its own."""
+        return f"`{word[1]}`" if word[1] and source and source.has(word[1]) else word[0]
+
+    source, words = results.data.source, r"""`[^`]*`|'[^']*'|"[^"]*"|(\w+(\.\w+)+)"""
+    return warned(view._replace(rules=[re.sub(words, quoted, x) for x in view.rules]).of(results))
 
 
 def warned(results: Results) -> Results:

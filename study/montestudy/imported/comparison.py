@@ -1,5 +1,8 @@
 """The study behind `study compare`: six classifiers, on training sets drawn from one table."""
 
+import hashlib
+import itertools
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -9,16 +12,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from montereport.errors import ResultsError
+from montereport.io import manifest as manifests
+from montereport.results import load
 from montestudy import InputError, Study, catalog, grid
 from montestudy.declare.checks import whole
 from montestudy.imported.features import Data, prepare
-from montestudy.imported.read import Layout, as_names, command_line, read
+from montestudy.imported.read import Layout, as_names, command_line, read, within_memory
 from montestudy.imported.table import Table
 from montestudy.models import learners
+from montestudy.models.rules import Generative
 
 CONTAMINATED_SHARE = 0.05  # of the training rows are contaminated
 OUTLIER_SD = 5.0  # of an outlier's noise, in standard deviations of the feature
 MAX_TRAIN = MAX_TEST = 2000
+NAME = "compare"
+ROUNDING = 1e-6  # in standard deviations of a feature
 
 
 class Split(NamedTuple):
@@ -33,6 +42,14 @@ class Split(NamedTuple):
     codes: np.ndarray  # (rows to train and to test on, columns of categories)
 
 
+class _Unnamed(Study):
+    """A comparison that the user did not name. Its splits are the same in whichever folder."""
+
+    @property
+    def stream_name(self) -> str:
+        return NAME
+
+
 def declare_comparison(
     table: str | Path | pd.DataFrame,
     *,
@@ -44,7 +61,7 @@ def declare_comparison(
     sizes: Sequence[int] = (),
     reps: int | None = None,
     seed: int | None = None,
-    name: str = "compare",
+    name: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -60,8 +77,9 @@ def declare_comparison(
     features, categorical, exclude = as_names(features), as_names(categorical), as_names(exclude)
     sizes = [whole("A training size", n, 1) for n in sizes]
     layout = Layout(separator, decimal, encoding, header_row, sheet)
-    as_read = read(table, as_names([target, *features, *categorical]), layout)
-    data, exhibits = prepare(as_read, target, features, categorical, exclude, group)
+    with within_memory():
+        as_read = read(table, as_names([target, *features, *categorical]), layout)
+        data, exhibits = prepare(as_read, target, features, categorical, exclude, group)
     options = {
         "target": target,
         "features": features,
@@ -71,7 +89,7 @@ def declare_comparison(
         "sizes": sizes,
         "reps": reps,
         "seed": seed,
-        "name": None if name == "compare" else name,
+        "name": name,
     }
     command = command_line("compare", table, options | vars(layout))
     study = _study(data, name, sizes, as_read, target, command, exhibits)
@@ -80,9 +98,38 @@ def declare_comparison(
     )
 
 
+def with_own_name(study: Study, out: Path, reports: Path | None = None) -> Study:
+    """Call a comparison without a name `compare`, `compare-2` and so on, so that it replaces none.
+
+    It gets the name of an earlier run of the same comparison, unless that had more replicates.
+    """
+    if not isinstance(study, _Unnamed):
+        return study
+    for folder in sorted(out.glob(f"{NAME}*")):
+        if re.fullmatch(rf"{NAME}(-[0-9]+)?", folder.name) and _continues(study, folder):
+            return study.replace(name=folder.name)
+    for number in itertools.count(1):
+        name = NAME if number == 1 else f"{NAME}-{number}"
+        has_report = reports is not None and any(reports.glob(f"{name}.*"))
+        if not ((out / name / manifests.FILE).exists() or has_report):
+            break
+    return study.replace(name=name)
+
+
+def _continues(study: Study, folder: Path) -> bool:
+    """Whether a run of this study would keep every replicate of the results in a folder."""
+    try:
+        last = load(folder.name, folder.parent)
+    except ResultsError:
+        return False
+    before = last.exhibits.get("comparison", pd.DataFrame()).get("design", [None])[0]
+    is_same = before == study.exhibits["comparison"]().design[0]
+    return is_same and last.record.seed == study.seed and last.record.reps <= study.reps
+
+
 def _study(
     data: Data,
-    name: str,
+    name: str | None,
     sizes: Sequence[int],
     table: Table,
     target: str,
@@ -100,12 +147,13 @@ def _study(
         "target": target,
         "rows": len(table.cells),
         "command": command,
+        "design": _digest(data, sizes, table.title, target, name),
     }
     description |= {"share": CONTAMINATED_SHARE, "spread": OUTLIER_SD, "max_test": MAX_TEST}
     notes = pd.DataFrame({"note": table.notes}, dtype=str)
     exhibits = {**exhibits, "comparison": pd.DataFrame([description]), "notes": notes}
-    return Study(
-        name=name,
+    return (Study if name else _Unnamed)(
+        name=name or NAME,
         aim="Which classifier does best on this table, and how does that change with n?",
         scenarios=grid(contamination=kinds, n=sizes),
         draw=partial(draw, data=data, order=order[: max(*sizes, MAX_TRAIN) + MAX_TEST]),
@@ -124,6 +172,14 @@ def _study(
         inputs=[table.path] if table.path else [],
         exhibits={key: partial(_constant, table=frame) for key, frame in exhibits.items()},
     )
+
+
+def _digest(data: Data, sizes: list[int], source: str, target: str, name: str | None) -> str:
+    """Of all that tells one comparison from another, apart from its seed and its replicates."""
+    digest = hashlib.sha256(repr((sizes, source, target, name, data.x.shape)).encode())
+    for array in vars(data).values():
+        digest.update(np.asarray(array, float).tobytes())
+    return digest.hexdigest()
 
 
 def _training_sizes(data: Data, sizes: Sequence[int]) -> list[int]:
@@ -219,7 +275,39 @@ def _category_codes(x: np.ndarray, category: np.ndarray) -> np.ndarray:
 def generative(split: Split, learner: Callable[..., Any]) -> dict[str, Any]:
     """Fit a learner that treats every feature as normal."""
     rule = learner(split.x[None], split.y[None], np.arange(split.classes))
-    return _errors(split, rule.predict(split.x_test)[0]) | {"singular": rule.flags["singular"][0]}
+    predicted = rule.predict(split.x_test)[0]
+    if not (is_possible := _possible_classes(rule, split.x, split.y, split.x_test)).all():
+        predicted = np.where(is_possible, rule.posterior(split.x_test)[0], -1).argmax(axis=1)
+    return _errors(split, predicted) | {"singular": rule.flags["singular"][0]}
+
+
+def _possible_classes(
+    rule: Generative, x: np.ndarray, y: np.ndarray, x_test: np.ndarray
+) -> np.ndarray:
+    """For each test row, the classes that the features with no variance within a class allow.
+
+    A normal law has no density in such a feature, or such a combination of features, so the rule
+    ignores it. But if it differs between classes, it tells them apart without error. As its
+    variance goes to 0, only the classes that are nearest in it stay possible.
+    """
+    counts = np.bincount(y, minlength=len(rule.classes))
+    is_ignored = np.diagonal(rule.precisions[0], axis1=1, axis2=2).max(axis=0) == 0
+    within = x - rule.means[0][y]
+    if np.sum(~is_ignored) >= len(y) - np.count_nonzero(counts):  # too few rows for any variance
+        is_ignored &= np.abs(within).max(axis=0) < ROUNDING
+        others = np.zeros_like(is_ignored)
+    else:
+        others = ~is_ignored
+    if not is_ignored.any():
+        return np.ones((len(x_test), len(counts)), bool)
+    directions = np.eye(x.shape[1])[:, is_ignored]
+    directions[others] = -np.linalg.lstsq(within[:, others], within[:, is_ignored])[0]
+    centres = rule.means[0] @ directions
+    differs = np.ptp(centres[counts > 0], axis=0) > 1000 * np.abs(within @ directions).max(axis=0)
+    differs &= np.ptp(centres[counts > 0], axis=0) > ROUNDING
+    distances = np.linalg.norm(((x_test @ directions)[:, None] - centres)[..., differs], axis=2)
+    distances[:, counts == 0] = np.inf if differs.any() else 0
+    return distances <= distances.min(axis=1, keepdims=True) + ROUNDING
 
 
 def with_categories(split: Split, learner: Callable[..., Any]) -> dict[str, Any]:
@@ -232,8 +320,11 @@ def with_categories(split: Split, learner: Callable[..., Any]) -> dict[str, Any]
     n, members = len(split.y), split.y == np.arange(split.classes)[:, None]
     chances, is_singular = np.tile(members.mean(axis=1), (len(split.y_test), 1)), False
     if (is_measured := split.is_measured).any():
+        x, x_test = split.x[:, is_measured], split.x_test[:, is_measured]
         rule = learner(split.x[None][..., is_measured], split.y[None], np.arange(split.classes))
-        chances = rule.posterior(split.x_test[:, is_measured])[0]
+        chances = rule.posterior(x_test)[0]
+        if not (is_possible := _possible_classes(rule, x, split.y, x_test)).all():
+            chances = is_possible * np.maximum(chances, np.finfo(float).tiny)
         is_singular = rule.flags["singular"][0]
     with np.errstate(divide="ignore"):
         scores = np.log(chances)

@@ -9,12 +9,14 @@ import pandas as pd
 
 from montestudy.declare.design import RESERVED, label
 from montestudy.errors import InputError
+from montestudy.imported import levels
+from montestudy.imported.forgotten import check_no_factor_is_forgotten
+from montestudy.imported.reshape import values_of
 from montestudy.imported.table import Table, tidy_text
 
 OUTCOMES = ("estimate", "se", "df", "lower", "p_value", "upper")  # in the order of the tables
 MAX_METHODS = 100
 MAX_CELLS = 10_000  # scenarios × methods
-_THOUSANDS = r"[1-9][0-9]{0,2}([., ][0-9]{3})+"  # as text, these would sort wrongly
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,13 @@ class Estimates:
     ----------
     rows : DataFrame
         `scenario` (a position in `scenarios`), `method`, `rep`, the outcomes, and any `truth`.
+        Its index is the position of each row in the table.
     scenarios : list of dict
-        The levels of each scenario, in sorted order.
+        The levels of each scenario, in order.
+    factors : dict
+        The levels of each factor, in the order that the table declares or else in sorted order.
     methods : list of str
-        In sorted order.
+        In order, likewise.
     stored : list of str
         All the outcomes. The first is the estimate or, if there is none, the p-value.
     outcomes : dict
@@ -41,6 +46,7 @@ class Estimates:
 
     rows: pd.DataFrame
     scenarios: list[dict[str, Any]]
+    factors: dict[str, list[Any]]
     methods: list[str]
     stored: list[str]
     outcomes: dict[str, list[str]]
@@ -48,47 +54,52 @@ class Estimates:
     columns: dict[str, Any]
 
 
-def collect_estimates(table: Table, roles: Mapping[str, Any], by: Sequence[str]) -> Estimates:
+def collect_estimates(
+    table: Table, roles: Mapping[str, Any], by: Sequence[str], pooled: Sequence[str]
+) -> Estimates:
     """Read and check the estimates in a table that has one in each row.
 
     `roles` has the column of each outcome and of the truth, and the lists of columns for `method`
-    and `rep`. `by` names the factors.
+    and `rep`. `by` names the factors, and `pooled` the columns that are known not to be factors.
     """
-    roles = _check_roles(table, roles, by)
+    roles, by, unused = _check_roles(table, roles, by, pooled)
     numeric = [role for role in (*OUTCOMES, "variance", "truth") if role in roles]
-    rows = pd.DataFrame({role: _numbers(table, roles[role]) for role in numeric}, table.cells.index)
+    rows = pd.DataFrame({role: values_of(table, role, roles[role]) for role in numeric})
     primary = "estimate" if "estimate" in roles else "p_value"
+    _check_rows_are_identified(table, rows[primary].isna(), roles, by)
     _check_values(table, rows, roles, primary)
     if "variance" in rows:
         rows["se"] = np.sqrt(rows.pop("variance"))
     outcomes = [name for name in OUTCOMES if name in rows]
     rows.loc[rows[primary].isna(), outcomes] = np.nan
     if "method" in roles:
-        rows["method"] = _method_names(table, roles["method"])
+        rows["method"] = levels.method_names(table, roles["method"])
     else:
-        rows["method"] = tidy_text(roles[primary])
-    rows["scenario"], scenarios = _scenarios(table, by)
-    methods = sorted(rows.method.unique())
+        rows["method"] = pd.Categorical([tidy_text(roles[primary])] * len(rows))
+    rows["scenario"], scenarios, factors = _scenarios(table, by)
+    methods = list(rows.method.cat.categories)
     _check_design(rows, scenarios, methods)
-    if "truth" in rows and (rows.groupby(["scenario", "method"]).truth.nunique() > 1).any():
+    check_no_factor_is_forgotten(table, rows, unused)
+    if "truth" in rows and _truth_varies(table, rows, roles["truth"]):
         outcomes.append("truth")
         table.notes.append(
-            f"'{roles['truth']}' varies within a scenario, so each row is judged by its own truth. "
-            "If it is a factor, add it to --by."
+            f"'{roles['truth']}' varies within a scenario, so each row is judged by its own truth."
         )
     if "rep" in roles:
-        reps = pd.DataFrame({k: _levels(table, name) for k, name in enumerate(roles["rep"])})
+        reps = pd.DataFrame(
+            {k: levels.typed_levels(table, name).codes for k, name in enumerate(roles["rep"])}
+        )
         rows["rep"] = reps.groupby(list(reps)).ngroup()
         _check_reps(table, rows, roles["rep"][-1], scenarios)
     else:
         # Sort, so that the order of the rows has no effect. Then shuffle in a fixed way, since
         # figures show the first replicates, and sorted methods would look as if they were paired.
         rows = rows.sort_values(["scenario", "method", *outcomes]).sample(frac=1, random_state=0)
-        rows["rep"] = rows.groupby(["scenario", "method"]).cumcount()
+        rows["rep"] = rows.groupby(["scenario", "method"], observed=True).cumcount()
     paired = "rep" in roles or len(methods) == 1
     if not paired:
         table.notes.append("No column was named with --rep, so there are no paired differences.")
-    counts = rows.groupby("method")[outcomes].count()
+    counts = rows.groupby("method", observed=True)[outcomes].count()
     returned = {
         method: [name for name in outcomes if counts[name][method] or name == primary]
         for method in methods
@@ -98,12 +109,17 @@ def collect_estimates(table: Table, roles: Mapping[str, Any], by: Sequence[str])
         for role, source in roles.items()
     }
     return Estimates(
-        rows, scenarios, methods, outcomes, returned, paired, columns | {"by": list(by)}
+        rows, scenarios, factors, methods, outcomes, returned, paired, columns | {"by": list(by)}
     )
 
 
-def _check_roles(table: Table, given: Mapping[str, Any], by: Sequence[str]) -> dict[str, Any]:
-    """Check that the roles fit together, and add columns called `method` or `rep` to them."""
+def _check_roles(
+    table: Table, given: Mapping[str, Any], by: Sequence[str], pooled: Sequence[str]
+) -> tuple[dict[str, Any], list[str], list[str]]:
+    """Check that the roles fit together, and add columns called `method`, `rep` or `term`.
+
+    Returns the roles, the factors, and the columns whose levels would be pooled unawares.
+    """
     roles = {role: value for role, value in given.items() if value is not None}
     if ("lower" in roles) != ("upper" in roles):
         raise InputError("An interval needs both --lower and --upper.")
@@ -124,93 +140,78 @@ def _check_roles(table: Table, given: Mapping[str, Any], by: Sequence[str]) -> d
         if other and (other, role) not in (("truth", "by"), ("df", "by")):
             raise InputError(f"The column '{name}' is given for both {other} and {role}.")
         used[table.find(name)] = role
+    accounted_for = {*used, *map(table.find, pooled)}
     for role in ("method", "rep"):  # to overlook such a column would pool unlike rows
-        if role not in roles and table.has(role) and table.find(role) not in used:
+        if role not in roles and table.has(role) and table.find(role) not in accounted_for:
             roles[role], used[table.find(role)] = [role], role
             table.notes.append(f"The column '{role}' was taken for --{role}.")
+    is_term_free = table.has("term") and table.find("term") not in accounted_for
+    if is_term_free and table.labels("term")[~table.is_missing("term")].nunique() > 1:
+        by, used[table.find("term")] = [*by, "term"], "by"
+        table.notes.append("The column 'term' was taken for --by.")
     if unused := [name for k, name in enumerate(table.names) if k not in used]:
         table.notes.append(f"Columns not used: {', '.join(unused)}.")
-    return roles
+    unused += [table.names[k] for k, role in used.items() if role == "truth"]
+    pooled = [table.names[table.find(name)] for name in pooled]
+    return roles, list(by), [x for x in unused if x not in pooled and table.names.count(x) == 1]
 
 
-def _method_names(table: Table, names: Sequence[str]) -> pd.Series:
-    """Several columns name a method together, as in `lasso, 0.1`. Some of them may be empty."""
-    if len(names) == 1:
-        return _labels(table, names[0])
-    parts = pd.concat([_labels(table, names[0]), *map(table.labels, names[1:])], axis=1)
-    joined = [", ".join(filter(None, row)) for row in parts.to_numpy()]
-    if len(set(joined)) < len(parts.drop_duplicates()):
-        raise InputError(
-            f"Two different methods would get the same name if {' and '.join(names)} were joined."
-        )
-    return pd.Series(joined, parts.index)
+def _check_rows_are_identified(
+    table: Table, has_failed: pd.Series, roles: Mapping[str, Any], by: Sequence[str]
+) -> None:
+    """Refuse a failed row that does not say whose failure it is."""
+    names = [*roles.get("method", ()), *roles.get("rep", ()), *by]
+    for name in names if has_failed.any() else ():
+        if (is_missing := table.is_missing(name)).any() and has_failed[is_missing].all():
+            raise InputError(
+                f"{table.locate(table.cells.index[is_missing.argmax()], name)} is missing, and the "
+                f"row has no result. If it is a replicate that failed, fill in {', '.join(names)}, "
+                "so that it can be counted. Otherwise remove the row."
+            )
 
 
-def _numbers(table: Table, source: float | str) -> np.ndarray:
-    return np.full(len(table.cells), source) if isinstance(source, float) else table.numbers(source)
-
-
-def _labels(table: Table, name: str) -> pd.Series:
-    """A column as text, in which no cell may be empty."""
-    labels = table.labels(name)
-    if (empty := labels == "").any():
-        raise InputError(
-            f"{table.locate(empty.idxmax(), name)} is empty. Fill it in, or remove the row."
-        )
-    table.note_spellings(name, labels.unique())
-    return labels
-
-
-def _levels(table: Table, name: str) -> pd.Series:
-    """A column in one type: booleans, whole numbers, numbers or text."""
-    labels = _labels(table, name)
-    if {text.lower() for text in labels.unique()} <= {"true", "false"}:
-        return labels.str.lower() == "true"
-    if not table.is_numeric(name) and not labels.str.fullmatch(_THOUSANDS).any():
-        if table.looks_numeric(name):
-            table.notes.append(f"Some values of '{name}' are not numbers, so all are read as text.")
-        return labels
-    if np.isnan(numbers := table.numbers(name)).any():
-        return labels
-    if table.cells[table.find(name)].dtype == np.float32:  # so that Stata's 0.1 is 0.1
-        numbers = numbers.astype(np.float32).astype(str).astype(float)
-    if np.abs(numbers).max() >= 2**53:  # such as seeds, which floats would run together
-        return labels
-    return pd.Series(numbers if np.any(numbers % 1) else numbers.astype(int), labels.index)
-
-
-def _factor(table: Table, name: str) -> pd.Series:
-    """A factor's levels. A missing value of R or Stata is the level NA, as in R's CSV files."""
-    column = table.cells[table.find(name)]
-    if column.isna().any() and (column.dtype.kind == "f" or column.dtype == "category"):
-        table.notes.append(f"Where '{name}' is missing, its level is NA.")
-        return column.astype(str).str.removesuffix(".0").where(column.notna(), "NA").map(tidy_text)
-    return _levels(table, name)
-
-
-def _scenarios(table: Table, by: Sequence[str]) -> tuple[Any, list[dict[str, Any]]]:
-    """Each row's place among the scenarios, and their levels in canonical order."""
+def _scenarios(
+    table: Table, by: Sequence[str]
+) -> tuple[Any, list[dict[str, Any]], dict[str, list[Any]]]:
+    """Each row's place among the scenarios, those scenarios in order, and each factor's levels."""
     if not by:
-        return 0, [{}]
-    levels = {}
+        return 0, [{}], {}
+    columns: dict[str, pd.Categorical] = {}
     for name in map(tidy_text, by):
         factor = name
-        while factor in RESERVED or factor in OUTCOMES or factor in levels:
+        while factor in RESERVED or factor in OUTCOMES or factor in columns:
             factor += "_"
         if factor != name:
             table.notes.append(
                 f"The summary has its own column '{name}', so your factor is called '{factor}'."
             )
-        levels[factor] = _factor(table, name)
-    frame = pd.DataFrame(levels)
-    scenarios = frame.drop_duplicates().sort_values(list(levels)).to_dict("records")
-    return frame.groupby(list(levels)).ngroup(), scenarios
+        columns[factor] = levels.factor(table, name)
+    factors = {name: column.categories.tolist() for name, column in columns.items()}
+    codes = pd.DataFrame({name: column.codes for name, column in columns.items()})
+    distinct = codes.drop_duplicates().sort_values(list(codes)).to_dict("records")
+    scenarios = [{name: factors[name][row[name]] for name in factors} for row in distinct]
+    return codes.groupby(list(codes)).ngroup(), scenarios, factors
+
+
+def _truth_varies(table: Table, rows: pd.DataFrame, name: str) -> bool:
+    """Whether it differs between replicates. A method may lack it, in the whole of a scenario."""
+    truths = rows.groupby(["scenario", "method"], observed=True).truth
+    if (
+        is_gap := rows.truth.isna() & rows.estimate.notna() & (truths.transform("count") > 0)
+    ).any():
+        raise InputError(
+            f"{table.locate(table.cells.index[is_gap.argmax()], name)} has no truth, though other "
+            "rows of its method and scenario have one. Fill it in or, if the rows are of different "
+            "estimands, name the column that tells them apart with --by."
+        )
+    return bool((truths.nunique() > 1).any())
 
 
 def _check_values(table: Table, rows: pd.DataFrame, roles: Mapping[str, Any], primary: str) -> None:
     """Refuse the first impossible value, such as a negative standard error."""
-    if not np.isfinite(rows[primary]).any():
-        raise InputError(f"The column '{roles[primary]}' of {table.title} holds no number.")
+    for role in (primary, "truth"):
+        if role in rows and not np.isfinite(rows[role]).any():
+            raise InputError(f"The column '{roles[role]}' of {table.title} holds no number.")
     rules = {
         "se": (lambda: rows.se < 0, "a standard error cannot be negative"),
         "variance": (lambda: rows.variance < 0, "a variance cannot be negative"),
@@ -220,15 +221,13 @@ def _check_values(table: Table, rows: pd.DataFrame, roles: Mapping[str, Any], pr
             "a p-value must lie in [0, 1]",
         ),
         "lower": (lambda: rows.lower > rows.upper, "a lower bound cannot exceed the upper one"),
-        "truth": (
-            lambda: ~np.isfinite(rows.truth) & rows.estimate.notna(),
-            "every estimate needs a finite truth",
-        ),
+        "truth": (lambda: np.isinf(rows.truth) & rows.estimate.notna(), "a truth must be finite"),
     }
     for role, (is_broken, rule) in rules.items():
         if role in roles and is_broken().any():
             row = is_broken().idxmax()
-            raise InputError(f"{table.locate(row, roles[role])} holds {rows[role][row]:g}: {rule}.")
+            where = table.locate(table.cells.index[row], roles[role])
+            raise InputError(f"{where} holds {rows[role][row]:g}: {rule}.")
 
 
 def _check_design(rows: pd.DataFrame, scenarios: list[Any], methods: list[str]) -> None:
@@ -247,10 +246,11 @@ def _check_design(rows: pd.DataFrame, scenarios: list[Any], methods: list[str]) 
 def _check_reps(table: Table, rows: pd.DataFrame, name: str, scenarios: list[Any]) -> None:
     """Check that the column of replicates tells a method's rows apart, and pairs the methods."""
     if (is_repeat := rows.duplicated(["scenario", "method", "rep"])).any():
-        row = is_repeat.idxmax()
+        row = int(is_repeat.argmax())
         message = (
-            f"{table.locate(row, name)} repeats replicate {table.labels(name)[row]} of "
-            f"'{rows.method[row]}' in {label(scenarios[rows.scenario[row]])}. Name the columns "
+            f"{table.locate(table.cells.index[row], name)} repeats replicate "
+            f"{table.labels(name).iloc[row]} of '{rows.method[row]}' in "
+            f"{label(scenarios[rows.scenario[row]])}. Name the columns "
             "that tell such rows apart with --method and --by, or remove the duplicate."
         )
         if table.files:

@@ -66,6 +66,8 @@ def prepare(
     columns: list[tuple[str, str, int, int, str]] = []
     for k in sorted(candidates - {table.find(target)}, key=lambda k: table.names[k].casefold()):
         name = table.names[k]
+        if not features and k not in left_out and table.holds_lists(name):
+            left_out[k] = "it holds lists"
         is_numeric = k not in left_out and k not in as_categories and table.looks_numeric(name)
         if is_numeric and not features and table.count_words(name) > MAX_WORDS:
             left_out[k] = "it holds codes that mix numbers and words"
@@ -75,6 +77,11 @@ def prepare(
             encoded, missing, use = _numeric_feature(table, name, kept, was_named=bool(features))
         else:
             encoded, missing, use = _indicators(table, name, kept, was_named=k in as_categories)
+        if encoded and _gives_class(encoded, labels[kept]):
+            table.notes.append(
+                f"'{name}' alone gives the class of every row. If it was derived from the target, "
+                "leave it out with --exclude."
+            )
         all_features += encoded
         numeric += [is_numeric] * len(encoded)
         is_measured = is_numeric and all(len(np.unique(x[~np.isnan(x)])) > 2 for x in encoded)
@@ -100,6 +107,12 @@ def prepare(
     return data, {"classes": classes, "columns": described}
 
 
+def _gives_class(encoded: list[np.ndarray], labels: pd.Series) -> bool:
+    """Whether a column has few values, and the rows of each are all of one class."""
+    classes = labels.groupby(encoded, dropna=False)
+    return classes.ngroups <= min(MAX_CATEGORIES, len(labels) / 4) and classes.nunique().max() == 1
+
+
 def _groups(table: Table, name: str, kept: np.ndarray) -> np.ndarray:
     """The group of each row that is kept, from 0."""
     labels = table.labels(name)[kept]
@@ -120,8 +133,6 @@ def _classes(table: Table, target: str) -> tuple[pd.Series, pd.DataFrame]:
     """The label of each row, and a table of the classes that says which are large enough."""
     labels = table.labels(target)
     is_missing = labels.str.lower().isin(MISSING)
-    if table.is_numeric(target):  # so that 1 and 1.0 are one class
-        labels = pd.Series([f"{value:.15g}" for value in table.numbers(target)], labels.index)
     counts = labels[~is_missing].value_counts().sort_index()
     if len(counts) > MAX_CLASSES:
         raise InputError(

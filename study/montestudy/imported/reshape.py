@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from montestudy.errors import InputError
+from montestudy.imported import numerals
 from montestudy.imported.table import Table, tidy_text
 
 VALUE_ROLES = ("estimate", "se", "variance", "df", "lower", "upper", "p_value", "truth")
@@ -29,8 +31,8 @@ def to_long_form(
 
     `options` has the sources that the user gave for each role: one for each estimand.
     """
-    given = {role: _split(table, sources) for role, sources in options.items() if sources}
-    factors = _split(table, by)
+    given = {role: split(table, sources) for role, sources in options.items() if sources}
+    factors = split(table, by)
     identifiers: Roles = {role: given[role] for role in ("method", "rep") if role in given}
     values = {role: given[role] for role in VALUE_ROLES if role in given}
     estimands = values.get("estimate") or values["p_value"]
@@ -65,7 +67,17 @@ def to_long_form(
     return table, identifiers | {role: names[role] for role in values}, factors
 
 
-def _split(table: Table, sources: Sequence[Any]) -> list[Any]:
+def values_of(table: Table, role: str, source: float | str) -> np.ndarray:
+    """The number that each row has in a role."""
+    if isinstance(source, float):
+        return np.full(len(table.cells), source)
+    values = table.coded_numbers(source) if role in SHARED_ROLES else table.numbers(source)
+    if role == "p_value" and numerals.were_single(values):  # a Stata float that went through R
+        return numerals.from_single(values.astype(np.float32))
+    return numerals.without_noise(values) if role == "truth" else values
+
+
+def split(table: Table, sources: Sequence[Any]) -> list[Any]:
     """Split each source at its commas, unless the whole of it is a column's name."""
     pieces = []
     for source in sources:
@@ -144,7 +156,7 @@ def _stack(
         for role, source in sources.items():
             if role in SHARED_ROLES:
                 source = table.number_or_name(role, source)
-            block[role] = source if isinstance(source, float) else table.numbers(source)
+            block[role] = values_of(table, role, source)
             if not isinstance(source, float):
                 used.add(table.find(source))
         if not has_rep and "method" in keys:  # the methods of one row saw one data set

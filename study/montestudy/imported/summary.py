@@ -22,11 +22,24 @@ from montereport.io.manifest import Imported, Manifest, Scenario
 from montereport.results import Results, analyse
 from montestudy import reporting
 from montestudy.errors import InputError, unknown
+from montestudy.imported import usual_names
 from montestudy.imported.estimates import Estimates, collect_estimates
-from montestudy.imported.read import Layout, Sources, as_list, as_names, command_line, read_several
-from montestudy.imported.reshape import to_long_form
+from montestudy.imported.read import (
+    Layout,
+    NoHeader,
+    Sources,
+    as_list,
+    as_names,
+    command_line,
+    read_several,
+    within_memory,
+)
+from montestudy.imported.reshape import split, to_long_form
+from montestudy.imported.source import Source
 from montestudy.imported.table import Table, positions_of, tidy_text
+from montestudy.imported.usual_names import Options
 
+ROW_GROUP = 2**16
 Columns = str | Sequence[str] | None
 Values = float | str | Sequence[float | str] | None
 
@@ -45,6 +58,7 @@ def summarise(
     method: Columns = None,
     rep: Columns = None,
     by: Columns = (),
+    pool: Columns = (),
     wide: bool = False,
     reference: str | None = None,
     level: float = 0.95,
@@ -73,12 +87,15 @@ def summarise(
         `.zip`), `.xlsx`, `.parquet`, `.feather`, `.dta`, `.rds`, `.rda` or `.RData`.
         Several files, or a folder of them, must have the same columns, and gain one called `file`.
     estimate : str or list of str, optional
-        The column of estimates. Tests need only `p_value`. Several columns are several estimands,
-        which become the factor `estimand`. The next seven arguments then list theirs in the same
-        order, though one `truth` or `df` may serve for all.
+        The column of estimates. Tests need only `p_value`. If neither is given, columns are known
+        by broom's names (`estimate`, `std.error`, `conf.low`, `conf.high` and `p.value`) or by the
+        names of these arguments. Several columns are several estimands, which become the factor
+        `estimand`. The next seven arguments then list theirs in the same order, though one `truth`
+        or `df` may serve for all.
     truth : float, str or list, optional
         The true value or its column, without which there is no bias or coverage. If the column
-        varies within a scenario, each row is judged by its own truth.
+        varies within a scenario, each row is judged by its own truth. An estimand that has no truth
+        has missing values in the column, or `"NA"` in the list.
     se : str or list of str, optional
         The column of standard errors. It adds the model SE, and coverage and power from normal
         intervals.
@@ -97,8 +114,11 @@ def summarise(
         The column that says which simulated data set a row comes from. The default is a column
         called `rep`. Without one there are no paired differences.
     by : str or list of str, optional
-        The factors that define the scenarios. By default there is one scenario. A factor with a
+        The factors that define the scenarios. A column called `term` is one too. A factor with a
         name that the summary uses, such as `value`, gets a final `_`.
+    pool : str or list of str, optional
+        Columns whose levels are to be pooled. Any other column that looks like a factor, and is
+        not named in `by` or `method`, is an error.
     wide : bool, default False
         Each method has columns of its own, such as `b_ols` and `b_iv`. The arguments for values are
         then prefixes, and the rest of each name is the method. A row's methods are paired.
@@ -124,14 +144,15 @@ def summarise(
         The row with the columns' names, counted from 1 with blank rows included. By default it is
         the row among the first 50 that holds the names that you gave.
     sheet : str, optional
-        The sheet of a workbook, or the data frame of an `.rda` file. The default is the visible
-        sheet that holds the names that you gave.
+        The sheet of a workbook, or the data frame of an R file. The default is the one
+        that holds the names that you gave.
 
     Returns
     -------
     Results
         Its tables lie in a temporary folder, `results.folder`, for as long as the object lives.
-        The field `imported` of its manifest describes the source.
+        The field `imported` of its manifest describes the source. A rule for its `exclude` may
+        name any column of the table.
 
     Raises
     ------
@@ -172,19 +193,16 @@ def summarise(
         "p_value": as_names(p_value),
         "rep": as_names(rep),
         "by": as_names(by),
+        "pool": as_names(pool),
     }
-    if not (options["estimate"] or options["p_value"]):
-        raise InputError(
-            "Name the column of estimates with --estimate COL. If the table holds only tests, "
-            "name the column of p-values with --p-value COL."
-        )
     settings = {"reference": reference, "level": float(level), "null": float(null)}
-
-    as_read = read_several(table, _names_in_header(options, wide), layout)
-    long_table, roles, factors = to_long_form(as_read, options, options["by"], wide)
-    estimates = collect_estimates(long_table, roles, factors)
     command = command_line("summary", table, options | {"wide": wide} | settings | vars(layout))
-    results = _analyse_estimates(long_table, estimates, settings, command)
+    with within_memory():
+        as_read, options = _read(table, options, wide, layout)
+        long_table, roles, factors = to_long_form(as_read, options, options["by"], wide)
+        estimates = collect_estimates(long_table, roles, factors, split(as_read, options["pool"]))
+        results = _analyse_estimates(long_table, estimates, settings, command)
+    results.data.source = Source(as_read, estimates)
     if to is not None:
         reporting.save(results, Path(to))
     return results
@@ -197,10 +215,35 @@ def _check_settings(level: float, null: float) -> None:
         raise InputError(f"The null value must be a finite number, not {null!r}.")
 
 
-def _names_in_header(options: dict[str, list[Any]], is_wide: bool) -> list[str]:
-    """The names by which the header is found. In a wide table the others are only prefixes."""
-    roles = ["rep", "by"] if is_wide else ["estimate", "se", "p_value", "method", "rep", "by"]
-    return [name for role in roles for names in options[role] for name in names.split(",")]
+def _read(
+    sources: Sources, options: Options, is_wide: bool, layout: Layout
+) -> tuple[Table, Options]:
+    """The table and the options. If these name no values, the columns' own names fill them in."""
+
+    def named(*roles: str) -> list[str]:
+        return [name for role in roles for names in options[role] for name in names.split(",")]
+
+    # In a wide table the other roles name only prefixes, so they cannot find the header.
+    wanted = (
+        named("rep", "by") if is_wide else named("estimate", "se", "p_value", "method", "rep", "by")
+    )
+    identifiers = [*named("method", "rep", "by"), "method", "rep", "term"]
+    if options["estimate"] or options["p_value"]:
+        return read_several(sources, wanted, layout, identifiers), options
+    advice = (
+        "Name the column of estimates with --estimate COL. If the table holds only tests, "
+        "name the column of p-values with --p-value COL."
+    )
+    if is_wide:
+        raise InputError(advice)
+    try:
+        table = read_several(sources, [*usual_names.VALUES, *wanted], layout, identifiers)
+    except NoHeader as error:
+        raise InputError(f"{advice} {error}") from None
+    options = usual_names.fill_in(table, options)
+    if not (options["estimate"] or options["p_value"]):
+        raise InputError(f"{advice} The columns are: {', '.join(table.names)}.")
+    return table, options
 
 
 def _analyse_estimates(
@@ -249,10 +292,11 @@ def _write_replicates(path: Path, estimates: Estimates) -> list[Scenario]:
         | dict.fromkeys(outcomes, pa.float64())
     )
     with pq.ParquetWriter(path, schema) as writer:
-        for index, rows in estimates.rows.groupby("scenario"):
+        for index, positions in sorted(estimates.rows.groupby("scenario").indices.items()):
+            rows = estimates.rows.iloc[positions]
             levels, reps = estimates.scenarios[index], np.unique(rows.rep)
             lacks, truth = {}, {}
-            for method in estimates.methods:
+            for method in sorted(estimates.methods):
                 cell = rows[rows.method == method].set_index("rep").reindex(reps)
                 given = [name for name in estimates.outcomes[method] if cell[name].notna().any()]
                 if given and given != estimates.outcomes[method]:
@@ -260,16 +304,18 @@ def _write_replicates(path: Path, estimates: Estimates) -> list[Scenario]:
                         name for name in estimates.outcomes[method] if name not in given
                     ]
                 if "truth" in cell and "truth" not in outcomes:
-                    truths = (cell if cell.truth.notna().any() else rows).truth.dropna().unique()
+                    has_own = cell.truth.notna().any() or cell.estimate.notna().any()
+                    truths = (cell if has_own else rows).truth.dropna().unique()
                     if len(truths) == 1:
                         truth[method] = {"estimate": float(truths[0])}
-                columns = {"method": method, "rep": np.arange(len(reps))}
-                columns |= _statuses(cell, outcomes[0], given)
-                frame = cell[outcomes].assign(**columns)
-                for name, level in levels.items():
-                    frame[name] = level
-                batch = pa.Table.from_pandas(frame, schema, preserve_index=False)
-                writer.write_table(batch, row_group_size=2**16)
+                for start in range(0, len(reps), ROW_GROUP):
+                    part = cell.iloc[start : start + ROW_GROUP]
+                    columns = {"method": method, "rep": start + np.arange(len(part))}
+                    frame = part[outcomes].assign(**columns, **_statuses(part, outcomes[0], given))
+                    for name, level in levels.items():
+                        frame[name] = level
+                    batch = pa.Table.from_pandas(frame, schema, preserve_index=False, nthreads=1)
+                    writer.write_table(batch)
             scenarios.append(Scenario(levels=levels, reps=len(reps), lacks=lacks, truth=truth))
     return scenarios
 
@@ -305,10 +351,7 @@ def _manifest(
         name=_study_name(table),
         imported=imported,
         methods=estimates.methods,
-        factors={
-            name: sorted({levels[name] for levels in estimates.scenarios})
-            for name in estimates.scenarios[0]
-        },
+        factors=estimates.factors,
         scenarios=scenarios,
         reps=max(scenario.reps for scenario in scenarios),
         outcomes=estimates.outcomes,

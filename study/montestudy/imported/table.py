@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from montestudy.errors import InputError, unknown
+from montestudy.imported import numerals
+from montestudy.imported.labelled import Codes
 
 TEXT = "string[pyarrow]"
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?")
+UNCALCULATED = "#UNCALCULATED!"  # stands in a workbook's cell for a formula that has no value yet
 # In this pattern {0} stands for the decimal mark.
 _NUMBER = r"[+-]?(([0-9]+\{0}?[0-9]*|\{0}[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 # What a person might mean as a number, with separators, units or an accountant's brackets.
@@ -54,6 +58,8 @@ class Table:
         What was decided for the user, who is to be told of it.
     files : list of Path
         The files, if the table was joined from several. The index of `cells` then names them.
+    codes : dict
+        The numbers behind the labels of each column that has value labels, by its name.
     """
 
     names: Sequence[str]
@@ -63,6 +69,7 @@ class Table:
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
     files: Sequence[Path] = ()
+    codes: Mapping[str, Codes] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -88,20 +95,47 @@ class Table:
         return matches[0]
 
     def labels(self, name: str) -> pd.Series:
-        """A column as text, with "" for an empty cell."""
+        """A column as text, with "" for an empty cell and one spelling for each number."""
+        codes, values = pd.factorize(self._column(name))
+        labels = np.array([*self._spelt(values), ""], object)
+        return pd.Series(labels[codes], self.cells.index, object)
+
+    def declared_order(self, name: str) -> list[str]:
+        """The labels of an R factor, a Stata variable or a categorical. Others have no order."""
+        column = self._column(name)
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            return []
+        return self._spelt(column.cat.remove_unused_categories().cat.categories)
+
+    def holds_lists(self, name: str) -> bool:
+        """Whether the cells of a column are lists or tables."""
         column = self.cells[self.find(name)]
-        try:
-            codes, values = pd.factorize(column)
-        except (TypeError, NotImplementedError):
-            raise InputError(f"The column '{name}' holds lists, not single values.") from None
-        whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values)
-        return pd.Series(
-            np.array([*map(tidy_text, whole), ""], object)[codes], column.index, object
-        )
+        if isinstance(column.dtype, pd.ArrowDtype):
+            return bool(pa.types.is_nested(column.dtype.pyarrow_dtype))
+        return column.dtype == object and not all(map(pd.api.types.is_scalar, column))
+
+    def is_missing(self, name: str) -> np.ndarray:
+        """Which cells of a column are empty, or hold a mark such as NA."""
+        return ~self.cells.index.isin(self._text_of(self.find(name)).index)
+
+    def coded_numbers(self, name: str) -> np.ndarray:
+        """A column as floats. Where it has value labels, these are the numbers behind them."""
+        if not (codes := self.codes.get(self.names[self.find(name)].casefold())):
+            return self.numbers(name)
+        by_label = {tidy_text(label): number for label, number in codes}
+        for label, number in sorted(codes):
+            other = numerals.as_number(label)
+            if (other := by_label[tidy_text(label)] if other is None else other) != number:
+                raise InputError(
+                    f"In '{name}', the value label '{label}' may mean {number:g} or {other:g}. "
+                    "Save the column as plain numbers."
+                )
+        texts = self._column(name).astype(object).map(tidy_text)
+        return texts.map(lambda x: by_label.get(x, numerals.as_number(x))).to_numpy(float)
 
     def numbers(self, name: str, advice: str = "") -> np.ndarray:
         """A column as floats, with NaN for a missing value. `advice` ends any error message."""
-        column = self.cells[self.find(name)]
+        column = self._column(name)
         if column.dtype.kind in "biuf":
             return column.to_numpy(float, na_value=np.nan, copy=True)
         text = self._text_of(self.find(name))
@@ -117,11 +151,14 @@ class Table:
                 f"{self.locate(row, name)} holds '{tidy_text(column[row]):.60}', which cannot be "
                 f"read as a number. {fix} {advice}".rstrip()
             )
-        values = text.str.replace(",", ".", regex=False).astype(object).astype(float)
-        return values.reindex(column.index).to_numpy(float, copy=True)
+        values = pa.array(text.str.replace(",", ".", regex=False)).cast(pa.float64())
+        numbers = pd.Series(np.asarray(values), text.index)
+        return numbers.reindex(column.index).to_numpy(float, copy=True)
 
     def number_or_name(self, role: str, value: Any) -> float | str:
         """Tell whether --truth or --df is a number or a column's name. A column comes first."""
+        if role == "truth" and value == "NA" and not self.has(value):  # one of several estimands
+            return math.nan
         try:
             number = float(value)
         except (TypeError, ValueError):
@@ -154,6 +191,8 @@ class Table:
         alike: dict[str, list[str]] = {}
         for label in sorted(labels):
             key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+            if len(label) < 16 and (number := numerals.as_number(label)) is not None:
+                key = str(number)
             alike.setdefault(key, []).append(f"'{label}'")
         for spellings in (group for group in alike.values() if len(group) > 1):
             self.notes.append(f"In '{name}', {' and '.join(spellings)} were kept apart.")
@@ -161,6 +200,27 @@ class Table:
     def locate(self, row: object, name: str) -> str:
         """The start of a message about one cell."""
         return f"Row {row}{'' if self.files else f' of {self.title}'}, column '{name}',"
+
+    def _column(self, name: str) -> pd.Series:
+        """A column that is about to be used, and so must have one value in each cell."""
+        column = self.cells[self.find(name)]
+        if self.holds_lists(name):
+            raise InputError(
+                f"The column '{name}' holds lists, not single values. Give each value a row or a "
+                "column of its own, as tidyr::unnest() does in R."
+            )
+        if column.dtype.kind == "O" and (is_formula := column.isin([UNCALCULATED])).any():
+            raise InputError(
+                f"{self.locate(is_formula.idxmax(), name)} holds a formula that has never been "
+                "calculated. Recalculate the workbook in a spreadsheet program, and save it."
+            )
+        return column
+
+    def _spelt(self, values: Iterable[Any]) -> list[str]:
+        whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values)
+        labels = [*map(tidy_text, whole)]
+        has_commas = any("," in label for label in labels) and self._decimal_mark == ","
+        return numerals.with_one_spelling(labels, "," if has_commas else ".")
 
     def _text_of(self, k: int) -> pd.Series:
         """The cells of column k that are not missing, as text in lower case."""
@@ -179,13 +239,14 @@ class Table:
         """The decimal mark that the table shows beyond doubt, or None if it may be either."""
         if self.decimal:
             return self.decimal
-        marks = set()
+        marks: set[str] = set()
         for k in (k for k in self.cells if self.cells[k].dtype.kind == "O"):
-            if _is_mostly_digits(text := self._text_of(k)):
-                unambiguous = text[~text.str.fullmatch(_GROUPED)]
-                for mark in ".,":
-                    if unambiguous.str.fullmatch(rf"[+-]?[0-9]*\{mark}[0-9]+(e[+-]?[0-9]+)?").any():
-                        marks.add(mark)
+            text = self._text_of(k)
+            for mark in {".", ","} - marks:
+                marked = text[text.str.contains(mark, regex=False)]
+                is_decimal = marked.str.fullmatch(rf"[+-]?[0-9]*\{mark}[0-9]+(e[+-]?[0-9]+)?")
+                if (is_decimal & ~marked.str.fullmatch(_GROUPED)).any() and _is_mostly_digits(text):
+                    marks.add(mark)
         if marks == {","}:
             self.notes.append("Numbers were read with a decimal comma.")
             return ","
