@@ -268,7 +268,7 @@ def test_failures_under_the_null_do_not_buy_adjusted_power(out):
     study = STUDY.replace(
         scenarios=grid(mu=[0, 1]),
         draw=lambda rng, mu: rng.normal(mu),
-        methods={"plain": plain, "fragile": lambda x: plain(x) if -1.5 < x < 3 else 1 / 0},
+        methods={"plain": plain, "fragile": lambda x: plain(x) if x > -1.5 else 1 / 0},
         truth=lambda mu: mu,
         shared=["mu"],
     )
