@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from montereport.present import fonts
 from montereport.stats.estimates import Estimate
 from montereport.stats.rounding import shown
 
@@ -17,6 +18,9 @@ _BREAK = "`\\u{200b}`{=typst}"
 # What Quarto acts on even inside a block of code: the start of a cell or of inline code, a
 # shortcode, the fence of a div, and a code annotation.
 _SYNTAX = r"(?<=`)(?=\s*\{)", r"(?<=\{)(?=\{<)", r"(?<=^:)(?=::)", r"(?<=<)(?=\d+>)"
+# What is markup even when it is escaped. Pandoc makes a checkbox of `[x]`. It lets Typst read the
+# start of a cell or of bold text as a list or a heading, and `--`, `-?` and `...` as other signs.
+_UNESCAPABLE = r"^(?=([-+]|=+|\d+\.)( |$)|/|\[[ xX]\])", r"(?<=-)(?=[-?])", r"(?<=\.)(?=\.)"
 
 
 class Markdown(str):
@@ -33,9 +37,9 @@ def text(value: Any) -> Markdown:
     if isinstance(value, Estimate):
         return Markdown(value._repr_markdown_())
     line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", shown(value)).split())
+    line = re.sub("|".join(_UNESCAPABLE), _JOINER, line)
     escaped = re.sub(r"[!-$&'*+\-:<-@\[-`{-~]|\.(?=\.| |$)|^\(", r"\\\g<0>", line)
     escaped = re.sub(r"^(\w+)\)", r"\1\\)", escaped)  # `iv)` would start a list
-    escaped = re.sub(r"(?<=-)(?=\\[-?])", _JOINER, escaped)  # Typst would read `--` as a dash
     return Markdown(escaped.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"))
 
 
@@ -80,8 +84,8 @@ def _widths(cells: Sequence[Sequence[str]]) -> list[int]:
     for column in zip(*cells, strict=True):
         markup = r"\]\(.*?\)|\]\{.*?\}|\\[a-z]+(?=.)|[\\$*`\[]"
         visible = [re.sub(markup, "", cell.replace(_BREAK, " ")) for cell in column]
-        longest_word = max(len(word) for cell in visible for word in cell.split(" "))
+        longest_word = max(fonts.width(word) for cell in visible for word in cell.split(" "))
         needs.append(longest_word + 2)
-        extras.append(max(min(max(map(len, visible[1:] or visible)), 44) - longest_word, 0))
+        extras.append(max(min(max(map(fonts.width, visible[1:] or visible)), 44) - longest_word, 0))
     share = min(max(WIDTH - sum(needs), 0) / max(sum(extras), 1), 1)
     return [need + round(share * extra) for need, extra in zip(needs, extras, strict=True)]

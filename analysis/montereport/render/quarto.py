@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from montereport.errors import RenderError
+from montereport.present import fonts
 
 OLDEST_VERSION = (1, 9)  # an earlier Quarto cannot make a book with Typst, and does not say so
 
@@ -59,6 +60,8 @@ def call(folder: Path, *arguments: str) -> str:
         "OPENBLAS_NUM_THREADS": "1",
         "NO_COLOR": "1",
     }
+    if font_paths := list(filter(None, [os.environ.get("TYPST_FONT_PATHS"), *fonts.folders()])):
+        variables["TYPST_FONT_PATHS"] = os.pathsep.join(font_paths)
     process = subprocess.run(
         [program, *arguments],
         cwd=folder,

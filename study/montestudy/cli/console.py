@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from montereport.present import remarks
+from montereport.present import fonts, remarks
 from montereport.present.frames import worth_showing
 from montereport.results import Results
 from montereport.stats import claims, hypothesis_tests
@@ -228,6 +228,7 @@ def _why_inconclusive(row: Any) -> str:
 
 
 def _print_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(fonts.width, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  " + "   ".join(map(str.ljust, row, widths)).rstrip())
+        padded = (x + " " * (width - fonts.width(x)) for x, width in zip(row, widths, strict=True))
+        print("  " + "   ".join(padded).rstrip())

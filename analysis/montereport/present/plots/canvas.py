@@ -21,7 +21,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
 
 from montereport.errors import ResultsError
-from montereport.present import frames
+from montereport.present import fonts, frames
 from montereport.present.frames import ABSENT, Dimension, Frame
 from montereport.present.plots import palette
 from montereport.present.plots.palette import Look
@@ -32,8 +32,8 @@ CHAR_WIDTH = 0.58  # ems
 MARGIN = 6  # ems beside the panels, for the ticks and label of the y axis
 PANEL_WIDTH = 9  # ems that a panel needs at least
 
-# While text is wrapped, a private character stands for each formula, fillers give it its length,
-# and a placeholder stands for each space at which no line may break.
+# While text is wrapped, a private character stands for each formula, fillers give it and each wide
+# character their length, and a placeholder stands for each space at which no line may break.
 _FIRST_PRIVATE, _FILLER, _FIXED_SPACE = 0xF0000, "\x03", "\x04"
 
 
@@ -189,6 +189,7 @@ class Canvas:
                 columnspacing=1.0,
                 handletextpad=0.5,
             )
+            fonts.add_fallbacks(legend)
             box = legend.get_window_extent()
             if rows == len(handles) or box.width < 0.97 * self.figure.bbox.width:
                 break
@@ -199,6 +200,7 @@ class Canvas:
     def close(self, explanation: str, thins_ticks: bool = False) -> Plot:
         """Fit the titles, the height and perhaps the x ticks to the room that the panels have."""
         figure = self.figure
+        fonts.add_fallbacks(figure)
         if self.ax is None:
             figure.get_layout_engine().execute(figure)
         titles = self._fitted_titles()
@@ -207,6 +209,8 @@ class Canvas:
                 ax.set_title(title, fontsize=matplotlib.rcParams["axes.labelsize"])
             if thins_ticks:
                 _thin_ticks(ax)
+        if not all(title.isascii() for title in (*titles, figure.get_supxlabel())):
+            fonts.add_fallbacks(figure)
         if self.ax is None and self.height is None:
             first_column = self.axes[:: self.columns]
             axes_share = sum(ax.get_position().height for ax in first_column)
@@ -254,8 +258,8 @@ def chars(inches: float, setting: str = "axes.labelsize") -> int:
 
 
 def text_length(words: str) -> int:
-    """The number of characters that a reader sees."""
-    return len(as_plain(words))
+    """The room that some words take, in Latin letters."""
+    return fonts.width(as_plain(words))
 
 
 def fit(words: str, width: int, lines: int = 1) -> str:
@@ -271,7 +275,9 @@ def fit(words: str, width: int, lines: int = 1) -> str:
         originals[code] = _mathtext(maths)
         return chr(code).ljust(text_length(MARK + maths + MARK), _FILLER)
 
-    text, width = convert(words, str, placeholder), max(width, 5)
+    if fonts.lacking(words):  # matplotlib would set a line that has a formula in one font only
+        words = as_plain(words)
+    text, width = convert(words, _padded, placeholder), max(width, 5)
     for setting in re.findall(r"\S+ = \S+", text):
         if len(setting) <= width:
             text = text.replace(setting, setting.replace(" ", _FIXED_SPACE))
@@ -283,6 +289,10 @@ def fit(words: str, width: int, lines: int = 1) -> str:
     if fitted.startswith("_"):  # a legend would hide it
         return f"\N{ZERO WIDTH SPACE}{fitted}"
     return fitted
+
+
+def _padded(text: str) -> str:
+    return "".join(sign + _FILLER if fonts.is_wide(sign) else sign for sign in text)
 
 
 def fit_distinct(labels: Sequence[str], width: int, lines: int = 1) -> list[str]:

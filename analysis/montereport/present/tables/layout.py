@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from montereport.errors import ResultsError
 from montereport.io.manifest import Better
-from montereport.present import frames, remarks, wording
+from montereport.present import fonts, frames, remarks, wording
 from montereport.present.frames import ABSENT, NULL_NOTE, Dimension, Frame
 from montereport.present.naming import SECONDS, Quantity
 from montereport.present.wording import as_plain, capital, joined, literal
@@ -138,8 +138,13 @@ class TableLayout:
         widths = []
         for title, texts in columns:
             heading_text = as_plain(title)
-            least = max([min(len(heading_text), LONGEST_HEADING), *map(len, heading_text.split())])
-            widths.append(max([least, *(len(as_plain(text)) for text in texts)]))
+            least = max(
+                [
+                    min(fonts.width(heading_text), LONGEST_HEADING),
+                    *map(fonts.width, heading_text.split()),
+                ]
+            )
+            widths.append(max([least, *(fonts.width(as_plain(text)) for text in texts)]))
         return widths
 
     def split(self, width: float) -> list["TableLayout"]:
