@@ -128,8 +128,9 @@ def reproduce(results: Results, commands: str | None = None) -> Markdown:
         commands = f"{run}\nstudy report {run.split(' --reps')[0].removeprefix('study run ')}"
     if not commands:
         return Markdown(f"This run was started from Python, with {_made_with(results)}\\.")
+    what = "the whole run, of which these pages show a view" if results.is_view else "these pages"
     return join(
-        "To reproduce these pages:",
+        f"To reproduce {what}:",
         code(commands, "bash"),
         f"This run used {_made_with(results)}\\. The same libraries on the same kind of processor "
         "give the same numbers, bit for bit, with any number of workers.",

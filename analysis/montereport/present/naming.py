@@ -1,5 +1,8 @@
 """What a reader calls a study's factors, methods and measures, and which way is better."""
 
+import hashlib
+import json
+import re
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
@@ -17,8 +20,31 @@ from montereport.stats.rounding import shortened
 Quantity = tuple[str, str]  # an outcome and a measure of it, such as ("slope", "bias")
 
 SECONDS = "seconds"  # a method's time, which tables and plots treat as one more measure
+LONGEST_VIEW = 30  # characters that describe a view in the name of a file
 _RISKS = ("risk", "excess_risk")  # the outcomes of `montestudy.models.scored`
 _SHARES = {"coverage", "bias_eliminated_coverage", "share", "share_best", "failure_rate"}
+
+
+def file_stem(results: Published) -> str:
+    """The name of the report of some results. A view has its own, such as `trial-n-10-5fa2c1d0`.
+
+    The name says what a view shows as far as there is room, and ends in a digest of its cells and
+    exclusions.
+    """
+    shown, whole_run = results.record, results.data.manifest
+    if not results.is_view:
+        return "book-report" if results.name == "book" else results.name  # the book has that name
+    limits = [[name, *x] for name, x in shown.factors.items() if x != whole_run.factors[name]]
+    if shown.methods != whole_run.methods:
+        limits.append(shown.methods)
+    if shown.exclusions:
+        limits.append(["excluding"])
+    words = re.sub(r"[^\w.]+", "-", " ".join(str(x) for limit in limits for x in limit))
+    cells = [(scenario.levels, shown.methods_in(scenario)) for scenario in shown.scenarios]
+    digest = hashlib.sha256(json.dumps([cells, shown.exclusions]).encode())
+    for place, codes in sorted(results.data.exclusion_codes.items()):  # rules may read alike
+        digest.update(repr(place).encode() + codes.tobytes())
+    return f"{results.name}-{words[:LONGEST_VIEW].strip('-') or 'view'}-{digest.hexdigest()[:8]}"
 
 
 class Names:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from montereport.io.system import available_cores
 from montereport.present import explorer
+from montereport.present.naming import file_stem
 from montereport.render import assembly, quarto
 from montereport.render.cache import Cache, digest, open_cache
 from montereport.render.chapters import Chapter, execute
@@ -58,13 +59,14 @@ def report(
     """Write NAME.html, NAME.pdf or NAME.docx in the folder `to`, and return their paths.
 
     The report's source is written beside them as NAME.qmd, and its explorer as NAME-explore.html.
+    For a view, NAME is longer than the study's name, so that no report replaces another.
     """
     quarto.find()
-    stem = f"{results.name}-report" if results.name == "book" else results.name
+    stem = file_stem(results)
     outputs = {format: to / f"{stem}.{format}" for format in formats}
     with open_cache(to) as cache:
         if results.is_view:  # the report's source can only open results that are in a folder
-            results = results.save_view(to / f"{stem}-view")
+            results = results.save_view(to / f"{stem}-data")
         chapter = Chapter(results, template or template_for(results), cache)
         execute([chapter])
 

@@ -490,6 +490,7 @@ def explore(
     """Write one offline page for plotting and filtering all the measures of a run or a table."""
     options = _table_options(locals())
     from montereport import ResultsError
+    from montereport.present.naming import file_stem
     from montestudy import reporting
     from montestudy.cli import loading
 
@@ -504,7 +505,7 @@ def explore(
         if paths and not to:
             print(reporting.explore_apart(results, OUTPUT))
         else:
-            print(results.explore(to or OUTPUT / f"{results.name}-explore.html"))
+            print(results.explore(to or OUTPUT / f"{file_stem(results)}-explore.html"))
     except ResultsError as error:
         raise InputError(str(error)) from None
 
