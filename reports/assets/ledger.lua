@@ -15,6 +15,13 @@ function Span(span)
   end
 end
 
+-- Justified, a long line of code would lose its indentation.
+function CodeBlock(code)
+  if quarto.doc.is_format("typst") then
+    return { pandoc.RawBlock("typst", "#[#set par(justify: false)"), code, pandoc.RawBlock("typst", "]") }
+  end
+end
+
 -- The four findings of the front page stand two by two.
 function Div(div)
   if div.classes[1] == "findings" and quarto.doc.is_format("typst") then

@@ -13,7 +13,7 @@ from montereport.present.frames import Frame
 from montereport.present.naming import Quantity
 from montereport.present.plots.canvas import Plot
 from montereport.present.plots.draw import PlotOptions, draw_measures, draw_replicates
-from montereport.present.wording import capital, literal, sentences
+from montereport.present.wording import capital, sentences
 from montereport.results import Results
 
 MOST_BUILT_IN = 8  # figures of built-in measures; the study's own measures come on top
@@ -145,7 +145,9 @@ def of_comparison(outline: Outline, comparison: Comparison) -> ReportFigure:
 def _of_measure(outline: Outline, quantity: Quantity) -> ReportFigure:
     (outcome, name), frame = quantity, outline.curve(quantity)
     measure, title = outline.measures[name], capital(outline.names.quantity(quantity))
-    caption = f"{title}: {literal(measure.meaning)}." if measure.meaning else f"{title}."
+    definition = outline.names.definition(name)
+    is_named = definition and outline.names.quantity(quantity) == outline.names.measure(name)
+    caption = definition if is_named else sentences(f"{title}.", definition)
     if (target := outline.names.target(quantity)) is not None:
         caption = sentences(caption, f"The dotted line marks the target of {target:g}.")
     elif frame.rows.is_null.any():

@@ -83,7 +83,7 @@ def definitions(outline: Outline) -> Markdown:
     rows = [
         [
             as_markdown(capital(outline.names.measure(name))),
-            outline.measures[name].meaning or "a measure that the study defines in its code",
+            as_markdown(outline.names.meaning(name) or "The study defines it in its code."),
         ]
         for name in outline.measures_shown
     ]

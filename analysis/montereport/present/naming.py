@@ -10,7 +10,7 @@ from typing import Any
 from montereport.errors import ResultsError
 from montereport.io.manifest import Better
 from montereport.io.outcomes import Outcome
-from montereport.present import wording
+from montereport.present import meanings, wording
 from montereport.present.wording import literal
 from montereport.stats import hypothesis_tests
 from montereport.stats.measures import reference_of
@@ -127,10 +127,19 @@ class Names:
             return self.outcome(outcome)
         return self.measure(measure, self.outcome(outcome))
 
+    def meaning(self, measure: str) -> str:
+        """What a measure is, in sentences. For one of the study's own it may be nothing."""
+        if measure not in self.record.measures:
+            return meanings.of_built_in(measure, self.method(self.record.reference_method))
+        phrase = literal(self.record.measures[measure].meaning).removesuffix(".")
+        return f"{phrase}." if phrase else ""
+
     def definition(self, measure: str) -> str:
-        """A sentence that says what a measure is, or nothing if it has no stated meaning."""
-        meaning = literal(self.results.measures[measure].meaning).removesuffix(".")
-        return f"{wording.capital(self.measure(measure))}: {meaning}." if meaning else ""
+        """The meaning of a measure, after its name if the study gave it that name."""
+        meaning = self.meaning(measure)
+        if meaning and (measure in self.record.measures or measure in self._labels):
+            return f"{wording.capital(self.measure(measure))}: {meaning}"
+        return meaning
 
     def structure(self, outcome: str) -> Outcome:
         """What the manifest records of an outcome: its kind, its parts and its companions."""

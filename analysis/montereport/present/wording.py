@@ -109,7 +109,7 @@ def _latex(text: str) -> str:
         rf"\ensuremath{{\{_ACCENTS[accent]}{{{_sign(sign)}}}}}" if accent else _sign(sign)
         for sign, accent in signs
     )
-    return re.sub("-(?=-)", "-{}", "".join(escaped))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", "".join(escaped))  # TeX would join each of these pairs
 
 
 @cache

@@ -18,6 +18,7 @@ from typing import Any
 import yaml
 
 from montereport.io.system import SOURCES
+from montereport.present import fonts
 from montereport.present.markdown import join, text
 from montereport.render.chapters import Chapter
 from montereport.render.quarto import write_source
@@ -162,7 +163,11 @@ def write_editable_source(chapter: Chapter, path: Path) -> None:
     literal = json.dumps(folder).replace("{", r"\x7b").replace("`", r"\x60")
     body = chapter.source.read_text(encoding="utf-8")
     body = _name_absent_chapters(re.sub(r'begin\(".*"\)', lambda _: f"begin({literal})", body))
-    header = _read_source("_alone.yml") + "    include-before-body:\n      text: |\n"
+    header = _read_source("_alone.yml")
+    if fonts.folders() and any(map(fonts.is_wide, chapter.page())):
+        paths = [_relative_path(Path(place), path.parent) for place in fonts.folders()]
+        header += f"    font-paths: {json.dumps(paths)}\n"
+    header += "    include-before-body:\n      text: |\n"
     header += textwrap.indent(_read_source("assets/style.typ"), " " * 8)
     works = yaml.safe_load(_read_source("assets/references.yml"))["references"]
     if cited := [work for work in works if f"@{work['id']}" in body]:

@@ -30,25 +30,21 @@ def for_run(manifest: Manifest) -> dict[str, Measure]:
             partial(power, alpha),
             label=f"power{at}",
             better="higher",
-            meaning="the share of tests that reject where the null hypothesis is false",
         )
         measures[f"type_i_error{suffix}"] = Measure(
             partial(type_i_error, alpha),
             label=f"type I error{at}",
             better=alpha or manifest.test_level,
-            meaning="the share of tests that reject where the null hypothesis holds",
         )
         measures[f"size_adjusted_power{suffix}"] = Measure(
             partial(size_adjusted_power, alpha or manifest.test_level),
             label=f"size-adjusted power{at}",
             better="higher",
-            meaning="the power at the critical value that gives the test its nominal size",
         )
     measures["non_uniformity"] = Measure(
         non_uniformity,
         label="non-uniformity of null p-values",
         better=0.0,
-        meaning="the largest gap between the share of p-values up to any level, and that level",
     )
     return measures
 

@@ -1,8 +1,8 @@
 """The measures that every study gets. docs/measures.md defines them.
 
 To add a measure, write a function of a cell and an outcome that returns an `Estimate`, and list it
-in `for_run`. It raises `Missing` for an outcome that lacks what it needs, and the summary then has
-no such row. The measures of a test, such as power, are in hypothesis_tests.py.
+in `for_run` and in present/meanings.py. It raises `Missing` for an outcome that lacks what it
+needs, and the summary then has no such row. The measures of a test are in hypothesis_tests.py.
 """
 
 from collections.abc import Callable, Mapping
@@ -183,49 +183,37 @@ def for_run(manifest: Manifest) -> dict[str, Measure]:
     """The built-in measures by name, in the order of the summary's rows."""
 
     def entry(
-        function: Callable[[Cell, str], Estimate], label: str, better: Better, meaning: str
+        function: Callable[[Cell, str], Estimate], label: str, better: Better
     ) -> dict[str, Measure]:
-        return {function.__name__: Measure(function, label=label, better=better, meaning=meaning)}
+        return {function.__name__: Measure(function, label=label, better=better)}
 
     quantiles = {
-        f"q{100 * p:g}": Measure(
-            partial(quantile, p), label=f"{100 * p:g}% quantile", meaning="over replicates"
-        )
+        f"q{100 * p:g}": Measure(partial(quantile, p), label=f"{100 * p:g}% quantile")
         for p in sorted(manifest.quantiles)
     }
     return {
-        **entry(mean, "mean", None, "the average over replicates"),
-        **entry(variance, "variance", "lower", "the variance over replicates"),
+        **entry(mean, "mean", None),
+        **entry(variance, "variance", "lower"),
         **quantiles,
-        **entry(share, "share", None, "the share of replicates that gave this text"),
-        **entry(bias, "bias", 0.0, "the mean minus the truth"),
-        **entry(relative_bias, "relative bias", 0.0, "the bias divided by the truth"),
-        **entry(median_bias, "median bias", 0.0, "the median minus the truth"),
-        **entry(squared_bias, "squared bias", "lower",
-                "averaged over a vector, and corrected for simulation noise"),
-        **entry(empirical_se, "empirical SE", "lower", "the standard deviation over replicates"),
-        **entry(mse, "MSE", "lower", "the mean squared distance from the truth"),
-        **entry(rmse, "RMSE", "lower", "the square root of the MSE"),
-        **entry(median_absolute_error, "median absolute error", "lower",
-                "the median distance from the truth"),
-        **entry(relative_precision, "relative precision (%)", "higher",
-                "the gain in 1/variance over the reference"),
-        **entry(model_se, "model SE", None,
-                "the root mean square of the standard errors that a method reports"),
-        **entry(relative_se_error, "error of the SE (%)", 0.0,
-                "how far the model SE exceeds the empirical SE"),
-        **entry(coverage, "coverage", manifest.level,
-                "the share of intervals that hold the truth"),
-        **entry(bias_eliminated_coverage, "bias-eliminated coverage", manifest.level,
-                "the share of intervals that hold the mean estimate"),
-        **entry(interval_width, "interval width", "lower",
-                "the mean distance between the bounds"),
+        **entry(share, "share", None),
+        **entry(bias, "bias", 0.0),
+        **entry(relative_bias, "relative bias", 0.0),
+        **entry(median_bias, "median bias", 0.0),
+        **entry(squared_bias, "squared bias", "lower"),
+        **entry(empirical_se, "empirical SE", "lower"),
+        **entry(mse, "MSE", "lower"),
+        **entry(rmse, "RMSE", "lower"),
+        **entry(median_absolute_error, "median absolute error", "lower"),
+        **entry(relative_precision, "relative precision (%)", "higher"),
+        **entry(model_se, "model SE", None),
+        **entry(relative_se_error, "error of the SE (%)", 0.0),
+        **entry(coverage, "coverage", manifest.level),
+        **entry(bias_eliminated_coverage, "bias-eliminated coverage", manifest.level),
+        **entry(interval_width, "interval width", "lower"),
         **hypothesis_tests.for_run(manifest),
-        **entry(share_best, "share best", "higher",
-                "the share of replicates in which the method does best of all"),
-        **entry(failure_rate, "failure rate", "lower",
-                "the share of replicates with no usable value"),
-    }  # fmt: skip
+        **entry(share_best, "share best", "higher"),
+        **entry(failure_rate, "failure rate", "lower"),
+    }
 
 
 def _number(cell: Cell, outcome: str) -> str:

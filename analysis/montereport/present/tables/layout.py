@@ -137,13 +137,8 @@ class TableLayout:
             columns.append((heading[-1], [x.text + "00" if x.is_best else x.text for x in entries]))
         widths = []
         for title, texts in columns:
-            heading_text = as_plain(title)
-            least = max(
-                [
-                    min(fonts.width(heading_text), LONGEST_HEADING),
-                    *map(fonts.width, heading_text.split()),
-                ]
-            )
+            words = [fonts.width(word) for word in as_plain(title).split()]
+            least = max([min(fonts.width(as_plain(title)), LONGEST_HEADING), *words])
             widths.append(max([least, *(fonts.width(as_plain(text)) for text in texts)]))
         return widths
 
