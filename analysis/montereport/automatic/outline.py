@@ -165,9 +165,8 @@ class Outline:
     def curve(self, quantity: Quantity) -> Frame:
         """The frame to plot. A power curve starts where the null hypothesis holds."""
         summary, (outcome, measure) = self.results.summary, quantity
-        measures = [measure, self.names.under_null(quantity)[1]]
-        rows = summary[(summary.outcome == outcome) & summary.measure.isin(measures)]
-        rows = with_null_points(self.results, self.results.with_scenario_index(rows))
+        rows = self.results.with_scenario_index(summary[summary.outcome == outcome])
+        rows = with_null_points(self.results, rows)
         return Frame(self.names, rows[rows.measure == measure])
 
     def is_declared(self, quantity: Quantity) -> bool:

@@ -33,21 +33,26 @@ def decode_manifest(fields: Any) -> Manifest:
 def upgrade_table(name: str, table: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
     """Format 1 has no intervals. It went by normal ones, and did not store a claim's.
 
-    Neither old format names the reference of a relative precision.
+    Early results of format 2 have no observations. Neither format names the reference of a
+    relative precision.
     """
-    if manifest.format < FORMAT and name in ("summary", "contrasts"):
-        references = pd.Series(manifest.reference_method, table.index)
-        table = table.assign(reference_method=references[table.measure == "relative_precision"])
-    if manifest.format > 1:
+    if manifest.format == FORMAT:
         return table
     if name == "claims":
         added = {"lower": math.nan, "upper": math.nan, "observation": False, "what": table.check}
     elif name in ("summary", "contrasts"):
+        references = pd.Series(manifest.reference_method, table.index)
         reach = NormalDist().inv_cdf(0.975) * table.mcse
         added = dict(zip(manifest.bounds, (table.value - reach, table.value + reach), strict=True))
+        added["reference_method"] = references.where(table.measure == "relative_precision")
     else:
         added = {}
     return table.assign(**{column: x for column, x in added.items() if column not in table})
+
+
+def has_power_under_null(manifest: Manifest) -> bool:
+    """Whether the tables may call a rate of rejection `power` where the null hypothesis holds."""
+    return manifest.format < FORMAT
 
 
 def _without_copies(outcomes: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -14,10 +14,10 @@ from montereport.errors import Missing, hint
 from montereport.io import exclusions
 from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest, Place
-from montereport.io.migrate import upgrade_table
+from montereport.io.migrate import has_power_under_null, upgrade_table
 from montereport.io.outcomes import NEXT_WARNING
 from montereport.io.tables import COLUMNS, Pairing, Replicates, read_table, with_factor_columns
-from montereport.stats import measures
+from montereport.stats import hypothesis_tests, measures
 from montereport.stats.cells import Cell
 from montereport.stats.claims import CONTRADICTED, SUPPORTED, overall
 from montereport.stats.columns import CHUNK, Column, Origin
@@ -406,11 +406,20 @@ class Published:
         table = table.drop(columns=[*factors, *self.data.manifest.parameters])
         table = table.assign(scenario=[index[key] for key in levels] if factors else 0)
         table = table.rename(columns=dict(zip(self.record.bounds, ("lower", "upper"), strict=True)))
+        if has_power_under_null(self.record) and "measure" in table:
+            table = self._with_type_i_errors(table)
         if "mcse" in table and "lower" not in table:  # times have no stored interval
             return table.assign(
                 lower=table.value - Z * table.mcse, upper=table.value + Z * table.mcse
             )
         return table
+
+    def _with_type_i_errors(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each power under its true name, which is the type I error where the null holds."""
+        cells = map(self.cell, zip(rows.scenario, rows.method, strict=True))
+        names = list(map(hypothesis_tests.name_at, cells, rows.measure, rows.outcome))
+        keys = ["scenario", "method", "outcome", "measure", "versus_method", "versus_scenario"]
+        return rows.assign(measure=names).drop_duplicates([key for key in keys if key in rows])
 
     def _find(self, where: Mapping[str, Any]) -> list[Place]:
         return [place for place in self.data.find(where) if place in self._places]

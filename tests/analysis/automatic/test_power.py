@@ -69,7 +69,7 @@ def test_where_the_null_always_holds_the_type_i_error_is_shown(shaped, tmp_path,
     results = shaped("effects").where(effect=0)
     assert "The table shows the type I error." in repr(results.table())
     assert results.plot().axes[0].get_xlabel() == "Type I error"
-    assert "Type I error" in Report(results).figures("power")
+    assert "The type I error is" in Report(results).figures("power")
     design = explorer_block(results, "design", tmp_path)
     assert design["quantities"][design["main"]]["measure"] == "type_i_error"
     assert "power" not in [quantity["measure"] for quantity in design["quantities"]]

@@ -7,12 +7,14 @@ import pytest
 from typer.testing import CliRunner
 
 import montestudy
+from montereport.automatic.outline import Outline
 from montereport.present import meanings
 from montereport.present.naming import file_stem
 from montereport.render import quarto
 from montestudy.cli import app
 
-SAMPLES = sorted((Path(__file__).parents[2] / "stored").glob("*/*"))
+STORED = Path(__file__).parents[2] / "stored"
+SAMPLES = sorted(STORED.glob("*/*"))
 
 
 @pytest.fixture
@@ -70,6 +72,17 @@ def test_results_of_an_old_format_have_a_report(sample, tmp_path):
     for shown in (results, results.where(method=results.methods[-1])):
         (page,) = montestudy.report(shown, format="html", to=tmp_path / "output")
         assert "| Measure | Meaning |" in page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("sample", ["format-1/plain", "format-2/plain", "format-2/toy"])
+def test_an_old_power_is_shown_as_the_type_i_error_where_the_null_holds(sample, tmp_path):
+    shutil.copytree(STORED / sample, tmp_path / Path(sample).name)
+    results = montestudy.load(Path(sample).name, out=tmp_path)
+    stored = results.summary.query("measure == 'power' and outcome == 'estimate'")
+    rows = Outline(results).quantities
+    assert ("estimate", "power") not in rows
+    assert list(rows["estimate", "type_i_error"].value) == list(stored.value)
+    assert not results.verdicts.observation.any()
 
 
 def test_every_built_in_measure_has_a_meaning(out):
