@@ -138,6 +138,8 @@ def _methods(outline: Outline) -> str:
     if outcomes := [names.outcome(name) for name in wholes]:
         verb = "outcomes are" if len(outcomes) > 1 else "outcome is"
         last.append(f"The recorded {verb} named {joined(outcomes)}.")
+    if any(outcome.kind == "interval" for cell in manifest.structures for outcome in cell):
+        last.append("A method that returns only an interval has no measure that needs an estimate.")
     between = "\\\n  " if manifest.method_prose else " "  # a line for each, if they are described
     return between.join(filter(None, [*items, as_markdown(sentences(*last))]))
 

@@ -233,7 +233,9 @@ class Findings:
         if chosen == set(among):
             return f"in both {noun}" if len(among) == 2 else f"in all {len(among):,} {noun}"
         share = f"in {len(chosen):,} of the {len(among):,} {noun}"
-        for name, levels in self._outline.manifest.factors.items():
+        design = pd.DataFrame([scenarios[k].levels for k in among])
+        for name in _crossed_factors(design):  # the levels of another might be a coincidence
+            levels = self._outline.manifest.factors[name]
             used = {scenarios[k].levels[name] for k in chosen}
             if len(used) <= 4 and chosen == {k for k in among if scenarios[k].levels[name] in used}:
                 texts = [self._names.level(level) for level in levels if level in used]
@@ -297,10 +299,9 @@ def describe_factors(outline: Outline, quantity: Quantity) -> str:
         values, errors = np.log(values), errors / values
     noise, average = float((errors**2).mean(axis=None)), values.mean(axis=1)
     name, scale = outline.names.quantity(quantity), " on a log scale" if is_log else ""
-    uncrossed = _uncrossed_factors(levels)
-    groups: list[tuple[str, ...]] = [
-        (factor,) for factor in levels.columns if factor not in uncrossed
-    ]
+    crossed = _crossed_factors(levels)
+    uncrossed = tuple(factor for factor in levels.columns if factor not in crossed)
+    groups: list[tuple[str, ...]] = [(factor,) for factor in crossed]
     if uncrossed:
         groups.append(uncrossed)
     parts, named = [], set[tuple[str, ...]]()
@@ -333,17 +334,17 @@ def describe_factors(outline: Outline, quantity: Quantity) -> str:
     return sentences(*parts)
 
 
-def _uncrossed_factors(levels: pd.DataFrame) -> tuple[str, ...]:
-    """Those that lack one of their levels at some combination of the other factors.
+def _crossed_factors(levels: pd.DataFrame) -> list[str]:
+    """Those that have each of their levels at every combination of the other factors.
 
-    The sum of squares of such a factor also holds the effects of others, or of their interactions.
+    What seems to be the effect of any other factor may be that of another, or of an interaction.
     """
 
     def is_crossed(factor: str) -> bool:
         others = len(levels.drop(columns=factor).drop_duplicates())
         return len(levels.columns) == 1 or others * levels[factor].nunique() == len(levels)
 
-    return tuple(factor for factor in levels.columns if not is_crossed(factor))
+    return [factor for factor in levels.columns if is_crossed(factor)]
 
 
 def _paired_noise(outline: Outline, quantity: Quantity, unpaired: float, is_log: bool) -> float:

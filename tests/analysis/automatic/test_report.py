@@ -244,6 +244,9 @@ def test_a_crossed_factor_keeps_its_share_beside_uncrossed_ones(tmp_path):
     assert words.endswith("cannot separate the effects of a and b.")
 
 
+BIAS = "estimate", "bias"
+
+
 def factors_in_words(scenarios, out):
     study = montestudy.Study(
         name="design",
@@ -254,7 +257,8 @@ def factors_in_words(scenarios, out):
         reps=20,
     )
     results = montestudy.run(study, out=out, jobs=1, quiet=True)
-    return describe_factors(Outline(results), ("estimate", "bias"))
+    assert not re.search(r"those with [ab] =", Findings(Outline(results)).departure(BIAS))
+    return describe_factors(Outline(results), BIAS)
 
 
 def test_constants_get_no_figure(shaped):

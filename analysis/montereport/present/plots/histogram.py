@@ -36,7 +36,7 @@ def bars(values: np.ndarray, low: float, high: float) -> Bars:
     has_single_bars = are_few and least_gap >= span / (2 * MOST_SINGLE_BARS)
     step = _lattice_step(distinct)
     if has_single_bars and not (step and step <= span / 10):  # then the bars stand apart
-        half = 0.45 * min(least_gap, span / 10)
+        half = 0.45 * min(least_gap, span / 25)
         edges = np.column_stack([distinct - half, distinct + half]).ravel()
     elif step:
         width = step if has_single_bars else span / count
