@@ -2,7 +2,7 @@
 
 Each study has a reference method and a second, correlated one, with a standard error that is
 correlated with the estimate. Every true value is known in closed form. Run this file to print the
-table in docs/measures.md: `PYTHONPATH=tests python tests/analysis/test_calibration.py`.
+table in docs/internals/intervals.md: `PYTHONPATH=tests python tests/analysis/test_calibration.py`.
 """
 
 import functools
@@ -140,7 +140,7 @@ TOLERANCE = 4 * math.sqrt(0.95 * 0.05 / STUDIES)  # four MCSEs of a coverage
 @pytest.mark.slow
 def test_every_interval_covers_95_percent(law):
     coverages = {name: coverage(*runs) for name, runs in simulate(law, REPS, STUDIES).items()}
-    if law != "normal":  # its MCSE is the published, binomial one: see docs/measures.md
+    if law != "normal":  # its MCSE is the published, binomial one: see docs/internals/intervals.md
         del coverages["bias_eliminated_coverage"]
     assert coverages == pytest.approx(dict.fromkeys(coverages, 0.95), abs=TOLERANCE)
 

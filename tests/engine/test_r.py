@@ -127,6 +127,18 @@ def test_the_generator_is_seeded_afresh_from_the_stream(method, out):
 
 
 @r
+def test_only_the_r_code_in_use_is_recorded(tmp_path, out):
+    write(tmp_path / "parts.R", 'patient <- "unused"\nWEIGHTS <- c(1, 1)\nWEIGHTS[2] <- 2')
+    used = "# a kept comment\nfit <- function(x, k = WEIGHTS) coef(structure(k, class = 'mine'))\n"
+    used += "coef.mine <- function(object) sum(object)\n"
+    write(tmp_path / "a.R", f'source("parts.R")\n# unused\ndraft <- function(x) patient\n{used}')
+    write(tmp_path / "b.R", "fit <- function(x) 1")
+    helpers = run(write(tmp_path / "mixed.py", STUDY), out, reps=2).record.helpers
+    assert helpers["a.R"] == f'source("parts.R")\n{used}'
+    assert helpers["parts.R"] == "WEIGHTS <- c(1, 1)\nWEIGHTS[2] <- 2\n"
+
+
+@r
 def test_an_edit_recomputes_only_its_method(mixed, tmp_path, out):
     before = run(mixed, out)
     write(tmp_path / "b.R", "# Noisy\nfit <- function(x)\n  MASS::huber(x)$mu+rnorm(1)")

@@ -133,7 +133,7 @@ class Fingerprint:
         self.our_parts: set[str] = set()  # those that hold code of montestudy's own
         self.libraries: set[str] = set()  # the standard library's modules among them
         self.modules: dict[str, ModuleType] = {}  # the user's and ours
-        self.scripts: list[str] = []  # the paths of the user's R files
+        self.scripts: dict[str, set[int]] = {}  # the user's R files, with the lines in use
         self.functions: list[FunctionType] = []  # the user's
         self.variables: list[tuple[str, str]] = []  # the globals, each with its module's name
         self.names: set[str] = set()  # the globals and attributes that those mention

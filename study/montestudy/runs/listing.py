@@ -39,13 +39,14 @@ def used_code(plan: Plan) -> tuple[str, dict[str, str]]:
         for module, name in (*code.variables, *owners):
             listing.need(sys.modules.get(module), (name,))
     texts = listing.texts()
-    for script in (Path(script) for code in plan.reached for script in code.scripts):
-        texts[script] = script.read_text(encoding="utf-8-sig", errors="replace")
+    for script in dict.fromkeys(script for code in plan.reached for script in code.scripts):
+        lines = {line for code in plan.reached for line in code.scripts.get(script, ())}
+        texts[Path(script)] = _excerpt(Path(script).read_text(encoding="utf-8-sig"), lines)
     own, helpers = texts.pop(Path(str(source.file))), {}
     for path, text in texts.items():
-        name = path.relative_to(source.home) if path.is_relative_to(source.home) else path.name
+        home = source.home if path.is_relative_to(source.home) else path.parent
         if 0 < len(text) <= LARGEST_HELPER:
-            helpers[Path(name).as_posix()] = credentials.hide(text, is_code=True)
+            helpers[path.relative_to(home).as_posix()] = credentials.hide(text, is_code=True)
     return credentials.hide(own, is_code=True), helpers
 
 
@@ -56,6 +57,11 @@ def _functions(plan: Plan) -> str:
         with suppress(OSError, TypeError, SyntaxError):
             texts.append(inspect.getsource(function).rstrip())
     return "\n\n\n".join(dict.fromkeys(texts))
+
+
+def _excerpt(text: str, lines: set[int]) -> str:
+    kept = (f"{line}\n" for number, line in enumerate(text.split("\n")) if number in lines)
+    return "".join(kept).lstrip("\n")
 
 
 class _Listing:
@@ -92,7 +98,7 @@ class _File:
 
     def __init__(self, module: ModuleType, text: str):
         self.kept: set[int] = set()
-        self._module, self._lines, tree = module, text.split("\n"), ast.parse(text)
+        self._module, self._text, tree = module, text, ast.parse(text)
         self._statements = tree.body
         self._functions = {x.name: x for x in tree.body if isinstance(x, ast.FunctionDef)}
         self._imported: dict[str, list[tuple[ModuleType | None, Chain]]] = defaultdict(list)
@@ -126,8 +132,7 @@ class _File:
             if number in self.kept:
                 lines.update(range(min(start, statement.lineno - 1), end))
             start = end
-        text = "\n".join(self._lines[line] for line in sorted(lines)).lstrip("\n")
-        return text and f"{text}\n"
+        return _excerpt(self._text, lines)
 
     def _imports(self, node: ast.AST) -> Iterator[tuple[str, ModuleType | None, Chain]]:
         """Each name that an import sets, with the module and the name that it has there."""

@@ -27,7 +27,7 @@ from montestudy.store.store import Store, count, shards_in
 _ANALYSIS, _STUDY = Path(montereport.__file__).parent, Path(montestudy.__file__).parent
 # All our code that shapes the tables. Reports and figures only read them.
 SHAPES_TABLES = (
-    *(_ANALYSIS / name for name in ("io", "stats", "results.py")),
+    *(_ANALYSIS / name for name in ("io", "stats", "results.py", "errors.py")),
     *(_STUDY / name for name in ("runs", "store", "engine", "declare")),
 )
 _SAFE_TO_IMPORT = ("python", "numpy", "scipy")  # whatever else a stranger's manifest names

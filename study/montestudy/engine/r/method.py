@@ -50,7 +50,8 @@ class RMethod:
         if self.script.is_edited():
             self.script = read_script(self.path)
             self._check()
-        fingerprint.scripts += self.script.texts
+        for file, lines in self.script.lines_used(self.name).items():
+            fingerprint.scripts.setdefault(file, set()).update(lines)
         fingerprint.libraries.update(self.script.libraries)
         fingerprint.has_state = True
         if self.script.reads_variables:

@@ -12,6 +12,18 @@ read <- function(path) {
     note_function(statement)
     walk(statement, dirname(path))
   }
+  places <- attr(parse(path, keep.source = TRUE, encoding = "UTF-8"), "srcref")
+  for (k in seq_along(code)) {
+    e <- code[[k]]
+    sets <- if (calls(e, c("<-", "=", "<<-"))) all.vars(e[[2]])[1] else NA
+    say("statement", path, places[[k]][c(7, 8)], if (is.na(sets)) "" else sets, words(e))
+  }
+}
+
+# The names and texts in some code, with those in the defaults of its functions.
+words <- function(e) {
+  if (is.symbol(e) || is.character(e)) return(gsub("[\t\r\n]", " ", e, useBytes = TRUE))
+  if (is.call(e) || is.pairlist(e)) unique(unlist(lapply(as.list(e), words)))
 }
 
 # Whether `e` calls one of these functions of base R, also as in base::source("a.R").
