@@ -257,6 +257,8 @@ def test_one_files_options_do_not_reach_another(method, code):
 def test_a_message_is_a_warning(method, out):
     study = toy(methods={"f": method('f <- function(x) { library(MASS); message("singular"); 1 }')})
     assert set(run(study, out).replicates.message) == {"RWarning: singular"}
+    with pytest.warns(RWarning, match="caf<e9>"):
+        assert call(method('g <- function(x) { warning("caf\\xe9"); 1 }', "g")) == 1
 
 
 @r

@@ -12,7 +12,7 @@ local(envir = new.env(parent = baseenv()), {
   worded <- function(condition) {
     call <- conditionCall(condition)
     within <- if (is.call(call) && is.symbol(call[[1]])) as.character(call[[1]])
-    words <- trimws(conditionMessage(condition))
+    words <- trimws(iconv(enc2utf8(conditionMessage(condition)), "UTF-8", "UTF-8", sub = "byte"))
     if (inherits(condition, "packageNotFoundError")) {
       return(paste0(words, ". If it is in a library of your own, name that folder in R_LIBS"))
     }
