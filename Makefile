@@ -14,8 +14,18 @@ QUICK   := not (slow or book or r or slurm)
 .PHONY: all run html pdf check confirm test test-slow test-book test-r test-oldest test-slurm lint bench env clean help $(STUDIES)
 .NOTPARALLEL:
 
-all: run  ## run every study, then render the book as HTML and PDF
+all: $(if $(ARGS),run,output/.made)  ## run every study, then render the book as HTML and PDF
+	$(if $(ARGS),$(STUDY) report,@echo "The book is output/book/index.html and output/book.pdf.")
+
+# This stamp only spares starting Python when no file has been touched. `study` decides what to redo.
+MADE := output/book/index.html output/book.pdf \
+	$(foreach file,manifest.json replicates.parquet summary.parquet,$(STUDIES:%=data/%/$(file)))
+output/.made: $(READY) $(MADE) $(wildcard data/*/*.parquet data/*/store .venv/lib/*/site-packages) \
+		$(shell find study analysis reports -name __pycache__ -prune -o -print)
+	$(STUDY) run
 	$(STUDY) report
+	touch $@
+$(MADE): ;
 
 run: $(READY)  ## run every study, computing only what is missing
 	$(STUDY) run $(ARGS)

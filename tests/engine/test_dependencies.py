@@ -46,6 +46,11 @@ def another_file(path, k):
         write(path / f"{number}.txt", "")
 
 
+def another_folder(path, k):
+    for number in range(k):
+        write(path / f"site {number}" / "cases.txt", "")
+
+
 # A function `f` that gives the number in a file, that file, and a function that writes it
 READERS = {
     "pandas": (
@@ -96,6 +101,7 @@ READERS = {
         module,
     ),
     "a folder": ("import os\ndef f(): return len(os.listdir('folder'))", "folder", another_file),
+    "subfolders": ("import os\ndef f(): return len(os.listdir('sites'))", "sites", another_folder),
 }
 
 

@@ -202,7 +202,8 @@ def _signature(path: Path) -> object:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            return sorted(file.name for file in path.glob("[!.]*") if file.is_file())
+            ours = {"__pycache__", *(("data", "output") if path.samefile(".") else ())}
+            return sorted({entry.name for entry in path.glob("[!.]*")} - ours)
     except OSError:
         return None
     if path.suffix == ".py":  # it is loaded once, so an edit during the run changes no result
