@@ -56,6 +56,16 @@ def test_two_spellings_are_one_level_only_if_they_mean_one(write, first, second,
     assert len(summarise(path, estimate="b", method="s").methods) == len(expected)
 
 
+def test_a_slip_in_a_label_makes_no_new_method():
+    table = pd.DataFrame({"rep": range(8), "b": np.arange(8.0) % 3})
+    with pytest.raises(InputError, match=r"Row 8 .* holds 'OLS', and most such rows hold 'ols'"):
+        summarise(table.assign(method=["ols"] * 7 + ["OLS"]), estimate="b")
+    with pytest.raises(InputError, match="'OLS' and 'ols' never share a replicate"):
+        summarise(table.assign(method=["ols", "OLS"] * 4), estimate="b")
+    both = table.assign(rep=table.rep // 2, method=["t", "T"] * 4)
+    assert summarise(both, estimate="b").methods == ["T", "t"]
+
+
 def test_a_logarithmic_grid_has_no_noise():
     grid = np.logspace(-20, 0, 41)
     np.testing.assert_allclose(numerals.without_noise(grid), grid, rtol=1e-13)

@@ -12,7 +12,7 @@ from montestudy.errors import InputError
 from montestudy.imported import levels
 from montestudy.imported.forgotten import check_no_factor_is_forgotten
 from montestudy.imported.reshape import values_of
-from montestudy.imported.table import Table, tidy_text
+from montestudy.imported.table import Table, alike, tidy_text
 
 OUTCOMES = ("estimate", "se", "df", "lower", "p_value", "upper")  # in the order of the tables
 MAX_METHODS = 100
@@ -259,6 +259,12 @@ def _check_reps(table: Table, rows: pd.DataFrame, name: str, scenarios: list[Any
                 f"scenarios, and each numbers its replicates from the start, use --rep file,{name}."
             )
         raise InputError(message)
+    for spellings in alike(rows.method.cat.categories):
+        if not rows[rows.method.isin(spellings)].duplicated(["scenario", "rep"]).any():
+            raise InputError(
+                f"The methods '{spellings[0]}' and '{spellings[1]}' never share a replicate, so "
+                "they may be one. Spell them alike or, if they differ, rename one."
+            )
     has_several_methods = rows.groupby("scenario").method.nunique().max() > 1
     if has_several_methods and not rows.duplicated(["scenario", "rep"]).any():
         raise InputError(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from montestudy.errors import InputError
 from montestudy.imported import numerals
-from montestudy.imported.table import Table
+from montestudy.imported.table import Table, alike
 
 _THOUSANDS = r"[1-9][0-9]{0,2}([., ][0-9]{3})+"  # as text, these would sort wrongly
 
@@ -59,13 +59,20 @@ def method_names(table: Table, names: Sequence[str]) -> pd.Categorical:
 
 
 def _filled(table: Table, name: str, labels: pd.Series) -> pd.Series:
-    """These labels, of which none may be empty."""
+    """These labels, of which none may be empty, or seem to be a slip for another."""
     if (empty := labels == "").any():
         raise InputError(
             f"{table.locate(empty.idxmax(), name)} is empty. Fill it in, or remove the row."
         )
     if len(distinct := labels.unique()) <= numerals.MOST_LEVELS:
         table.note_spellings(name, distinct)
+        for spellings in alike(x for x in distinct if numerals.as_number(x) is None):
+            usual, *_, rare = (counts := labels[labels.isin(spellings)].value_counts()).index
+            if 2 * counts[rare] < counts[usual]:
+                raise InputError(
+                    f"{table.locate((labels == rare).idxmax(), name)} holds '{rare}', and most "
+                    f"such rows hold '{usual}'. Spell them alike or, if they differ, rename one."
+                )
     return labels
 
 

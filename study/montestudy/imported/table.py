@@ -40,6 +40,17 @@ def positions_of(name: str, names: Sequence[str]) -> list[int]:
     return exact or [k for k, known in enumerate(names) if known.casefold() == name.casefold()]
 
 
+def alike(labels: Iterable[str]) -> list[list[str]]:
+    """Groups of labels that differ only in case, width or a final full stop, or are one number."""
+    groups: dict[str, list[str]] = {}
+    for label in sorted(labels):
+        key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        if len(label) < 16 and (number := numerals.as_number(label)) is not None:
+            key = str(number)
+        groups.setdefault(key, []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
 @dataclass
 class Table:
     """The cells of a table as they were read, and the names of its columns.
@@ -188,14 +199,9 @@ class Table:
 
     def note_spellings(self, name: str, labels: Iterable[str]) -> None:
         """Note labels that may be spellings of one. They stay apart, as aa and Aa may differ."""
-        alike: dict[str, list[str]] = {}
-        for label in sorted(labels):
-            key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-            if len(label) < 16 and (number := numerals.as_number(label)) is not None:
-                key = str(number)
-            alike.setdefault(key, []).append(f"'{label}'")
-        for spellings in (group for group in alike.values() if len(group) > 1):
-            self.notes.append(f"In '{name}', {' and '.join(spellings)} were kept apart.")
+        for spellings in alike(labels):
+            listed = " and ".join(f"'{label}'" for label in spellings)
+            self.notes.append(f"In '{name}', {listed} were kept apart.")
 
     def locate(self, row: object, name: str) -> str:
         """The start of a message about one cell."""
