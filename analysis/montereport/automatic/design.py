@@ -82,6 +82,9 @@ def _estimands(outline: Outline) -> str:
     for outcome, values in list(truths.items())[:MOST_TRUTHS]:
         name, low, high = names.outcome(outcome), plain(min(values)), plain(max(values))
         subject = "The true value" if name == "estimate" else f"The true value of {name}"
+        have = [x for x in scenarios if any(outcome in own for own in x.truth.values())]
+        if len(have) < len(scenarios):
+            subject += f", known in {len(have):,} of the {count(len(scenarios), 'scenario')},"
         if len(values) == 1:
             parts.append(f"{subject} is {low}.")
         else:

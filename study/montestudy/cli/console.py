@@ -131,7 +131,7 @@ def _fallbacks(results: Results) -> Iterator[str]:
     for (method, flag), own in rows[rows.outcome.isin(["singular", "separated"])].groupby(
         ["method", "outcome"]
     ):
-        effect = "redundant features were ignored"
+        effect = "a feature that gave the class decided it, and redundant ones were ignored"
         if flag == "separated":
             effect = "no estimate exists, and a separating rule was scored"
         elif method in ("qda", "naive_bayes"):

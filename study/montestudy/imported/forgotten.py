@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+import scipy  # it loads scipy.stats, which is slow, only on first use
 
 from montestudy.errors import InputError
 from montestudy.imported.table import Table
@@ -66,8 +67,9 @@ def _is_factor(table: Table, name: str, cells: Sequence[np.ndarray], values: np.
 
 
 def _is_balanced(codes: np.ndarray) -> bool:
+    """Whether the levels are equally common, or more nearly so than chance would make them."""
     counts = np.unique(codes, return_counts=True)[1]
-    return bool(counts.min() >= max(2, 0.98 * counts.max()))
+    return bool(counts.min() >= 2 and scipy.stats.chisquare(counts).pvalue > 0.95)
 
 
 def _is_in_blocks(codes: np.ndarray) -> bool:
@@ -89,14 +91,12 @@ def _has_spaced_levels(table: Table, name: str) -> bool:
 
 def _differs(values: np.ndarray, codes: np.ndarray, cells: int) -> bool:
     """Whether the location or the spread of an outcome clearly depends on the level."""
-    from scipy import stats
-
     for column in values.T:
         is_known = np.isfinite(column)
         known, levels = pd.Series(column[is_known]), codes[is_known]
         for measured in (known, (known - known.groupby(levels).transform("median")).abs()):
             groups = [group for _, group in measured.groupby(levels)]
             can_differ = len(groups) > 1 and measured.nunique() > 1
-            if can_differ and stats.kruskal(*groups).pvalue < SIGNIFICANT / cells:
+            if can_differ and scipy.stats.kruskal(*groups).pvalue < SIGNIFICANT / cells:
                 return True
     return False
