@@ -111,8 +111,12 @@ def test_failures_are_counted_and_can_be_replaced(out):
     assert value(results.exclude("estimate > 0"), "coverage") == value(results, "coverage")
 
 
-def test_bounds_that_are_themselves_estimates_keep_their_truths(out):
-    results = run(out, {"m": bounds}, {"lower": -1, "upper": 1})
+TRUE_BOUNDS = {"lower": -1, "upper": 1}
+
+
+@pytest.mark.parametrize("truth", [TRUE_BOUNDS, lambda outcome: TRUE_BOUNDS.get(outcome)])
+def test_bounds_that_are_themselves_estimates_keep_their_truths(truth, out):
+    results = run(out, {"m": bounds}, truth)
     assert results.record.main == ("lower", "bias")
     assert value(results, "bias", "lower") == pytest.approx(value(results, "bias", "upper"))
 
@@ -120,3 +124,18 @@ def test_bounds_that_are_themselves_estimates_keep_their_truths(out):
 def test_bounds_that_were_meant_for_another_outcome_earn_a_warning(out):
     with pytest.warns(UserWarning, match="If that goes with 'slope'"):
         run(out, {"m": lambda z: bounds(z) | {"slope": z}}, {"slope": 0})
+
+
+@pytest.mark.parametrize("truth", [0.5, "theta"])
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_in_another_tools_table(truth, is_wide):
+    z, theta = np.random.default_rng(1).normal(size=(2, 50))
+    ending = "_m" if is_wide else ""
+    table = pd.DataFrame({f"lo{ending}": z - 1, f"hi{ending}": z + 1, "theta": theta})
+    table.loc[0, f"lo{ending}"] = np.nan
+    results = montestudy.summarise(table, lower="lo", upper="hi", truth=truth, wide=is_wide)
+    covers = abs(z - (theta if truth == "theta" else truth))[1:] <= 1
+    method = results.methods[0]
+    assert results.record.main == ("estimate", "coverage")
+    assert value(results, "coverage", method=method) == pytest.approx(covers.mean())
+    assert value(results, "failure_rate", method=method) == pytest.approx(1 / 50)

@@ -65,7 +65,7 @@ def collect_estimates(
     roles, by, unused = _check_roles(table, roles, by, pooled)
     numeric = [role for role in (*OUTCOMES, "variance", "truth") if role in roles]
     rows = pd.DataFrame({role: values_of(table, role, roles[role]) for role in numeric})
-    primary = "estimate" if "estimate" in roles else "p_value"
+    primary = next(role for role in ("estimate", "lower", "p_value") if role in roles)
     _check_rows_are_identified(table, rows[primary].isna(), roles, by)
     _check_values(table, rows, roles, primary)
     if "variance" in rows:
@@ -80,7 +80,7 @@ def collect_estimates(
     methods = list(rows.method.cat.categories)
     _check_design(rows, scenarios, methods)
     check_no_factor_is_forgotten(table, rows, unused)
-    if "truth" in rows and _truth_varies(table, rows, roles["truth"]):
+    if "truth" in rows and _truth_varies(table, rows, roles["truth"], primary):
         outcomes.append("truth")
         table.notes.append(
             f"'{roles['truth']}' varies within a scenario, so each row is judged by its own truth."
@@ -125,8 +125,8 @@ def _check_roles(
         raise InputError("An interval needs both --lower and --upper.")
     if "se" in roles and "variance" in roles:
         raise InputError("Give --se or --variance, and not both.")
-    for role in sorted(roles.keys() & {"truth", "se", "variance", "lower"}):
-        if "estimate" not in roles:
+    for role in sorted(roles.keys() & {"truth", "se", "variance"}):
+        if "estimate" not in roles and not (role == "truth" and "lower" in roles):
             raise InputError(f"--{role} needs --estimate.")
     if "df" in roles and roles.keys().isdisjoint({"se", "variance"}):
         raise InputError("--df needs --se: together they make a t interval.")
@@ -193,11 +193,11 @@ def _scenarios(
     return codes.groupby(list(codes)).ngroup(), scenarios, factors
 
 
-def _truth_varies(table: Table, rows: pd.DataFrame, name: str) -> bool:
+def _truth_varies(table: Table, rows: pd.DataFrame, name: str, primary: str) -> bool:
     """Whether it differs between replicates. A method may lack it, in the whole of a scenario."""
     truths = rows.groupby(["scenario", "method"], observed=True).truth
     if (
-        is_gap := rows.truth.isna() & rows.estimate.notna() & (truths.transform("count") > 0)
+        is_gap := rows.truth.isna() & rows[primary].notna() & (truths.transform("count") > 0)
     ).any():
         raise InputError(
             f"{table.locate(table.cells.index[is_gap.argmax()], name)} has no truth, though other "
@@ -221,7 +221,7 @@ def _check_values(table: Table, rows: pd.DataFrame, roles: Mapping[str, Any], pr
             "a p-value must lie in [0, 1]",
         ),
         "lower": (lambda: rows.lower > rows.upper, "a lower bound cannot exceed the upper one"),
-        "truth": (lambda: np.isinf(rows.truth) & rows.estimate.notna(), "a truth must be finite"),
+        "truth": (lambda: np.isinf(rows.truth) & rows[primary].notna(), "a truth must be finite"),
     }
     for role, (is_broken, rule) in rules.items():
         if role in roles and is_broken().any():

@@ -28,7 +28,7 @@ _BOOKKEEPING = re.compile(
 
 def check_no_factor_is_forgotten(table: Table, rows: pd.DataFrame, names: Iterable[str]) -> None:
     """Refuse to pool the levels of any of these columns that behaves as a factor does."""
-    outcomes = [name for name in ("estimate", "se", "p_value") if name in rows]
+    outcomes = [name for name in ("estimate", "se", "p_value") if name in rows] or ["lower"]
     cells = list(rows.groupby(["scenario", "method"], observed=True).indices.values())
     cells = cells[:: -(-len(cells) // MOST_CELLS)]
     values = rows[outcomes].to_numpy()

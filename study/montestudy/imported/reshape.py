@@ -35,7 +35,7 @@ def to_long_form(
     factors = split(table, by)
     identifiers: Roles = {role: given[role] for role in ("method", "rep") if role in given}
     values = {role: given[role] for role in VALUE_ROLES if role in given}
-    estimands = values.get("estimate") or values["p_value"]
+    estimands = values.get("estimate") or values.get("lower") or values["p_value"]
     for role, sources in values.items():
         if len(sources) != len(estimands) and not (role in SHARED_ROLES and len(sources) == 1):
             raise InputError(

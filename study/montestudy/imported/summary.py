@@ -87,11 +87,12 @@ def summarise(
         `.zip`), `.xlsx`, `.parquet`, `.feather`, `.dta`, `.rds`, `.rda` or `.RData`.
         Several files, or a folder of them, must have the same columns, and gain one called `file`.
     estimate : str or list of str, optional
-        The column of estimates. Tests need only `p_value`. If neither is given, columns are known
-        by broom's names (`estimate`, `std.error`, `conf.low`, `conf.high` and `p.value`) or by the
-        names of these arguments. Several columns are several estimands, which become the factor
-        `estimand`. The next seven arguments then list theirs in the same order, though one `truth`
-        or `df` may serve for all.
+        The column of estimates. Tests need only `p_value`, and intervals only `lower` and `upper`.
+        If neither `estimate` nor `p_value` is given, columns are known by broom's names
+        (`estimate`, `std.error`, `conf.low`, `conf.high` and `p.value`) or by the names of these
+        arguments. Several columns are several estimands, which become the factor `estimand`. The
+        next seven arguments then list theirs in the same order, though one `truth` or `df` may
+        serve for all.
     truth : float, str or list, optional
         The true value or its column, without which there is no bias or coverage. If the column
         varies within a scenario, each row is judged by its own truth. An estimand that has no truth
@@ -232,16 +233,20 @@ def _read(
         return read_several(sources, wanted, layout, identifiers), options
     advice = (
         "Name the column of estimates with --estimate COL. If the table holds only tests, "
-        "name the column of p-values with --p-value COL."
+        "name the column of p-values with --p-value COL, and if it holds only intervals, name "
+        "their bounds with --lower COL --upper COL."
     )
+    if is_wide and options["lower"]:
+        return read_several(sources, wanted, layout, identifiers), options
     if is_wide:
         raise InputError(advice)
+    wanted += named("lower")
     try:
         table = read_several(sources, [*usual_names.VALUES, *wanted], layout, identifiers)
     except NoHeader as error:
         raise InputError(f"{advice} {error}") from None
     options = usual_names.fill_in(table, options)
-    if not (options["estimate"] or options["p_value"]):
+    if not (options["estimate"] or options["p_value"] or options["lower"]):
         raise InputError(f"{advice} The columns are: {', '.join(table.names)}.")
     return table, options
 
@@ -304,7 +309,7 @@ def _write_replicates(path: Path, estimates: Estimates) -> list[Scenario]:
                         name for name in estimates.outcomes[method] if name not in given
                     ]
                 if "truth" in cell and "truth" not in outcomes:
-                    has_own = cell.truth.notna().any() or cell.estimate.notna().any()
+                    has_own = cell.truth.notna().any() or cell[outcomes[0]].notna().any()
                     truths = (cell if has_own else rows).truth.dropna().unique()
                     if len(truths) == 1:
                         truth[method] = {"estimate": float(truths[0])}
@@ -370,6 +375,8 @@ def _manifest(
 
 def _main_measure(estimates: Estimates) -> tuple[str, str]:
     """The outcome and the measure that the report leads with."""
+    if "estimate" not in estimates.stored and "lower" in estimates.stored:
+        return "estimate", "coverage" if "truth" in estimates.rows else "interval_width"
     if "estimate" not in estimates.stored:
         return "p_value", "power"
     return "estimate", "bias" if "truth" in estimates.rows else "mean"

@@ -32,7 +32,7 @@ def fill_in(table: Table, given: Options) -> Options:
     options = given | {role: given[role] or free(names)[:1] for role, names in usual.items()}
     is_unusable = {
         "se": given["variance"] or not options["estimate"],
-        "truth": not options["estimate"]
+        "truth": not (options["estimate"] or given["lower"])
         or all(table.is_missing(x).all() for x in free(usual["truth"])),
         "df": not (options["estimate"] and (options["se"] or given["variance"])),
     }
