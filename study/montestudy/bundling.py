@@ -1,6 +1,7 @@
 """Write one archive with all that a reviewer needs to read a study, and to verify it."""
 
 import os
+import re
 import shlex
 import tempfile
 import zipfile
@@ -57,8 +58,7 @@ def write(results: Results, formats: Sequence[str], to: Path, allowed: Sequence[
         read = {name: files[name].read_bytes() for name in readable}
     read |= {name: text.encode() for name, text in texts.items()}
     read["a failure's message"] = "".join(results.failures.message.dropna()).encode()
-    places = [f"{path}{os.sep}".encode() for path in (Path.cwd(), Path.home()) if path.name]
-    naming = [name for name, content in read.items() if any(at in content for at in places)]
+    naming = [name for name, content in read.items() if _names_this_machine(content)]
     warnings = [f"Your code puts a path of this machine in {', '.join(naming)}."] if naming else []
     if left_out:
         warnings.append(
@@ -66,6 +66,13 @@ def write(results: Results, formats: Sequence[str], to: Path, allowed: Sequence[
             "a file over, list it in the study's `inputs`."
         )
     return Contents([*own], warnings)
+
+
+def _names_this_machine(content: bytes) -> bool:
+    """A Windows path may be written in either case, with slashes or with doubled backslashes."""
+    text = re.sub(r"\\+", "/", content.decode(errors="replace")).lower()
+    places = (path.as_posix().lower() for path in (Path.cwd(), Path.home()) if path.name)
+    return any(f"{re.sub('^/+', '/', place)}/" in text for place in places)
 
 
 def _own_files(record: Manifest, folder: Path) -> tuple[list[Path], list[str]]:

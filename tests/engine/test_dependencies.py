@@ -80,13 +80,24 @@ READERS = {
         parquet,
     ),
     "duckdb": (
-        "import duckdb\ndef f(): return duckdb.sql(\"select k from 'k.csv'\").fetchone()[0]",
+        "import duckdb\ndef f(): return duckdb.sql(\"select k from 'k.csv'\").fetchall()[0][0]",
         "k.csv",
         text,
     ),
+    "a quoted name with a space": (
+        "import duckdb\ndef f(): return duckdb.sql(\"from 'my data/k.csv'\").fetchall()[0][0]",
+        "my data/k.csv",
+        text,
+    ),
+    "a name that is put together with the system's separator": (
+        "import pyarrow.parquet as pq\nK = 1\n"
+        f"def f(): return pq.read_table(rf'sets{os.sep}k{{K}}.parquet')['k'][0].as_py()",
+        "sets/k1.parquet",
+        parquet,
+    ),
     "sqlite": (
         "import sqlite3\n"
-        "def f(): return sqlite3.connect('k.db').execute('select max(k) from t').fetchone()[0]",
+        "def f(): return sqlite3.connect('k.db').execute('select max(k) from t').fetchall()[0][0]",
         "k.db",
         database,
     ),
@@ -176,7 +187,7 @@ def test_a_file_that_is_read_at_the_top_shows_in_the_status(tmp_path, out):
 @pytest.mark.parametrize("is_put_back", [False, True])
 def test_an_input_that_is_edited_during_a_run_is_never_mixed_in(is_put_back, tmp_path, out, fresh):
     def read(x):
-        if x[0] > 1.5 and os.path.exists(flag := "EDIT".lower()):  # noqa: PTH110
+        if x[0] > 1.5 and os.path.exists(flag := "tide"[::-1]):  # noqa: PTH110
             os.remove(flag)  # noqa: PTH107
             code = f"open('k', 'w').write('{1 if is_put_back else 2}')"
             python("-c", f"open('k', 'w').write('2'); {code}").communicate()

@@ -298,7 +298,7 @@ def test_an_exhibit_that_is_no_longer_declared_is_removed(out):
 
 
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"Cannot write to .*Not a directory"):
+    with pytest.raises(InputError, match=r"Cannot write to .*(Not a directory|already exists)"):
         run(toy(), write(tmp_path / "file", ""))
 
 

@@ -312,7 +312,9 @@ def _named_variables(texts: Collection[str]) -> dict[str, str | None]:
 @lru_cache(maxsize=16)
 def _existing_files(texts: frozenset[str], files: Snapshot) -> set[Path]:
     """A text may be a file, a folder, the ending of a name, or a query that quotes a file."""
-    pieces = {piece for text in texts for piece in (text, *re.split(r"""['"\s]""", text)) if piece}
+    splits = ("['\"]", "['\"\\s]")  # a quoted name may have spaces
+    pieces = {*texts, *(piece for text in texts for at in splits for piece in re.split(at, text))}
+    pieces = {piece.replace(os.sep, "/") for piece in pieces if piece}
     folders = {Path(), files.folders.home}
     starts = pieces | {piece.rpartition("/")[0] for piece in pieces}
     inner = {at / x for at in folders for x in starts if x and os.path.isdir(at / x)}  # noqa: PTH112
