@@ -11,7 +11,7 @@ CONDA   := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v 
 PYTHON  ?= python3
 QUICK   := not (slow or book or r or slurm)
 
-.PHONY: all run html pdf check confirm test test-slow test-book test-r test-oldest test-slurm lint bench env clean help $(STUDIES)
+.PHONY: all run html pdf check confirm test test-slow test-book test-r test-oldest test-slurm test-windows lint docs bench env clean help $(STUDIES)
 .NOTPARALLEL:
 
 all: $(if $(ARGS),run,output/.made)  ## run every study, then render the book as HTML and PDF
@@ -66,6 +66,12 @@ test-oldest: .venv-oldest/.ready  ## run the tests on the oldest Python and libr
 test-slurm: $(READY)  ## test job arrays and Dask on a SLURM of one node (needs root, slurm-wlm and munge)
 	MONTESTUDY_NO_SKIPS=1 $(BIN)/pytest -q -m slurm
 
+test-windows: .venv-windows/.ready  ## run the tests in tests/windows.txt on Windows' Python (needs conda and Wine)
+	.ci/wine python -m pytest -q -n 2 -p no:cacheprovider -m "$(QUICK)" @tests/windows.txt
+
+docs: $(READY)  ## write the API and command reference again, from the docstrings
+	$(BIN)/python docs/make_reference.py
+
 lint: $(READY)  ## run ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -103,6 +109,10 @@ endif
 	  python=3.11 pip
 	.venv-oldest/bin/python .ci/oldest.py > .venv-oldest/oldest.txt
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/oldest.txt --editable ".[dask,dev]"
+	touch $@
+
+.venv-windows/.ready: pyproject.toml .ci/windows-env | $(READY)
+	.ci/windows-env "$(CONDA)"
 	touch $@
 
 clean:  ## remove rendered output and caches, and keep results

@@ -228,6 +228,31 @@ def test_a_real_crash_is_named_and_ends_what_the_method_had_started(tmp_path, ou
     wait_for(lambda: all(map(has_ended, children)))
 
 
+@pytest.mark.parametrize("separator", ["/", "\\\\"] if WINDOWS else ["/"])
+def test_a_bundle_warns_of_a_path_however_it_is_written(separator, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = (tmp_path / "José").as_posix().replace("/", separator)
+    write(tmp_path / "helper.py", f'SCALE, PLACE = 1, "{path}"')
+    run(write(tmp_path / "toy.py", STUDY), "data")
+    with pytest.warns(UserWarning, match="a path of this machine in helper.py"):
+        montestudy.bundle("toy", to="a.zip", format="none")
+
+
+@only_windows
+def test_workers_run_the_compiled_learners_of_a_built_in_study(out, fresh):
+    levels = {"kind": ["wrong_side"], "distance": [10], "n": [50], "eps": [0, 0.05]}
+    assert run("outliers", out, reps=20, set=levels, jobs=2).failures.empty
+    run("outliers", fresh, reps=20, set=levels)
+    assert tables(out) == tables(fresh)
+
+
+def test_the_tests_that_are_chosen_for_windows_exist():
+    for line in Path(__file__).with_name("windows.txt").read_text(encoding="utf-8").splitlines():
+        file, _, test = line.partition("::")
+        source = (Path(__file__).parents[1] / file).read_text(encoding="utf-8")
+        assert f"def {test.partition('[')[0]}{'(' if test else ''}" in source, line
+
+
 def test_with_accelerate_one_job_is_a_worker_with_one_thread(out, monkeypatch):
     monkeypatch.delenv("VECLIB_MAXIMUM_THREADS", raising=False)
     built = {"Build Dependencies": {"blas": {"name": "accelerate"}}}
