@@ -66,7 +66,7 @@ def run(
         Use only these methods.
     mcse : float, optional
         Add replicates to each scenario until the Monte Carlo standard error of the study's main
-        measure is at most this.
+        measure is surely at most this. The run warns of a scenario that does not get there.
     max_reps : int, optional
         The most replicates that `mcse` may use in a scenario. The default is 1,000,000.
     scheduler : str or Dask cluster, optional
@@ -209,7 +209,9 @@ def solve(
 ) -> pd.DataFrame:
     """Find the level of a factor at which a measure meets a target, such as n for 80% power.
 
-    The replicates are stored, and the study's tables stay as they are.
+    The replicates are stored, and the study's tables stay as they are. For power, a fit that fails
+    has not rejected, and for coverage it has not covered. Any other measure has no solution where
+    fits fail. The range may include levels at which no fit works.
 
     Parameters
     ----------
@@ -246,7 +248,8 @@ def solve(
     DataFrame
         A row for each method and each combination of the other factors. It has the solution under
         the factor's name, its 95% interval from `lower` to `upper`, the `n_reps` that were used,
-        and a `note` if something is amiss.
+        and a `note` if something is amiss. `share_failed` and `share_failed_mcse` give the share of
+        fits that fail at the solution or, if there is none, over all the levels that were tried.
 
     Examples
     --------

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 from typer.testing import CliRunner
 
 import montestudy
 from engine_helpers import parts, rows_in, run, state, tables, write
-from montestudy import InputError, Study, grid, vary
+from montestudy import Exclude, InputError, RunError, Study, grid, vary
 from montestudy.cli import app
 
 STUDY = Study(
@@ -39,14 +39,14 @@ def test_a_row_for_each_method_and_other_level(out):
         return {"p_value": 2 * special.ndtr(-scale * abs(x) * np.sqrt(n))}
 
     study = STUDY.replace(methods={"z": vary(z, scale=[1, 2])}).with_levels(effect=[0.2, 0.4])
-    found = solve(study, out, between=(5.0, 500.0))
-    assert list(found.columns[:4]) == ["effect", "method", "method_family", "scale"]
-    assert len(found) == 4
-    for _, row in found.iterrows():
+    solved = solve(study, out, between=(5.0, 500.0))
+    assert list(solved.columns[:4]) == ["effect", "method", "method_family", "scale"]
+    assert len(solved) == 4
+    for _, row in solved.iterrows():
         shift = stats.norm.ppf(0.975) / row.scale + stats.norm.ppf(0.8)
         assert is_near(row, "n", (shift / row.effect) ** 2)
-    assert found.n_reps.max() <= 20_000
-    assert rows_in(parts(out)) == found.n_reps.sum()
+    assert solved.n_reps.max() <= 20_000
+    assert rows_in(parts(out)) == solved.n_reps.sum()
 
 
 @pytest.mark.parametrize(
@@ -59,11 +59,10 @@ def test_a_row_for_each_method_and_other_level(out):
         ("effect", {"measure": "size_adjusted_power", "between": (0.1, 2)}, SHIFT / np.sqrt(20)),
     ],
 )
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_any_monotone_measure_and_factor(factor, question, answer, out):
-    found = solve(STUDY.with_levels(effect=[0.0, 0.5]), out, factor, **question).iloc[-1]
-    assert found.lower <= found[factor] <= found.upper
-    assert abs(found[factor] - answer) <= found.upper - found.lower < 0.2 * abs(answer)
+    solved = solve(STUDY.with_levels(effect=[0.0, 0.5]), out, factor, **question).iloc[-1]
+    assert solved.lower <= solved[factor] <= solved.upper
+    assert abs(solved[factor] - answer) <= solved.upper - solved.lower < 0.2 * abs(answer)
 
 
 def test_a_fallback_is_computed_though_it_was_not_asked_for(out):
@@ -77,14 +76,14 @@ def test_a_fallback_is_computed_though_it_was_not_asked_for(out):
 
 
 def test_a_range_of_few_whole_levels_is_remarked_on(out):
-    with pytest.warns(UserWarning, match="Only whole levels"):
-        solve(STUDY.replace(scenarios=grid(n=20, effect=1)), out, "effect", between=(0, 2))
+    solved = solve(STUDY.replace(scenarios=grid(n=20, effect=1)), out, "effect", between=(0, 2))
+    assert "Only whole levels" in solved.note.item()
 
 
 def test_a_measure_with_no_noise_is_solved_exactly(out):
     study = STUDY.replace(methods={"cost": lambda x, n: np.full(len(x), n**2.0)})
-    found = solve(study, out, measure="mean", target=1000).iloc[0]
-    assert (found.n, found.lower, found.upper) == (32, 32, 32)
+    solved = solve(study, out, measure="mean", target=1000).iloc[0]
+    assert (solved.n, solved.lower, solved.upper) == (32, 32, 32)
 
 
 def test_it_is_deterministic_and_leaves_the_tables_alone(out, fresh):
@@ -107,16 +106,17 @@ def test_it_is_deterministic_and_leaves_the_tables_alone(out, fresh):
         ({"factor": "effect", "between": (-2, 2)}, "both rises and falls"),
     ],
 )
-def test_it_says_when_there_is_no_answer(question, note, out):
-    with pytest.warns(UserWarning, match=note):
-        found = solve(STUDY, out, **question)
-    assert found[question.get("factor", "n")].isna().all()
+@pytest.mark.filterwarnings("error")
+def test_it_says_once_when_there_is_no_answer(question, note, out):
+    solved = solve(STUDY, out, **question)
+    assert note in solved.note.item()
+    assert solved[question.get("factor", "n")].isna().all()
 
 
 def test_a_solution_at_the_edge_has_an_open_interval(out):
-    with pytest.warns(UserWarning, match="too near"):
-        found = solve(STUDY, out, between=((SHIFT / 0.5) ** 2, 500))
-    assert found.lower.item() == -np.inf < found.upper.item() < 34
+    solved = solve(STUDY, out, between=((SHIFT / 0.5) ** 2, 500))
+    assert "too near" in solved.note.item()
+    assert solved.lower.item() == -np.inf < solved.upper.item() < 34
 
 
 @pytest.mark.parametrize(
@@ -162,3 +162,171 @@ def test_an_edit_is_seen(tmp_path, out):
     for scale, answer in ((1, 60), (2, 30)):
         file = write(tmp_path / "toy.py", source % scale)
         assert solve(file, out, measure="mean", target=59.5, reps=5000).n.item() == answer
+
+
+# Fits that fail
+
+
+def failing(fails, how="nan", **changes):
+    """The z test, which fails where `fails(x, n)` is true."""
+
+    def z(x, n):
+        result, is_bad = STUDY.methods["z"](x, n), fails(x, n) | np.zeros(len(x), bool)
+        if how == "error" and is_bad.any():
+            raise ValueError("did not converge")
+        if how == "rule":
+            return result | {"bad": is_bad}
+        if how == "p_value":
+            return {"p_value": np.where(is_bad, np.nan, 2 * special.ndtr(-abs(x) * np.sqrt(n)))}
+        return result | {"estimate": np.where(is_bad, np.nan, x)}
+
+    exclude = "bad" if how == "rule" else None
+    return STUDY.replace(**{"methods": {"z": z}, "exclude": exclude} | changes)
+
+
+def is_small(x, n):
+    return x * np.sqrt(n) < 1.2
+
+
+@pytest.mark.parametrize("how", ["error", "nan", "p_value", "rule"])
+def test_a_fit_that_fails_has_not_rejected(how, out):
+    study = failing(is_small, how).with_levels(effect=[0.3])
+    row = solve(study, out, between=(10, 300)).iloc[0]
+    assert is_near(row, "n", (SHIFT / 0.3) ** 2)  # 87.2, and 74 among the fits that work
+    share = stats.norm.cdf(1.2 - 0.3 * np.sqrt(row.n))
+    assert abs(row.share_failed - share) < 4 * row.share_failed_mcse < 0.03
+
+
+def test_a_data_set_that_another_method_lost_still_counts(out):
+    study = failing(is_small).with_methods("z", sound=STUDY.methods["z"])
+    solved = solve(study.replace(exclude=Exclude(across_methods=True)), out).set_index("method")
+    assert is_near(solved.loc["sound"], "n", (SHIFT / 0.5) ** 2)
+    assert solved.share_failed["sound"] == 0 < solved.share_failed["z"]
+
+
+def test_a_fit_that_fails_has_not_covered(out):
+    study = failing(lambda x, n: x < 0.2)  # its z value is -0.3 √n
+    row = solve(study, out, measure="coverage", target=0.85, between=(2.0, 200.0)).iloc[0]
+    answer = (stats.norm.ppf(0.875) / 0.3) ** 2  # the fits that work cover over 95% at every n
+    assert abs(row.n - answer) <= row.upper - row.lower < 0.2 * answer
+
+
+def test_size_adjusted_power_counts_failures(out):
+    study = failing(lambda x, n: (x * 1e6 % 1 < 0.1) & (x > 0)).with_levels(effect=[0.0, 0.5])
+    row = solve(study, out, measure="size_adjusted_power").iloc[-1]
+    power = optimize.brentq(lambda n: 0.9 * stats.norm.cdf(0.5 * n**0.5 - 1.96) - 0.8, 5, 99)
+    assert abs(row.n - power) <= row.upper - row.lower < 8  # 40.5, and 31.4 without them
+
+
+@pytest.mark.parametrize(
+    ("fails", "answer"),
+    [
+        (lambda x, n: n < 6, 32),
+        (lambda x, n: n < 30, 32),
+        (lambda x, n: n < 100, 100),
+        (lambda x, n: n > 50, 32),
+        (lambda x, n: not 28 < n < 45, 32),
+        (lambda x, n: 20 < n < 41, 41),
+        (lambda x, n: n % 2 == 1, 32),
+        (lambda x, n: n % 5 != 0, 35),
+        (lambda x, n: (n < 36) & (x * 1e6 % 1 < 0.1), 36),
+        (lambda x, n: (n > 40) & (x > 0.5), 32),
+        (lambda x, n: (n < 40) & (x > 0.5), 40),
+    ],
+)
+def test_any_part_of_the_range_may_fail(fails, answer, out):
+    row = solve(failing(fails), out, between=(2, 300)).iloc[0]
+    assert row.lower <= answer <= row.upper <= row.lower + 6
+    assert row.lower <= row.n <= row.upper
+    assert row.share_failed == 0
+    assert row.n_reps <= 20_000
+
+
+def test_the_first_real_level_that_works_may_be_the_solution(out):
+    row = solve(failing(lambda x, n: n < 100), out, between=(2.0, 300.0)).iloc[0]
+    assert 99 < row.lower <= 100 <= row.n == row.upper < 101
+    assert "first level that works" in row.note
+
+
+@pytest.mark.parametrize("culprit", ["draw", pytest.param("method", marks=pytest.mark.slow)])
+def test_a_low_end_that_raises_changes_nothing_else(culprit, out, fresh):
+    def draw(rng, size, n, effect):
+        return rng.normal(effect, 1 / np.sqrt(n), size) + 0 * [0][n < 6]
+
+    study = STUDY.replace(draw=draw) if culprit == "draw" else failing(lambda x, n: n < 6, "error")
+    solved = solve(study, out, between=(2, 300))
+    assert solved.lower.item() <= 32 <= solved.upper.item() <= solved.lower.item() + 2
+    assert solved.note.isna().all()
+    pd.testing.assert_frame_equal(solved, solve(study, out, between=(2, 300)))
+    pd.testing.assert_frame_equal(solved, solve(study, fresh, between=(2, 300), jobs=2))
+
+
+def test_with_a_time_limit_a_level_that_fails_gets_only_a_short_trial(out):
+    study = failing(lambda x, n: n < 6, "error", timeout=60, block=10)
+    row = solve(study, out, between=(2, 300), reps=5000).iloc[0]
+    assert row.lower <= 32 <= row.upper <= row.lower + 4
+    assert rows_in(parts(out)) < row.n_reps
+
+
+def test_a_fallback_serves_where_no_fit_works(out):
+    study = failing(lambda x, n: n < 100, "error", exclude=Exclude(fallback="sound"))
+    study = study.with_methods("z", sound=STUDY.methods["z"])
+    assert is_near(solve(study, out, methods=["z"]).iloc[0], "n", (SHIFT / 0.5) ** 2)
+
+
+def own_mse(cell):
+    return np.nanmean((cell.values() - 0.5) ** 2)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        {"measure": "mse", "target": 0.01},
+        pytest.param({"measure": "own", "target": 0.01, "reps": 5000}, marks=pytest.mark.slow),
+        {"measure": "interval_width", "target": 0.4},
+        {"measure": "type_i_error", "target": 0.03, "set": {"effect": 0.0}},
+    ],
+)
+def test_other_measures_have_no_solution_where_fits_fail(question, out):
+    study = failing(lambda x, n: x * 1e6 % 1 < 0.05, measures={"own": own_mse})
+    row = solve(study, out, **question).iloc[0]
+    assert np.isnan([row.n, row.lower, row.upper]).all()
+    assert "of the fits fail" in row.note
+    assert abs(row.share_failed - 0.05) < 4 * row.share_failed_mcse
+
+
+def test_failures_far_from_the_solution_do_not_matter(out):
+    study = failing(lambda x, n: (n < 60) & (abs(x - 0.5) > 0.1))  # the rest meet the target
+    assert is_near(solve(study, out, measure="mse", target=0.01).iloc[0], "n", 100)
+
+
+def test_one_method_that_always_fails_does_not_stop_the_others(out):
+    row, sound = solve(STUDY.with_methods("z", bad=lambda x: 1 / 0), out).sort_values("method").iloc
+    assert np.isnan(row.n)
+    assert row.share_failed == 1
+    assert "No fit works" in row.note
+    assert "ZeroDivisionError" in row.note
+    assert is_near(sound, "n", (SHIFT / 0.5) ** 2)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"methods": {"z": lambda x: 1 / 0}}, {"draw": lambda rng, size: 1 / 0}]
+)
+def test_a_study_that_never_works_is_an_error(changes, out):
+    with pytest.raises(RunError, match=r"(?s)fails every time.*ZeroDivisionError"):
+        solve(STUDY.replace(**changes), out)
+
+
+def test_the_console_shows_the_share_that_failed_and_each_note_once(tmp_path, out):
+    source = """
+        from montestudy import Study, grid
+
+        methods = {"cost": lambda x, n: n + 0 * x, "bad": lambda x: 1 / 0}
+        draw = lambda rng: rng.random()
+        study = Study(name="toy", scenarios=grid(n=1), draw=draw, methods=methods)
+    """
+    command = ["solve", str(write(tmp_path / "toy.py", source)), "n", "--between", "5,99"]
+    command += ["--measure", "mean", "--target", "50", "--reps", "5000", "--jobs", "1"]
+    done = CliRunner().invoke(app, [*command, "--out", str(out)])
+    assert "share failed" in done.stdout
+    assert done.output.count("No fit works") == 1

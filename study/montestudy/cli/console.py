@@ -88,15 +88,22 @@ def _rows(results: Results, measures: Sequence[str] | None) -> list[dict[Any, An
 
 
 def solutions(table: pd.DataFrame, factor: str) -> None:
-    *others, _, lower, upper, _, _ = table.columns
-    others = others[: others.index("method") + 1]
-    lines = [[*others, factor, "95% interval", "replicates"]]
-    for row in table.to_dict("records"):
+    """The share that failed is shown if any fit did. Each row's note follows the table."""
+    columns = list(table.columns)
+    others = columns[: columns.index("method") + 1]
+    lower, upper = columns[columns.index(factor) + 1 :][:2]
+    rows = table.to_dict("records")
+    lines = [[*others, factor, "95% interval", "replicates", "share failed"]]
+    for row in rows:
         width = (row[upper] - row[lower]) / 4
         level, low, high = (beside(row[name], width) for name in (factor, lower, upper))
         interval = "" if np.isnan(row[lower]) else f"{low} to {high}"
-        lines.append([*(str(row[name]) for name in others), level, interval, f"{row['n_reps']:,}"])
-    _print_table(lines)
+        failed = with_mcse(row["share_failed"], row["share_failed_mcse"])
+        names = (str(row[name]) for name in others)
+        lines.append([*names, level, interval, f"{row['n_reps']:,}", failed])
+    _print_table(lines if table.share_failed.any() else [line[:-1] for line in lines])
+    noted = (row for row in rows if isinstance(row["note"], str))
+    notes(f"{label({name: row[name] for name in others})}: {row['note']}" for row in noted)
 
 
 def comparison(results: Results) -> None:

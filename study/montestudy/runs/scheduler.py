@@ -33,6 +33,14 @@ COPIES = 3  # of a block in a worker: as drawn, the method's own, and the method
 Wanted = dict[str, Ranges]  # by the key of each cell, in order and in whole blocks
 
 
+class AlwaysFails(RunError):
+    """A method fails every time in the scenario with this index. With no method, `draw` does."""
+
+    index: int
+    method: str | None
+    cause: str
+
+
 class Scheduler:
     """How work is cut into tasks depends on timing, but no result does."""
 
@@ -150,7 +158,7 @@ class Scheduler:
         task = result.task
         if result.broken_draw:
             when = f"every time at {label(task.scenario)}"
-            raise self._broken("draw", when, result.broken_draw, task.index, 0)
+            raise self._broken(None, when, result.broken_draw, task.index, 0)
         if result.draw_ignores_rng:
             self._progress.warn(
                 "draw does not use its rng. Take every random number from it, or replicates may "
@@ -242,22 +250,27 @@ class Scheduler:
         if (index, method) not in self._first_failures:  # an interrupted run had stored these
             return self._try_methods()
         rep, failure = self._first_failures[index, method]
-        evaluation = self.plan.program.evaluations.get(method)
-        after = f", or {' or '.join(evaluation.code())} after it," if evaluation else ""
-        raise self._broken(f"Method '{method}'{after}", "every time", failure, index, rep)
+        raise self._broken(method, "every time", failure, index, rep)
 
     def _forget(self, method: str) -> None:
         """The cause may lie outside the code, so the next run tries afresh."""
         keys = self.plan.keys_of(method).values()
         self._store.delete([part for key in keys for part in self._store.parts(key)])
 
-    def _broken(self, who: str, when: str, failure: Failure, index: int, rep: int) -> Exception:
+    def _broken(
+        self, method: str | None, when: str, failure: Failure, index: int, rep: int
+    ) -> Exception:
+        who = f"Method '{method}'" if method else "draw"
+        if method and (evaluation := self.plan.program.evaluations.get(method)):
+            who += f", or {' or '.join(evaluation.code())} after it,"
         if failure.is_shape:
             return InputError(f"{who} returns the wrong thing. {failure.text}")
-        return RunError(
+        error = AlwaysFails(
             f"{who} fails {when}, so the run was stopped.\n\n{failure.text}\n\n"
             f"To see it again: {self._replay_command(self.plan.scenarios[index], rep)}"
         )
+        error.index, error.method, error.cause = index, method, failure.text.splitlines()[-1]
+        return error
 
     def _handle_exit(self, exit: WorkerExit) -> None:
         call, failure = exit.call, self._crashes.record(exit)
@@ -271,8 +284,8 @@ class Scheduler:
         self._progress.say_once(f"{where} {effect}: {failure}.", about)
         if call.method and self._never_returns(call.method) and not self._has_worked(call.method):
             self._forget(call.method)
-            who, text = f"Method '{call.method}'", Failure(one_line(failure))
-            raise self._broken(who, "every time", text, call.scenario, call.rep)
+            text = Failure(one_line(failure))
+            raise self._broken(call.method, "every time", text, call.scenario, call.rep)
 
     def _never_returns(self, method: str) -> bool:
         """Each such failure costs a new process, so the trial is spread over all scenarios."""

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -15,27 +15,29 @@ import pandas as pd
 from montereport.errors import Missing, NoScenario, ResultsError
 from montereport.io.manifest import Manifest
 from montereport.io.tables import with_factor_columns
-from montereport.stats import measures
+from montereport.stats import exclusions, measures
 from montereport.stats.cells import Cell
 from montereport.stats.dataset import View
-from montereport.stats.estimates import Estimate
-from montereport.stats.exclusions import as_rules
 from montereport.stats.summary import measure_errors
 from montestudy.declare.checks import whole
 from montestudy.declare.design import identity, label
 from montestudy.declare.levels import in_tables
 from montestudy.declare.source import Source
 from montestudy.declare.study import Study
+from montestudy.engine.replicate import TRIAL
 from montestudy.errors import InputError, RunError, unknown
-from montestudy.runs import main_measure, protect, roots
+from montestudy.runs import main_measure, protect, readings, roots
 from montestudy.runs.describe import describe
 from montestudy.runs.fill import Job, Options, fill, first, open_job
+from montestudy.runs.readings import Reading
 from montestudy.runs.request import make_request, scenarios_of
 from montestudy.runs.roots import Search, Solution
+from montestudy.runs.scheduler import AlwaysFails
 from montestudy.store import keys
 from montestudy.store.keys import Cells, Plan
 
 REPS = 20_000  # for each row
+FAILED = ("share_failed", "share_failed_mcse")  # columns of the result
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,12 @@ class Question:
         levels = [study.scenarios[0][self.factor], *self.between]
         return all(isinstance(level, Integral) for level in levels)
 
-    def read(self, cell: Cell) -> Estimate:
+    def read(self, cell: Cell) -> Reading:
+        if (trial := readings.trial(cell)).failed:
+            return trial
         measure, lacking = self.measure, dict[str, str]()
         with measure_errors(measure, cell, lacking):
-            return main_measure.of_cell(cell, measure, self._outcome(cell))
+            return readings.read(cell, measure, self._outcome(cell))
         raise Missing(f"There is no {measure} to solve for. {lacking[measure]}")
 
     def _outcome(self, cell: Cell) -> str:
@@ -118,9 +122,6 @@ def solve_for(source: Source, question: Question, options: Options) -> pd.DataFr
         job.stop_workers()
         seconds = time.perf_counter() - began
         job.progress.say(f"solved ({job.computed:,} rows computed, {seconds:.1f} s)")
-        for row in (row for row in rows if row["note"]):
-            others = [name for name in ("method", *study.factors) if name != question.factor]
-            job.progress.warn(f"{label({name: row[name] for name in others})}: {row['note']}")
     return _table(rows, question.factor, request)
 
 
@@ -148,6 +149,7 @@ def _search(
         Search(
             *(question.between[0], question.between[1], is_whole, question.target, question.reps),
             *(question.factor, question.measure),
+            readings.counts_failures(question.measure, study.measures),
             block=lambda level, row=row: prober.block(levels(row, level)),  # type: ignore[misc]
         )
         for row in range(len(cells))
@@ -162,24 +164,34 @@ def _search(
             for row, wanted in asked.items()
             for level, reps in wanted.items()
         ]
-        answers = iter(prober.estimates(probes, question.read))
+        answers = iter(prober.readings(probes, question.read))
         for row, wanted in list(asked.items()):
-            by_level: dict[float, Any] = {level: next(answers) for level in wanted}
-            if lacking := [each for each in by_level.values() if isinstance(each, Missing)]:
-                solutions[row] = Solution(math.nan, math.nan, math.nan, str(lacking[0]))
+            by_level = {level: next(answers) for level in wanted}
+            lacking = [x for x in by_level.values() if isinstance(x, Missing)]
+            read = {
+                level: Reading(None, 0.0, str(x)) if isinstance(x, Missing) else x
+                for level, x in by_level.items()
+            }
+            has_measure = any(isinstance(x, Reading) and x.failed < 1 for x in by_level.values())
+            if lacking and not has_measure and not searches[row].readings:
+                searches[row].readings = read
+                solutions[row] = roots.no_solution(str(lacking[0]))
                 without.add(row)
-            else:
-                try:
-                    asked[row] = steps[row].send(by_level)
-                except StopIteration as end:
-                    solutions[row] = end.value
+                continue
+            try:
+                asked[row] = steps[row].send(read)
+            except StopIteration as end:
+                solutions[row] = end.value
         asked = {row: wanted for row, wanted in asked.items() if row not in solutions}
     if len(without) == len(cells):
         raise InputError(solutions[0].note)
+    if all(x.failed == 1 for search in searches for x in search.readings.values()):
+        prober.stop_if_broken(Probe(levels(0, question.between[1]), cells[0][1], TRIAL))
     return [
         scenario
         | {"method": method, question.factor: solutions[row].level}
         | dict(zip(bounds, (solutions[row].lower, solutions[row].upper), strict=True))
+        | dict(zip(FAILED, searches[row].share_failed(solutions[row].level), strict=True))
         | {"n_reps": sum(searches[row].reps.values()), "note": solutions[row].note}
         for row, (scenario, method) in enumerate(cells)
     ]
@@ -187,7 +199,7 @@ def _search(
 
 def _table(rows: list[dict[str, Any]], factor: str, request: Manifest) -> pd.DataFrame:
     columns: dict[str, type] = dict.fromkeys([factor, *request.bounds], float)
-    columns |= {"n_reps": int, "note": str}
+    columns |= {"n_reps": int} | dict.fromkeys(FAILED, float) | {"note": str}
     table = with_factor_columns(rows, columns, request).to_pandas()
     return table[[*table.columns.drop(list(columns)), *columns]]
 
@@ -215,20 +227,32 @@ class Prober:
     def __init__(self, job: Job, plan: Plan, asked: Study, factor: str):
         self._job, self._plan, self._asked, self._factor = job, plan, asked, factor
         self._declared = protect.declared_plan(plan)
-        rules = as_rules(plan.study.exclude)
-        always = {METHODS} if any(rule.across_methods or rule.fallback for rule in rules) else set()
+        self._rules = exclusions.as_rules(plan.study.exclude)
+        self._broken: dict[tuple[str, str | None], str] = {}  # why, by scenario and method
+        always = {METHODS} if any(rule.fallback for rule in self._rules) else set()
         self._needs: dict[tuple[str, str], set[str]] = defaultdict(always.copy)
 
     def block(self, levels: dict[str, Any]) -> int:
         return keys.blocks(self._plan.study, [levels])[0]
 
-    def estimates(
-        self, probes: Sequence[Probe], read: Callable[[Cell], Estimate]
-    ) -> list[Estimate | Missing]:
+    def readings(
+        self, probes: Sequence[Probe], read: Callable[[Cell], Reading]
+    ) -> list[Reading | Missing]:
         """Each rests on its own first replicates, whatever else is asked for or stored."""
-        estimates: dict[int, Estimate | Missing] = {}
-        while waiting := {k: self._cells(x) for k, x in enumerate(probes) if k not in estimates}:
-            self._fill((cells, probes[k].reps) for k, cells in waiting.items())
+        estimates: dict[int, Reading | Missing] = {}
+        if self._plan.study.timeout and any(probe.reps > TRIAL for probe in probes):
+            # Each call that times out is costly, so a level first has to work in a short trial.
+            trials = self.readings([probe._replace(reps=TRIAL) for probe in probes], readings.trial)
+            estimates = {k: x for k, x in enumerate(trials) if isinstance(x, Reading) and x.failed}
+        while True:
+            for k, probe in enumerate(probes):
+                if cause := self._why_broken(probe.levels, probe.method):
+                    estimates[k] = Reading(None, 1.0, cause)
+            waiting = {k: self._cells(x) for k, x in enumerate(probes) if k not in estimates}
+            if not waiting:
+                return [estimates[k] for k in range(len(probes))]
+            if not self._fill((cells, probes[k].reps) for k, cells in waiting.items()):
+                continue
             given = {k: set(self._needs[self._row(probes[k])]) for k in waiting}
             for k, cells in waiting.items():
                 try:
@@ -243,7 +267,16 @@ class Prober:
                         self._needs[self._row(probes[k])].add(untried[0])
                     else:
                         estimates[k] = error
-        return [estimates[k] for k in range(len(probes))]
+
+    def stop_if_broken(self, probe: Probe) -> None:
+        """Raise the error that a run gives if `draw` or the method fails every time."""
+        self._broken.clear()
+        plan = self._plan.of_cells(self._cells(probe))
+        fill(self._job, plan, first(plan, [probe.reps] * len(plan.scenarios)))
+
+    def _why_broken(self, levels: Mapping[str, Any], method: str) -> str | None:
+        scenario = identity(levels)
+        return self._broken.get((scenario, None)) or self._broken.get((scenario, method))
 
     def _row(self, probe: Probe) -> tuple[str, str]:
         return identity(probe.levels, without=[self._factor]), probe.method
@@ -265,11 +298,13 @@ class Prober:
                 scenarios[0] | {self._factor: each[self._factor]} for each in study.scenarios
             ]
         cells = keys.cells(study.replace(scenarios=scenarios))
-        if METHODS in needs:
-            return cells
-        return [(at, [probe.method]) for at, names in cells if probe.method in names]
+        if METHODS not in needs:
+            cells = [(at, [probe.method]) for at, names in cells if probe.method in names]
+        cells = [(at, [x for x in names if not self._why_broken(at, x)]) for at, names in cells]
+        return [(at, names) for at, names in cells if names]
 
-    def _fill(self, wanted: Iterable[tuple[Cells, int]]) -> None:
+    def _fill(self, wanted: Iterable[tuple[Cells, int]]) -> bool:
+        """False if it was cut short by a cell that cannot be computed, which is then left out."""
         most: dict[tuple[str, str], tuple[dict[str, Any], int]] = {}
         for cells, reps in wanted:
             for scenario, method in ((at, method) for at, names in cells for method in names):
@@ -280,7 +315,12 @@ class Prober:
             together.setdefault((name, reps), (scenario, []))[1].append(method)
         plan = self._plan.of_cells(list(together.values()))
         protect.remember(self._job.store, self._declared, plan)
-        fill(self._job, plan, first(plan, [reps for _, reps in together]))
+        try:
+            fill(self._job, plan, first(plan, [n for _, n in together]), stops_if_broken=False)
+        except AlwaysFails as error:
+            self._broken[identity(plan.scenarios[error.index]), error.method] = error.cause
+            return False
+        return True
 
     def _cell(self, probe: Probe, cells: Cells) -> Cell:
         plan = self._plan.of_cells(cells)
@@ -292,5 +332,22 @@ class Prober:
             self._job.request, scenarios=scenarios, factors=factors, as_declared=False
         )
         reps = [probe.reps] * len(scenarios)
-        data = describe(plan.study, self._job.store, start, reps).dataset()
-        return Cell(View(data), data.one(probe.levels | {"method": probe.method}))
+        described = describe(plan.study, self._job.store, start, reps)
+        data = replace(described, code=described.code._replace(rules=())).dataset()
+        # A data set still counts for this method if only another one failed on it.
+        data = exclusions.apply(data, self._rules, among=[probe.method])
+        return self._or_fallback(
+            Cell(View(data), data.one(probe.levels | {"method": probe.method}))
+        )
+
+    def _or_fallback(self, cell: Cell) -> Cell:
+        """A method that never worked at this level has no outcomes, so its fallback stands in."""
+        tried = set()
+        while not cell.outcomes and cell["method"] not in tried:
+            tried.add(method := cell["method"])
+            family = cell.manifest.variant(method).family
+            others = (rule.fallback_for(method, family) for rule in self._rules)
+            present = cell.manifest.scenarios[cell.place[0]].keys
+            if other := next((name for name in others if name in present), None):
+                cell = Cell(cell.view, (cell.place[0], other))
+        return cell
