@@ -17,7 +17,7 @@ import montestudy
 from montestudy import Study, grid
 
 WINDOWS = sys.platform == "win32"
-KILLED = 1 if WINDOWS else -9  # the exit status of a process that `kill` has ended
+KILLED = 15 if WINDOWS else -9  # the exit status of a process that `kill` has ended
 
 
 def draw(rng, n):
