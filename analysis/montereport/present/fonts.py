@@ -1,6 +1,6 @@
 """Fonts for the characters that the usual one lacks, such as Chinese, Japanese and Korean.
 
-The package depends on a font for those three, so that they look the same on every machine. Any
+The package holds a font for those three, so that they look the same on every machine. Any
 other script takes an installed font.
 """
 
@@ -8,17 +8,10 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-FONT_PACKAGE = "noto_cjk_sans_jp_regular"
-
-
-def folders() -> list[str]:
-    """Where the font that comes with the package is."""
-    spec = find_spec(FONT_PACKAGE)
-    return [str(Path(spec.origin).parent)] if spec and spec.origin else []
+FOLDER = Path(__file__).with_name("font")
 
 
 def width(text: str) -> int:
@@ -62,8 +55,7 @@ def _family_with(character: str) -> str | None:
 
 def _font_files() -> Iterator[str]:
     """Ours, and then the system's. matplotlib's own list misses those that were installed later."""
-    for folder in folders():
-        yield from map(str, Path(folder).glob("*.otf"))
+    yield from map(str, FOLDER.glob("*.ttf"))
     yield from _system_fonts()
 
 

@@ -164,9 +164,8 @@ def write_editable_source(chapter: Chapter, path: Path) -> None:
     body = chapter.source.read_text(encoding="utf-8")
     body = _name_absent_chapters(re.sub(r'begin\(".*"\)', lambda _: f"begin({literal})", body))
     header = _read_source("_alone.yml")
-    if fonts.folders() and any(map(fonts.is_wide, chapter.page())):
-        paths = [_relative_path(Path(place), path.parent) for place in fonts.folders()]
-        header += f"    font-paths: {json.dumps(paths)}\n"
+    if any(map(fonts.is_wide, chapter.page())):
+        header += f"    font-paths: {json.dumps([_relative_path(fonts.FOLDER, path.parent)])}\n"
     header += "    include-before-body:\n      text: |\n"
     header += textwrap.indent(_read_source("assets/style.typ"), " " * 8)
     works = yaml.safe_load(_read_source("assets/references.yml"))["references"]

@@ -60,8 +60,8 @@ def call(folder: Path, *arguments: str) -> str:
         "OPENBLAS_NUM_THREADS": "1",
         "NO_COLOR": "1",
     }
-    if font_paths := list(filter(None, [os.environ.get("TYPST_FONT_PATHS"), *fonts.folders()])):
-        variables["TYPST_FONT_PATHS"] = os.pathsep.join(font_paths)
+    font_paths = filter(None, [os.environ.get("TYPST_FONT_PATHS"), str(fonts.FOLDER)])
+    variables["TYPST_FONT_PATHS"] = os.pathsep.join(font_paths)
     process = subprocess.run(
         [program, *arguments],
         cwd=folder,

@@ -1,7 +1,6 @@
 """A label is shown as it was written, in any script, even if it looks like markup."""
 
 import html
-import os
 import re
 import subprocess
 
@@ -11,7 +10,6 @@ from matplotlib import pyplot
 
 import montestudy
 from montereport import RenderError
-from montereport.present import fonts
 from montereport.present.plots.canvas import fit
 from montereport.present.wording import as_latex, as_markdown
 from montereport.render import quarto
@@ -24,14 +22,7 @@ MARKUP += ["[x] a", "http://a.b", "a@b.c", "&amp;", ":smile:", "Table: a", *EAST
 PLACES = ["{}", "**{}**", "[{}]{{.where}}", "- {}", "| k |\n|---|\n| {} |", "k\n: {}", "k\\\n{}"]
 
 
-@pytest.fixture
-def has_font():
-    if not (fonts.folders() or os.environ.get("MONTESTUDY_NO_SKIPS")):
-        pytest.skip(f"{fonts.FONT_PACKAGE} is not installed")
-
-
 @pytest.mark.slow
-@pytest.mark.usefixtures("has_font")
 def test_no_label_is_markup_in_any_place_of_a_page(tmp_path, program):
     try:
         quarto.find()
@@ -55,14 +46,13 @@ def test_no_label_is_markup_in_any_place_of_a_page(tmp_path, program):
         starts = ["", "", "", "L", "k", "k", "k"]
         assert shown == [start + x.replace(" ", "") for x in MARKUP for start in starts]
     embedded = [program("pdffonts"), tmp_path / "page.pdf"]
-    assert "CJK" in subprocess.check_output(embedded, encoding="utf-8")
+    assert "DroidSansFallback" in subprocess.check_output(embedded, encoding="utf-8")
 
 
 def test_latex_joins_no_signs():
     assert as_latex("f'' a--b ,,") == "f'{}' a-{}-b ,{},"
 
 
-@pytest.mark.usefixtures("has_font")
 @pytest.mark.filterwarnings("error:Glyph")  # matplotlib warns of each that it cannot draw
 @pytest.mark.parametrize("kind", ["line", "lollipop", "heat", "nested_loop", "distribution", "own"])
 def test_figures_have_every_glyph(kind, tmp_path, caplog):
