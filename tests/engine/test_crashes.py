@@ -119,6 +119,13 @@ def test_only_a_death_that_repeats_is_a_calls_own_fault():
             judge.record(WorkerExit(None, 1))
 
 
+@pytest.mark.skipif(not WINDOWS, reason="elsewhere a kill has a status of its own")
+def test_a_worker_that_task_manager_ends_is_not_taken_for_a_known_crash():
+    call, judge = Call(0, "m", 7, 1), CrashLog(None)
+    assert [bool(judge.record(WorkerExit(call, 1))) for _ in range(2)] == [False, True]
+    assert judge.record(WorkerExit(call._replace(rep=8), 1)) is None
+
+
 STUCK = """
     import ctypes, os
     from pathlib import Path

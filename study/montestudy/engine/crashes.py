@@ -4,6 +4,7 @@ import math
 import mmap
 import signal
 import struct
+import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -25,7 +26,8 @@ _WINDOWS_EXITS = {
     0xC0000374: "a corrupted heap",
     0xC0000409: "SIGABRT",  # the status of abort()
     0xC000013A: "SIGINT",  # of Ctrl-C, Ctrl-Break, or a console that is closed
-}
+} | ({15: "SIGTERM"} if sys.platform == "win32" else {})  # from os.kill, or psutil
+_TASK_MANAGER = 1 if sys.platform == "win32" else None  # the status of a process that it ends
 
 
 class Call(NamedTuple):
@@ -151,7 +153,8 @@ class CrashLog:
         elif exit.is_crash:
             if self.suspects[call] < 2 and (call.method, exit.cause) not in self._known_crashes:
                 return None
-            self._known_crashes.add((call.method, exit.cause))
+            if exit.status != _TASK_MANAGER:
+                self._known_crashes.add((call.method, exit.cause))
             failure = Crash(f"it crashed its process with {exit.cause}")
         elif self.suspects[call] >= MOST_KILLS:
             failure = Crash("its process was killed each time, as happens when memory runs out")
