@@ -4,14 +4,14 @@ import shutil
 import pytest
 
 from engine_helpers import Held
-from montestudy.runs import repeat
+from montestudy.runs import repeatability
 
 
 @pytest.fixture(autouse=True)
 def no_repeat_check(request, monkeypatch):
     """A first run starts a process to see that its methods repeat, which most tests can spare."""
     if not request.node.get_closest_marker("repeats"):
-        monkeypatch.setattr(repeat, "untested_methods", lambda plan, tested: [])
+        monkeypatch.setattr(repeatability, "untested_methods", lambda plan, tested: [])
 
 
 @pytest.fixture(scope="session")

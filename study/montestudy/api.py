@@ -23,7 +23,7 @@ from montestudy.runs.run import run_study
 from montestudy.runs.solve import REPS, Question, solve_for
 from montestudy.runs.verify import Verification, verify_tables
 from montestudy.store.keys import Plan
-from montestudy.store.status import Status, locate, status_of
+from montestudy.store.status import Status, locate, staleness, status_of
 from montestudy.store.store import Store, study_names
 from montestudy.targets import Target
 
@@ -302,6 +302,8 @@ def load(study: Target, *, out: str | Path = "data") -> Results:
         raise InputError(str(error)) from None
     if source:
         results.code = analysis_code(source.study)
+        if reasons := staleness(results.record, results.folder, source):
+            warnings.warn(f"{name} is out of date: {'; '.join(reasons)}.", stacklevel=2)
     return results
 
 

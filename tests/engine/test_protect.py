@@ -96,6 +96,19 @@ def test_two_files_with_one_name_do_not_replace_each_others_tables(tmp_path, out
     assert len(run(second.rename(tmp_path / "moved.py"), out).replicates) == 20
 
 
+def test_two_scripts_with_one_name_do_not_replace_each_others_tables(tmp_path, out):
+    code = """
+        import sys, montestudy
+        study = montestudy.Study(name="toy", draw=lambda rng: rng.random(), methods={"m": abs})
+        montestudy.run(study, out=sys.argv[1], reps=3, jobs=1, seed=int(sys.argv[2]))
+    """
+    first, second = (write(tmp_path / folder / "sim.py", code) for folder in ("v1", "v2"))
+    python(first, out, 1).communicate()
+    before = tables(out)
+    assert "a study of the same name" in python(second, out, 2).communicate()[1]
+    assert tables(out) == before
+
+
 def test_a_built_in_study_and_its_namesake_do_not_replace_each_other(out, fresh):
     small = {"set": {"law": "normal", "n": 2, "sigma": 1}, "reps": 5}
     with pytest.warns(UserWarning, match="also a built-in study"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from engine_helpers import computed, edit, run, state, tables, toy, write
 from montestudy import grid
-from montestudy.runs import repeat
+from montestudy.runs import repeatability
 from montestudy.store import spot_check
 
 # Each defines a function `f` of one number, whose result depends on VALUE, which is 1 or 2.
@@ -257,7 +257,7 @@ def test_the_test_of_repeating_is_made_after_an_interrupted_first_run(out, monke
 
     study = toy(methods={"clock": lambda x: time.perf_counter()})
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(repeat, "_repeat", interrupt)
+        patch.setattr(repeatability, "_repeat", interrupt)
         run(study, out)
     with pytest.warns(UserWarning, match="'clock' gave other results"):
         assert computed(study, out) == 0

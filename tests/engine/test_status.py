@@ -1,7 +1,10 @@
 import pytest
+from typer.testing import CliRunner
 
-from engine_helpers import edit, jitter, run, state, toy
+import montestudy
+from engine_helpers import edit, jitter, run, state, toy, write
 from montestudy import RunError
+from montestudy.cli import app
 
 
 def test_a_study_goes_from_not_run_to_complete(out):
@@ -50,3 +53,13 @@ def test_a_first_run_that_stopped_is_partial(out):
         run(toy().with_methods(broken=lambda x: 1 / 0), out)
     assert state(out).state == "partial"
     assert "no tables yet" in state(out).detail
+
+
+def test_stale_results_are_not_loaded_in_silence_and_fail_a_strict_check(tmp_path, out):
+    file = write(tmp_path / "toy.py", "from engine_helpers import toy\nstudy = toy(truth=0)")
+    run(file, out)
+    edit(file, "truth=0", "truth=1")
+    with pytest.warns(UserWarning, match="toy is out of date"):
+        montestudy.load(file, out=out)
+    done = CliRunner().invoke(app, ["check", "toy", "--strict", "--out", str(out)])
+    assert "toy is out of date" in str(done.exception)

@@ -283,3 +283,12 @@ def test_a_repeated_feature_is_still_ignored(table):
         comparison.generative(x, comparison.learners.lda)["test_error"] for x in (once, twice)
     )
     assert len(set(errors)) == 1
+
+
+@pytest.mark.parametrize("prefix", ["", "P"])
+def test_an_identifier_that_repeats_must_be_the_group_or_be_excluded(prefix, out):
+    patients = [f"{prefix}{k // 2}" for k in range(60)]
+    x = np.random.default_rng(1).normal(size=60)
+    table = pd.DataFrame({"patient_id": patients, "x": x, "y": np.arange(60) // 2 % 2})
+    with pytest.raises(InputError, match=r"'patient_id' looks like an identifier.*--group"):
+        montestudy.compare(table, target="y", out=out)

@@ -410,7 +410,7 @@ def check(
     out: Out = DATA,
     every: Annotated[bool, Option("--all", help="Show every check of each claim.")] = False,
     strict: Annotated[
-        bool, Option("--strict", help="Fail on an inconclusive claim or control too.")
+        bool, Option("--strict", help="Also fail if one is inconclusive or out of date.")
     ] = False,
     where: Where = None,
     rules: Rules = None,
@@ -422,7 +422,8 @@ def check(
     from montestudy.cli import console, loading
 
     view = _view(where, rules, across_methods, fallback, keep_all)
-    studies = [loading.load(name, out, view=view) for name in targets or list(catalog.TITLES)]
+    names = targets or list(catalog.TITLES)
+    studies = [loading.load(name, out, view=view, must_be_current=strict) for name in names]
     if not console.check(studies, every, strict):
         raise typer.Exit(1)
 

@@ -64,7 +64,11 @@ class ViewOptions(NamedTuple):
 
 
 def load(
-    target: str, out: Path, partial: bool | None = False, view: ViewOptions | None = None
+    target: str,
+    out: Path,
+    partial: bool | None = False,
+    view: ViewOptions | None = None,
+    must_be_current: bool = False,
 ) -> Results:
     """Results, with a warning if they are not those of today's code or of the last command.
 
@@ -85,6 +89,8 @@ def load(
         results = partial_results(store, record, study)
     elif request:
         reasons.append("a later run has not finished, which `study summary --partial` shows")
+    if reasons and must_be_current:
+        raise InputError(f"{name} is out of date: {'; '.join(reasons)}. Run it, then check it.")
     if reasons:
         print(f"warning: {name} is out of date: {'; '.join(reasons)}.", file=sys.stderr)
     if study:

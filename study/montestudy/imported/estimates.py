@@ -10,9 +10,9 @@ import pandas as pd
 from montestudy.declare.design import RESERVED, label
 from montestudy.errors import InputError
 from montestudy.imported import levels
-from montestudy.imported.forgotten import check_no_factor_is_forgotten
 from montestudy.imported.reshape import values_of
 from montestudy.imported.table import Table, alike, tidy_text
+from montestudy.imported.unnamed_factors import check_no_factor_is_forgotten
 
 OUTCOMES = ("estimate", "se", "df", "lower", "p_value", "upper")  # in the order of the tables
 MAX_METHODS = 100

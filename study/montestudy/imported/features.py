@@ -71,6 +71,8 @@ def prepare(
         is_numeric = k not in left_out and k not in as_categories and table.looks_numeric(name)
         if is_numeric and not features and table.count_words(name) > MAX_WORDS:
             left_out[k] = "it holds codes that mix numbers and words"
+        if not group and not features and k not in left_out and k not in as_categories:
+            _check_no_case_repeats(table, name, kept)
         if k in left_out:
             encoded, missing, use = _Encoding([], 0, left_out[k])
         elif is_numeric:
@@ -153,6 +155,19 @@ def _classes(table: Table, target: str) -> tuple[pd.Series, pd.DataFrame]:
         table.notes.append(f"The class '{label}' was left out: it has too few rows ({count}).")
     classes = pd.DataFrame({"label": counts.index, "rows": counts.values, "used": used.values})
     return labels, classes
+
+
+def _check_no_case_repeats(table: Table, name: str, kept: np.ndarray) -> None:
+    """One patient's rows on both sides of a split would make the error rates too low."""
+    if _ID.search(name):
+        labels = table.labels(name)[kept]
+        labels = labels[~labels.str.lower().isin(MISSING)]
+        if MAX_CATEGORIES < labels.nunique() < len(labels):
+            raise InputError(
+                f"'{name}' looks like an identifier, and some rows share a value. If those rows "
+                "are related, as one patient's are, name the column with --group, so that they stay "
+                "on one side of each split. If they are not, name it with --exclude."
+            )
 
 
 def _numeric_feature(table: Table, name: str, kept: np.ndarray, was_named: bool) -> _Encoding:

@@ -79,10 +79,15 @@ def _other_owner(plan: Plan, last: Manifest, folder: Path) -> str | None:
         return "the built-in study of the same name"
     if source.built_in and not last.built_in and not _draws_alike(plan, last):
         return "a study of yours with the same name"
+    if source.built_in:
+        return None
     if last.file and source.file:
-        other = status.locate(last.file, last, folder)
-        if other.exists() and not other.samefile(source.file):
-            return f"{short_path(other)}, a study of the same name"
+        theirs, ours = [last.file], [source.file]
+    else:  # a script that runs its own study is known by the files that its code is in
+        theirs, ours = [] if last.built_in else [*last.dependencies.sources], plan.code_files()
+    others = [status.locate(file, last, folder) for file in theirs]
+    if ours and others and all(x.exists() and not any(map(x.samefile, ours)) for x in others):
+        return f"{short_path(others[0])}, a study of the same name"
     return None
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import montestudy
 from montereport import Measure
 from montereport.errors import ResultsError
+from montereport.io import credentials
 from montereport.io.manifest import EDITION, Manifest, OwnMeasure, Precision, Scenario, Variant
 from montereport.results import Code
 from montereport.stats import measures
@@ -23,7 +24,7 @@ from montestudy.declare.source import join_command, short_path
 from montestudy.declare.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import mistakes
-from montestudy.runs.listing import used_code
+from montestudy.runs.used_code import used_code
 from montestudy.store import status
 from montestudy.store.keys import Plan, cells
 
@@ -140,7 +141,8 @@ def _prose(functions: Mapping[str, Any]) -> dict[str, str]:
         while isinstance(function, partial):
             function = function.func
         if is_users(getattr(function, "__module__", None)) and function.__doc__:
-            prose[name] = " ".join(inspect.cleandoc(function.__doc__).split("\n\n")[0].split())
+            paragraph = inspect.cleandoc(function.__doc__).split("\n\n")[0]
+            prose[name] = " ".join(credentials.hide(paragraph).split())
     return prose
 
 

@@ -17,7 +17,7 @@ from montestudy.errors import InputError
 from montestudy.runs import precision, protect, publish, shards
 from montestudy.runs.describe import Description, describe
 from montestudy.runs.fill import Job, Options, fill, first, open_job
-from montestudy.runs.repeat import check_repeatable
+from montestudy.runs.repeatability import check_repeatable
 from montestudy.runs.request import analysis_code, make_request, replay_command
 from montestudy.store.keys import Plan
 from montestudy.store.store import without

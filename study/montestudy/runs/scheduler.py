@@ -161,8 +161,8 @@ class Scheduler:
             raise self._broken(None, when, result.broken_draw, task.index, 0)
         if result.draw_ignores_rng:
             self._progress.warn(
-                "draw does not use its rng. Take every random number from it, or replicates may "
-                "repeat each other and results may not be reproducible."
+                "draw does not use its rng. If it takes its random numbers from a seed of its own, "
+                "every replicate gets the same data."
             )
         parts = {method: self._add(task.index, method, result) for method in result.parts}
         for index, method in itertools.product(task.duplicates.keys() - result.diverged, parts):

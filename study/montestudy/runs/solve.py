@@ -26,13 +26,13 @@ from montestudy.declare.source import Source
 from montestudy.declare.study import Study
 from montestudy.engine.replicate import TRIAL
 from montestudy.errors import InputError, RunError, unknown
-from montestudy.runs import main_measure, protect, readings, roots
+from montestudy.runs import main_measure, protect, solve_readings, solve_roots
 from montestudy.runs.describe import describe
 from montestudy.runs.fill import Job, Options, fill, first, open_job
-from montestudy.runs.readings import Reading
 from montestudy.runs.request import make_request, scenarios_of
-from montestudy.runs.roots import Search, Solution
 from montestudy.runs.scheduler import AlwaysFails
+from montestudy.runs.solve_readings import Reading
+from montestudy.runs.solve_roots import Search, Solution
 from montestudy.store import keys
 from montestudy.store.keys import Cells, Plan
 
@@ -63,18 +63,18 @@ class Question:
             )
         if not _is_number(self.target):
             raise InputError(f"target must be a number, not {self.target!r}.")
-        whole("reps", self.reps, roots.FEWEST_REPS)
+        whole("reps", self.reps, solve_roots.FEWEST_REPS)
 
     def is_whole(self, study: Study) -> bool:
         levels = [study.scenarios[0][self.factor], *self.between]
         return all(isinstance(level, Integral) for level in levels)
 
     def read(self, cell: Cell) -> Reading:
-        if (trial := readings.trial(cell)).failed:
+        if (trial := solve_readings.trial(cell)).failed:
             return trial
         measure, lacking = self.measure, dict[str, str]()
         with measure_errors(measure, cell, lacking):
-            return readings.read(cell, measure, self._outcome(cell))
+            return solve_readings.read(cell, measure, self._outcome(cell))
         raise Missing(f"There is no {measure} to solve for. {lacking[measure]}")
 
     def _outcome(self, cell: Cell) -> str:
@@ -149,7 +149,7 @@ def _search(
         Search(
             *(question.between[0], question.between[1], is_whole, question.target, question.reps),
             *(question.factor, question.measure),
-            readings.counts_failures(question.measure, study.measures),
+            solve_readings.counts_failures(question.measure, study.measures),
             block=lambda level, row=row: prober.block(levels(row, level)),  # type: ignore[misc]
         )
         for row in range(len(cells))
@@ -175,7 +175,7 @@ def _search(
             has_measure = any(isinstance(x, Reading) and x.failed < 1 for x in by_level.values())
             if lacking and not has_measure and not searches[row].readings:
                 searches[row].readings = read
-                solutions[row] = roots.no_solution(str(lacking[0]))
+                solutions[row] = solve_roots.no_solution(str(lacking[0]))
                 without.add(row)
                 continue
             try:
@@ -242,7 +242,9 @@ class Prober:
         estimates: dict[int, Reading | Missing] = {}
         if self._plan.study.timeout and any(probe.reps > TRIAL for probe in probes):
             # Each call that times out is costly, so a level first has to work in a short trial.
-            trials = self.readings([probe._replace(reps=TRIAL) for probe in probes], readings.trial)
+            trials = self.readings(
+                [probe._replace(reps=TRIAL) for probe in probes], solve_readings.trial
+            )
             estimates = {k: x for k, x in enumerate(trials) if isinstance(x, Reading) and x.failed}
         while True:
             for k, probe in enumerate(probes):

@@ -3,7 +3,7 @@
 A cell is one method in one scenario. Its key is a digest of all that is known beforehand to shape
 its results, so stored work is found again under the same key or not at all. The files that it
 turned out to read are listed in each stored part, and `Store.parts` passes over a part if one of
-them has changed. `spot_check` is the net under both.
+them has changed. `spot_check` catches some of what both miss.
 """
 
 import copy

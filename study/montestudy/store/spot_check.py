@@ -1,7 +1,7 @@
 """Compute a few stored replicates again, to see whether the study still gives them.
 
-This is the net under the keys. It catches what reading the code cannot see, such as a change in a
-database. A sample cannot prove that a change is harmless, so it never overrules a key.
+This catches what the keys cannot see by reading the code, such as a change in a database.
+A sample cannot prove that a change is harmless, so it never overrules a key.
 """
 
 import itertools
