@@ -165,8 +165,8 @@ def _check_no_case_repeats(table: Table, name: str, kept: np.ndarray) -> None:
         if MAX_CATEGORIES < labels.nunique() < len(labels):
             raise InputError(
                 f"'{name}' looks like an identifier, and some rows share a value. If those rows "
-                "are related, as one patient's are, name the column with --group, so that they stay "
-                "on one side of each split. If they are not, name it with --exclude."
+                "are related, as one patient's are, name the column with --group, so that they "
+                "stay on one side of each split. If they are not, name it with --exclude."
             )
 
 
