@@ -23,9 +23,11 @@ class RunError(RuntimeError):
     --------
     >>> import montestudy
     >>> study = montestudy.Study(name="u", draw=lambda rng: rng.random(), methods={"bad": len})
-    >>> montestudy.run(study, jobs=1, quiet=True)
-    Traceback (most recent call last):
-    montestudy.errors.RunError: Method 'bad' fails every time, so the run was stopped...
+    >>> try:
+    ...     montestudy.run(study, jobs=1, quiet=True)
+    ... except montestudy.RunError as error:
+    ...     print(str(error).splitlines()[0])
+    Method 'bad' fails every time, so the run was stopped.
     """
 
 

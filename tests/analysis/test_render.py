@@ -119,9 +119,10 @@ def test_the_book_saves_the_numbers_that_a_public_plot_draws(count, tmp_path):
     handles, labels = ax.get_legend_handles_labels()
     assert labels == [style.label(method) for method in methods]
     assert set(figure.numbers().kind) == {"simulated", "line"}
-    for method, handle in zip(methods, handles, strict=True):
+    series = figure.numbers().groupby("name", sort=False)
+    assert "MLE, divisor n" in series.groups
+    for method, handle, (_, saved) in zip(methods, handles, series, strict=True):
         drawn = handle[0] if isinstance(handle, tuple) else handle
-        saved = figure.numbers().groupby("name").get_group(style.label(method))
         cells = [results.at(method=method, n=n) for n in sizes]
         expected = np.array([(cell["n"], cell.mse().value, cell.mse().mcse) for cell in cells])
         points = saved.query("kind == 'simulated'")[["x", "y", "mcse"]].to_numpy()

@@ -111,7 +111,7 @@ def test_the_commands_take_families_and_members(tmp_path, out):
     assert CliRunner().invoke(app, ["run", str(file), "--out", str(out), *given]).exit_code == 0
     results = montestudy.load("tuned", out=out)
     assert results.methods == ["shrunk(weight=3, shift=1)", "own"]
-    assert "--set weight=3 --methods 'shrunk(weight=3, shift=1),own'" in results.manifest["command"]
+    assert '--set weight=3 --methods "shrunk(weight=3, shift=1),own"' in results.manifest["command"]
     again = montestudy.replay(file, 2, out=out).outcomes[results.methods[0]]["estimate"]
     assert again == results.at(method="shrunk").values()[2]
 

@@ -63,9 +63,10 @@ def test_each_extension_computes_just_its_own_rows(batched, out):
 
 
 def test_order_changes_nothing(batched, out):
-    run(toy(batched), out)
+    run(toy(batched, reference="mean"), out)
     original = tables(out)
-    turned = toy(batched, scenarios=grid(n=[5, 3]), methods={"first": first, "mean": mean})
+    methods = {"first": first, "mean": mean}  # the first would otherwise become the reference
+    turned = toy(batched, scenarios=grid(n=[5, 3]), methods=methods, reference="mean")
     assert computed(turned, out) == 0
     assert tables(out) == original
 

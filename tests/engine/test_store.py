@@ -262,6 +262,7 @@ def test_a_part_is_the_documented_arrow_file(out):
         "elements",
         "orders",
         "booleans",
+        "lone",
     }
 
 

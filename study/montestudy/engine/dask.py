@@ -206,7 +206,7 @@ def _hold(run: str, pickled_study: bytes, dask_scheduler: Any) -> None:
     def forget() -> None:
         while run in dask_scheduler.clients:
             time.sleep(LOOK_SECONDS)
-        del _pickled_studies[run]
+        _pickled_studies.pop(run, None)
 
     _pickled_studies[run] = pickled_study
     threading.Thread(target=forget, daemon=True).start()
