@@ -11,11 +11,21 @@ CONDA   := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v 
 PYTHON  ?= python3
 QUICK   := not (slow or book or r or slurm)
 
-.PHONY: all run html pdf check confirm test test-slow test-book test-r test-oldest test-slurm lint bench env clean help $(STUDIES)
+.PHONY: all run html pdf check confirm test test-slow test-book test-r test-oldest test-slurm test-windows lint docs bench env clean help $(STUDIES)
 .NOTPARALLEL:
 
-all: run  ## run every study, then render the book as HTML and PDF
+all: $(if $(ARGS),run,output/.made)  ## run every study, then render the book as HTML and PDF
+	$(if $(ARGS),$(STUDY) report,@echo "The book is output/book/index.html and output/book.pdf.")
+
+# This stamp only spares starting Python when no file has been touched. `study` decides what to redo.
+MADE := output/book/index.html output/book.pdf \
+	$(foreach file,manifest.json replicates.parquet summary.parquet,$(STUDIES:%=data/%/$(file)))
+output/.made: $(READY) $(MADE) $(wildcard data/*/*.parquet data/*/store .venv/lib/*/site-packages) \
+		$(shell find study analysis reports -name __pycache__ -prune -o -print)
+	$(STUDY) run
 	$(STUDY) report
+	touch $@
+$(MADE): ;
 
 run: $(READY)  ## run every study, computing only what is missing
 	$(STUDY) run $(ARGS)
@@ -56,6 +66,12 @@ test-oldest: .venv-oldest/.ready  ## run the tests on the oldest Python and libr
 test-slurm: $(READY)  ## test job arrays and Dask on a SLURM of one node (needs root, slurm-wlm and munge)
 	MONTESTUDY_NO_SKIPS=1 $(BIN)/pytest -q -m slurm
 
+test-windows: .venv-windows/.ready  ## run the tests in tests/windows.txt on Windows' Python (needs conda and Wine)
+	.ci/wine python -m pytest -q -n 2 -p no:cacheprovider -m "$(QUICK)" @tests/windows.txt
+
+docs: $(READY)  ## write the API and command reference again, from the docstrings
+	$(BIN)/python docs/make_reference.py
+
 lint: $(READY)  ## run ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -83,8 +99,8 @@ endif
 .venv-r/.ready: pyproject.toml
 	rm -rf .venv-r
 	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.venv-r" --override-channels -c conda-forge \
-	  python=3.13 pip r-base r-mass rpy2
-	.venv-r/bin/python -m pip install --quiet --editable ".[r]" pytest selenium
+	  python=3.13 pip r-base r-bit64 r-data.table r-mass r-matrix r-mgcv
+	.venv-r/bin/python -m pip install --quiet --editable . polars pytest selenium
 	touch $@
 
 .venv-oldest/.ready: pyproject.toml
@@ -93,6 +109,10 @@ endif
 	  python=3.11 pip
 	.venv-oldest/bin/python .ci/oldest.py > .venv-oldest/oldest.txt
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/oldest.txt --editable ".[dask,dev]"
+	touch $@
+
+.venv-windows/.ready: pyproject.toml .ci/windows-env | $(READY)
+	.ci/windows-env "$(CONDA)"
 	touch $@
 
 clean:  ## remove rendered output and caches, and keep results

@@ -2,18 +2,16 @@ import os
 import shutil
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 
 from engine_helpers import Held
-from montestudy.runs import repeat
+from montestudy.runs import repeatability
 
 
 @pytest.fixture(autouse=True)
 def no_repeat_check(request, monkeypatch):
     """A first run starts a process to see that its methods repeat, which most tests can spare."""
     if not request.node.get_closest_marker("repeats"):
-        monkeypatch.setattr(repeat, "untested_methods", lambda plan, tested: [])
+        monkeypatch.setattr(repeatability, "untested_methods", lambda plan, tested: [])
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +28,9 @@ def program():
 
 @pytest.fixture(scope="module")
 def browser(program):
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
+
     options = webdriver.ChromeOptions()
     options.binary_location = program("chromium")
     for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage"):

@@ -23,7 +23,7 @@ from montestudy.runs.run import run_study
 from montestudy.runs.solve import REPS, Question, solve_for
 from montestudy.runs.verify import Verification, verify_tables
 from montestudy.store.keys import Plan
-from montestudy.store.status import Status, locate, status_of
+from montestudy.store.status import Status, locate, staleness, status_of
 from montestudy.store.store import Store, study_names
 from montestudy.targets import Target
 
@@ -66,7 +66,7 @@ def run(
         Use only these methods.
     mcse : float, optional
         Add replicates to each scenario until the Monte Carlo standard error of the study's main
-        measure is at most this.
+        measure is surely at most this. The run warns of a scenario that does not get there.
     max_reps : int, optional
         The most replicates that `mcse` may use in a scenario. The default is 1,000,000.
     scheduler : str or Dask cluster, optional
@@ -209,7 +209,9 @@ def solve(
 ) -> pd.DataFrame:
     """Find the level of a factor at which a measure meets a target, such as n for 80% power.
 
-    The replicates are stored, and the study's tables stay as they are.
+    The replicates are stored, and the study's tables stay as they are. For power, a fit that fails
+    has not rejected, and for coverage it has not covered. Any other measure has no solution where
+    fits fail. The range may include levels at which no fit works.
 
     Parameters
     ----------
@@ -246,7 +248,8 @@ def solve(
     DataFrame
         A row for each method and each combination of the other factors. It has the solution under
         the factor's name, its 95% interval from `lower` to `upper`, the `n_reps` that were used,
-        and a `note` if something is amiss.
+        and a `note` if something is amiss. `share_failed` and `share_failed_mcse` give the share of
+        fits that fail at the solution or, if there is none, over all the levels that were tried.
 
     Examples
     --------
@@ -299,6 +302,8 @@ def load(study: Target, *, out: str | Path = "data") -> Results:
         raise InputError(str(error)) from None
     if source:
         results.code = analysis_code(source.study)
+        if reasons := staleness(results.record, results.folder, source):
+            warnings.warn(f"{name} is out of date: {'; '.join(reasons)}.", stacklevel=2)
     return results
 
 
@@ -570,7 +575,7 @@ def compare(
     reps: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
-    name: str = "compare",
+    name: str | None = None,
     out: str | Path = "data",
     quiet: bool = False,
     separator: str | None = None,
@@ -621,9 +626,11 @@ def compare(
         The seed. The default is 1. The order of the table's rows and columns has no effect.
     jobs : int, optional
         The number of worker processes, as for `run`.
-    name : str, default "compare"
-        The name of the results and of the report. Give one to keep several comparisons. It is
-        part of the seed, and may not be that of a built-in study.
+    name : str, optional
+        The name of the results and of the report, which replace any of that name. It is part of
+        the seed, and may not be that of a built-in study. The default is `compare`. If that holds
+        a comparison of another table or with other options, it is `compare-2`, and so on. Such a
+        number does not change the random splits.
     out : path, default "data"
         The folder for results. The tables go into `out/name`.
     quiet : bool, default False
@@ -640,8 +647,8 @@ def compare(
         The row with the columns' names, counted from 1 with blank rows included. By default it is
         the row among the first 50 that holds the names that you gave.
     sheet : str, optional
-        The sheet of a workbook, or the data frame of an `.rda` file. The default is the visible
-        sheet that holds the names that you gave.
+        The sheet of a workbook, or the data frame of an R file. The default is the one
+        that holds the names that you gave.
 
     Returns
     -------
@@ -670,7 +677,7 @@ def compare(
     >>> results.at(method="lda", contamination="none").mean("test_error").value < 0.2
     True
     """
-    from montestudy.imported.comparison import declare_comparison  # scikit-learn is slow to import
+    from montestudy.imported.comparison import declare_comparison, with_own_name  # slow to import
 
     study = declare_comparison(
         table,
@@ -689,7 +696,7 @@ def compare(
         header_row=header_row,
         sheet=sheet,
     )
-    return run(study, jobs=jobs, out=out, quiet=quiet)
+    return run(with_own_name(study, Path(out)), jobs=jobs, out=out, quiet=quiet)
 
 
 def _changed_levels(study: Study, last: Manifest) -> dict[str, Any]:

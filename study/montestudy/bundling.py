@@ -1,6 +1,7 @@
 """Write one archive with all that a reviewer needs to read a study, and to verify it."""
 
 import os
+import re
 import shlex
 import tempfile
 import zipfile
@@ -15,6 +16,7 @@ from montereport.io import manifest as manifests
 from montereport.io.manifest import Manifest
 from montereport.results import Results
 from montestudy import reporting
+from montestudy.declare.source import join_command
 from montestudy.engine.libraries import packages_of
 from montestudy.engine.r.installation import is_of_r
 from montestudy.errors import InputError
@@ -56,8 +58,7 @@ def write(results: Results, formats: Sequence[str], to: Path, allowed: Sequence[
         read = {name: files[name].read_bytes() for name in readable}
     read |= {name: text.encode() for name, text in texts.items()}
     read["a failure's message"] = "".join(results.failures.message.dropna()).encode()
-    places = [f"{path}{os.sep}".encode() for path in (Path.cwd(), Path.home()) if path.name]
-    naming = [name for name, content in read.items() if any(at in content for at in places)]
+    naming = [name for name, content in read.items() if _names_this_machine(content)]
     warnings = [f"Your code puts a path of this machine in {', '.join(naming)}."] if naming else []
     if left_out:
         warnings.append(
@@ -65,6 +66,13 @@ def write(results: Results, formats: Sequence[str], to: Path, allowed: Sequence[
             "a file over, list it in the study's `inputs`."
         )
     return Contents([*own], warnings)
+
+
+def _names_this_machine(content: bytes) -> bool:
+    """A Windows path may be written in either case, with slashes or with doubled backslashes."""
+    text = re.sub(r"\\+", "/", content.decode(errors="replace")).lower()
+    places = (path.as_posix().lower() for path in (Path.cwd(), Path.home()) if path.name)
+    return any(f"{re.sub('^/+', '/', place)}/" in text for place in places)
 
 
 def _own_files(record: Manifest, folder: Path) -> tuple[list[Path], list[str]]:
@@ -143,7 +151,7 @@ def _without_paths(record: Manifest, folder: Path, data: str) -> Manifest:
 def _requirements(record: Manifest) -> Iterable[str]:
     """By the names under which they are installed, such as scikit-learn for sklearn."""
     yield f"# Python {record.libraries['python']}"
-    yield f"montestudy{'[r]' if 'R' in record.libraries else ''}=={record.montestudy}"
+    yield f"montestudy=={record.montestudy}"
     for library, version in sorted(record.libraries.items()):
         if is_of_r(library):
             yield f"# {library} {version}"
@@ -156,7 +164,7 @@ def _requirements(record: Manifest) -> Iterable[str]:
 
 
 def _readme(record: Manifest, own_files: list[str], left_out: list[str]) -> str:
-    target = shlex.quote(record.file or record.name)
+    target = join_command([record.file or record.name])
     _, _, _, *options = shlex.split(str(record.command))
     in_r = [f"{name} {number}" for name, number in record.libraries.items() if is_of_r(name)]
     needs_r = f"\nSome methods are in R. Install these first: {', '.join(in_r)}." if in_r else ""
@@ -171,12 +179,14 @@ A Monte Carlo study, made with montestudy {record.montestudy} on {record.machine
 Its results are the tables in `data/{record.name}/`, and any report is beside this file.\
 {needs_r}{files}
 
-These commands run the study's code, so read that first. Give them in this folder.
+These commands run the study's code, so read that first. Install montestudy with `pip install .` in
+its source, and then give them in this folder. `study verify` computes a sample again, or with
+`--all` every row.
 
-    pip install -r requirements.txt   # after `pip install .` in montestudy's source
-    study verify {target}             # computes a sample again. Add --all for every row
+    pip install -r requirements.txt
+    study verify {target}
     study summary {record.name}
-    study run {target} {shlex.join(options)} --out again
+    study run {target} {join_command(options)} --out again
 
 The same libraries on the same kind of processor give the same bits. Others may round otherwise.
 """

@@ -1,16 +1,27 @@
 """No command destroys finished work that the user did not name."""
 
 import shutil
-import signal
 
 import pytest
 
 import montestudy
-from engine_helpers import computed, edit, parts, python, run, state, tables, toy, wait_for, write
+from engine_helpers import (
+    computed,
+    edit,
+    parts,
+    press_ctrl_c,
+    python,
+    run,
+    state,
+    tables,
+    toy,
+    wait_for,
+    write,
+)
 from montestudy import InputError, catalog, grid
 from montestudy.engine import pacing
 
-FILE = "from engine_helpers import toy\nstudy = toy()"
+FILE = "from engine_helpers import press_ctrl_c, toy\nstudy = toy()"
 
 
 @pytest.mark.parametrize("trial", [{"seed": 2}, {"set": {"n": 4}}, {"methods": ["mean"]}])
@@ -56,7 +67,7 @@ def test_an_interrupted_forced_run_never_serves_the_old_work(held, out):
     held.hold()
     command = python("-m", "montestudy", "run", held.file, "--out", out, "--jobs", 1, "--force")
     held.waiting()
-    command.send_signal(signal.SIGINT)
+    press_ctrl_c(command)
     command.communicate()
     wait_for(lambda: state(out).state == "partial")
     assert old.isdisjoint(path.name for path in (out / "toy").rglob("*.arrow"))
@@ -83,6 +94,19 @@ def test_two_files_with_one_name_do_not_replace_each_others_tables(tmp_path, out
     assert tables(out) == before
     assert len(run(second, out, force=True).replicates) == 20
     assert len(run(second.rename(tmp_path / "moved.py"), out).replicates) == 20
+
+
+def test_two_scripts_with_one_name_do_not_replace_each_others_tables(tmp_path, out):
+    code = """
+        import sys, montestudy
+        study = montestudy.Study(name="toy", draw=lambda rng: rng.random(), methods={"m": abs})
+        montestudy.run(study, out=sys.argv[1], reps=3, jobs=1, seed=int(sys.argv[2]))
+    """
+    first, second = (write(tmp_path / folder / "sim.py", code) for folder in ("v1", "v2"))
+    python(first, out, 1).communicate()
+    before = tables(out)
+    assert "a study of the same name" in python(second, out, 2).communicate()[1]
+    assert tables(out) == before
 
 
 def test_a_built_in_study_and_its_namesake_do_not_replace_each_other(out, fresh):

@@ -82,6 +82,9 @@ def _estimands(outline: Outline) -> str:
     for outcome, values in list(truths.items())[:MOST_TRUTHS]:
         name, low, high = names.outcome(outcome), plain(min(values)), plain(max(values))
         subject = "The true value" if name == "estimate" else f"The true value of {name}"
+        have = [x for x in scenarios if any(outcome in own for own in x.truth.values())]
+        if len(have) < len(scenarios):
+            subject += f", known in {len(have):,} of the {count(len(scenarios), 'scenario')},"
         if len(values) == 1:
             parts.append(f"{subject} is {low}.")
         else:
@@ -138,6 +141,8 @@ def _methods(outline: Outline) -> str:
     if outcomes := [names.outcome(name) for name in wholes]:
         verb = "outcomes are" if len(outcomes) > 1 else "outcome is"
         last.append(f"The recorded {verb} named {joined(outcomes)}.")
+    if any(outcome.kind == "interval" for cell in manifest.structures for outcome in cell):
+        last.append("A method that returns only an interval has no measure that needs an estimate.")
     between = "\\\n  " if manifest.method_prose else " "  # a line for each, if they are described
     return between.join(filter(None, [*items, as_markdown(sentences(*last))]))
 

@@ -142,21 +142,22 @@ class Findings:
             by_scenario[row.scenario].append(row)
         compared = {scenario: rows for scenario, rows in by_scenario.items() if len(rows) > 1}
         wins: dict[str, list[Win]] = defaultdict(list)
+        judge = self._outline.judge
         for rows in compared.values():
-            leaders = self._outline.judge.leaders(rows, better)
+            leaders = judge.leaders(rows, better)
             best = next(leaders)
             if next(leaders, None) is None:
-                ranked = sorted(rows, key=lambda row: comparisons.loss(row.value, better))
-                wins[best.method].append(Win(*ranked[:2]))
+                wins[best.method].append(Win(*judge.ranked(rows, better)[:2]))
+        have_failures = any(judge.failed_share(row) for rows in compared.values() for row in rows)
+        basis = remarks.ON_SHARED_DATA if have_failures and self._outline.manifest.is_paired else ""
         name = self._names.quantity(quantity)
         if isinstance(better, str):
             title = f"the {'lowest' if better == 'lower' else 'highest'} {name}"
         else:
             title = f"the {name} closest to the target"
         if not wins:
-            return (
-                f"No method clearly has {title}{' in any scenario' if len(compared) > 1 else ''}."
-            )
+            anywhere = " in any scenario" if len(compared) > 1 else ""
+            return sentences(f"No method clearly has {title}{anywhere}.", basis)
         parts = []
         for method in sorted(wins, key=lambda method: -len(wins[method]))[:MOST_WINNERS]:
             where = self._where({win.best.scenario for win in wins[method]}, compared)
@@ -169,27 +170,35 @@ class Findings:
         if ties := len(compared) - sum(map(len, wins.values())):
             rest = "scenario" if ties == 1 else count(ties, "scenario")
             parts.append(f"In the other {rest}, no method is clearly ahead.")
-        return sentences(*parts)
+        return sentences(*parts, basis)
 
     def _lead(self, wins: list[Win], better: Better) -> str:
         """A winner's largest lead over the next best method."""
 
+        judge = self._outline.judge
+
+        def compared(win: Win) -> tuple[Any, ...]:
+            return judge.sides(*win) if any(map(judge.failed_share, win)) else win
+
         def margin(win: Win) -> float:
-            best, second = (comparisons.loss(row.value, better) for row in win)
+            best, second = (comparisons.loss(side.value, better) for side in compared(win))
             return second - best
 
-        best, second = max(wins, key=margin)
+        best, second = win = max(wins, key=margin)
+        ours, theirs = compared(win)
         other, subject = self._names.method(second.method), "Its value"
         if len(wins) > 1:
             scenario = self._names.scenario(best.scenario)
             subject = f"Its lead is largest at {scenario}, where its value"
         if not isinstance(better, str):
-            ours, theirs = (with_mcse(row.value, row.mcse) for row in (best, second))
+            ours, theirs = (with_mcse(side.value, side.mcse) for side in (ours, theirs))
             return f"{subject} is {ours}, against {theirs} for the next method, {other}."
-        gap = abs(self._outline.judge.gap(second, best))
+        gap = abs(judge.gap(second, best))
         size = f"{gap}"
-        if best.value * second.value > 0 and not self._names.is_share((best.outcome, best.measure)):
-            size += f" ({plain(100 * gap.value / abs(second.value), 2)}%)"
+        is_share = self._names.is_share((best.outcome, best.measure))
+        is_their_gap = np.isclose(gap.value, abs(ours.value - theirs.value), rtol=1e-6, atol=0)
+        if ours.value * theirs.value > 0 and is_their_gap and not is_share:
+            size += f" ({plain(100 * gap.value / abs(theirs.value), 2)}%)"
         side = "below" if better == "lower" else "above"
         return f"{subject} is {size} {side} that of the next method, {other}."
 
@@ -224,7 +233,9 @@ class Findings:
         if chosen == set(among):
             return f"in both {noun}" if len(among) == 2 else f"in all {len(among):,} {noun}"
         share = f"in {len(chosen):,} of the {len(among):,} {noun}"
-        for name, levels in self._outline.manifest.factors.items():
+        design = pd.DataFrame([scenarios[k].levels for k in among])
+        for name in _crossed_factors(design):  # the levels of another might be a coincidence
+            levels = self._outline.manifest.factors[name]
             used = {scenarios[k].levels[name] for k in chosen}
             if len(used) <= 4 and chosen == {k for k in among if scenarios[k].levels[name] in used}:
                 texts = [self._names.level(level) for level in levels if level in used]
@@ -288,10 +299,9 @@ def describe_factors(outline: Outline, quantity: Quantity) -> str:
         values, errors = np.log(values), errors / values
     noise, average = float((errors**2).mean(axis=None)), values.mean(axis=1)
     name, scale = outline.names.quantity(quantity), " on a log scale" if is_log else ""
-    uncrossed = _uncrossed_factors(levels)
-    groups: list[tuple[str, ...]] = [
-        (factor,) for factor in levels.columns if factor not in uncrossed
-    ]
+    crossed = _crossed_factors(levels)
+    uncrossed = tuple(factor for factor in levels.columns if factor not in crossed)
+    groups: list[tuple[str, ...]] = [(factor,) for factor in crossed]
     if uncrossed:
         groups.append(uncrossed)
     parts, named = [], set[tuple[str, ...]]()
@@ -324,17 +334,17 @@ def describe_factors(outline: Outline, quantity: Quantity) -> str:
     return sentences(*parts)
 
 
-def _uncrossed_factors(levels: pd.DataFrame) -> tuple[str, ...]:
-    """Those that lack one of their levels at some combination of the other factors.
+def _crossed_factors(levels: pd.DataFrame) -> list[str]:
+    """Those that have each of their levels at every combination of the other factors.
 
-    The sum of squares of such a factor also holds the effects of others, or of their interactions.
+    What seems to be the effect of any other factor may be that of another, or of an interaction.
     """
 
     def is_crossed(factor: str) -> bool:
         others = len(levels.drop(columns=factor).drop_duplicates())
         return len(levels.columns) == 1 or others * levels[factor].nunique() == len(levels)
 
-    return tuple(factor for factor in levels.columns if not is_crossed(factor))
+    return [factor for factor in levels.columns if is_crossed(factor)]
 
 
 def _paired_noise(outline: Outline, quantity: Quantity, unpaired: float, is_log: bool) -> float:

@@ -104,15 +104,14 @@ def rerun(results: Results, *changes: str) -> Markdown:
     name, manifest = results.name, results.record
     settings = " ".join(f"--set {change}" for change in changes)
     commands = [
-        "pip install .  # once, in a copy of the package's source",
         manifest.command or f"study run {name} --reps {manifest.reps} --seed {manifest.seed}",
         f"study report {name}",
-        "# Other levels, in a folder of their own:",
-        f"study run {name} --out mine \\\n  {settings}",
-        f"study summary {name} --out mine",
     ]
     return join(
+        "Install the package with `pip install .` in a copy of its source. Then reproduce the run:",
         code("\n".join(commands), "bash"),
+        "To try other levels, in a folder of their own:",
+        code(f"study run {name} --out mine {settings}\nstudy summary {name} --out mine", "bash"),
         f"The study's source is the module `montestudy.catalog.{name.replace('-', '_')}`. "
         f"This run used {_made_with(results)}\\.",
         '::: {.content-visible when-format="html"}',
@@ -129,8 +128,9 @@ def reproduce(results: Results, commands: str | None = None) -> Markdown:
         commands = f"{run}\nstudy report {run.split(' --reps')[0].removeprefix('study run ')}"
     if not commands:
         return Markdown(f"This run was started from Python, with {_made_with(results)}\\.")
+    what = "the whole run, of which these pages show a view" if results.is_view else "these pages"
     return join(
-        "To reproduce these pages:",
+        f"To reproduce {what}:",
         code(commands, "bash"),
         f"This run used {_made_with(results)}\\. The same libraries on the same kind of processor "
         "give the same numbers, bit for bit, with any number of workers.",

@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import math
 import sys
 import textwrap
 from collections import Counter
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from montereport.present import remarks
+from montereport.present import fonts, remarks
 from montereport.present.frames import worth_showing
 from montereport.results import Results
 from montereport.stats import claims, hypothesis_tests
@@ -87,15 +88,22 @@ def _rows(results: Results, measures: Sequence[str] | None) -> list[dict[Any, An
 
 
 def solutions(table: pd.DataFrame, factor: str) -> None:
-    *others, _, lower, upper, _, _ = table.columns
-    others = others[: others.index("method") + 1]
-    lines = [[*others, factor, "95% interval", "replicates"]]
-    for row in table.to_dict("records"):
+    """The share that failed is shown if any fit did. Each row's note follows the table."""
+    columns = list(table.columns)
+    others = columns[: columns.index("method") + 1]
+    lower, upper = columns[columns.index(factor) + 1 :][:2]
+    rows = table.to_dict("records")
+    lines = [[*others, factor, "95% interval", "replicates", "share failed"]]
+    for row in rows:
         width = (row[upper] - row[lower]) / 4
         level, low, high = (beside(row[name], width) for name in (factor, lower, upper))
         interval = "" if np.isnan(row[lower]) else f"{low} to {high}"
-        lines.append([*(str(row[name]) for name in others), level, interval, f"{row['n_reps']:,}"])
-    _print_table(lines)
+        failed = with_mcse(row["share_failed"], row["share_failed_mcse"])
+        names = (str(row[name]) for name in others)
+        lines.append([*names, level, interval, f"{row['n_reps']:,}", failed])
+    _print_table(lines if table.share_failed.any() else [line[:-1] for line in lines])
+    noted = (row for row in rows if isinstance(row["note"], str))
+    notes(f"{label({name: row[name] for name in others})}: {row['note']}" for row in noted)
 
 
 def comparison(results: Results) -> None:
@@ -130,7 +138,7 @@ def _fallbacks(results: Results) -> Iterator[str]:
     for (method, flag), own in rows[rows.outcome.isin(["singular", "separated"])].groupby(
         ["method", "outcome"]
     ):
-        effect = "redundant features were ignored"
+        effect = "a feature that gave the class decided it, and redundant ones were ignored"
         if method == "logistic":
             effect += ", unless the fit was also separated"
         if flag == "separated":
@@ -164,7 +172,7 @@ def check(studies: Sequence[Results], every: bool, strict: bool) -> bool:
         if excluded := remarks.on_exclusions(results):
             print(textwrap.fill(excluded, 100, initial_indent="  ", subsequent_indent="  "))
         if failed := results.failures.query("status == 'error'").n_reps.sum():
-            print(f"  Replicates that failed ({failed:,}) are left out, which may bias the rest.")
+            print(f"  Replicates with an error: {failed:,}.")
         for claim in results.verdicts.itertuples():
             kind = claims.kind(claim)
             words = claim.statement if kind == "claim" else f"{kind.title()}: {claim.statement}"
@@ -220,13 +228,18 @@ def _why_inconclusive(row: Any) -> str:
     lower, upper = row.lower, row.upper
     if np.isnan(lower) or np.isnan(upper):
         return ""
+    if row.check.endswith(claims.UNDECIDED):
+        return "Give them a fallback, or pass ignore_failures=True if the claim is about the rest."
     if np.isinf(lower) and np.isinf(upper):
         return f"The replicates do not bound it. Most checks need {FEWEST_REPS}, and some far more."
+    if row.relation != "=" and not row.mcse and math.isclose(row.estimate, row.theory):
+        return "It equals the bound, so it is on neither side."
     margin = "" if np.isnan(row.margin) else f", and the margin is {plain(row.margin)}"
     return f"It may be from {beside(lower, row.mcse)} to {beside(upper, row.mcse)}{margin}."
 
 
 def _print_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(fonts.width, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  " + "   ".join(map(str.ljust, row, widths)).rstrip())
+        padded = (x + " " * (width - fonts.width(x)) for x, width in zip(row, widths, strict=True))
+        print("  " + "   ".join(padded).rstrip())

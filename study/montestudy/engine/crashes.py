@@ -4,6 +4,7 @@ import math
 import mmap
 import signal
 import struct
+import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +20,14 @@ LONGEST_LOOK = 0.5  # seconds: a longer gap between looks means that the watcher
 
 _RECORD = struct.Struct("4q")  # who is called, the scenario's index, the replicate, and the size
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
-_WINDOWS_CRASHES = {0xC0000005: "an access violation", 0xC00000FD: "a stack overflow"}
+_WINDOWS_EXITS = {
+    0xC0000005: "an access violation",
+    0xC00000FD: "a stack overflow",
+    0xC0000374: "a corrupted heap",
+    0xC0000409: "SIGABRT",  # the status of abort()
+    0xC000013A: "SIGINT",  # of Ctrl-C, Ctrl-Break, or a console that is closed
+} | ({15: "SIGTERM"} if sys.platform == "win32" else {})  # from os.kill, or psutil
+_TASK_MANAGER = 1 if sys.platform == "win32" else None  # the status of a process that it ends
 
 
 class Call(NamedTuple):
@@ -98,8 +106,8 @@ class WorkerExit(NamedTuple):
 
     @property
     def cause(self) -> str:
-        if self.status in _WINDOWS_CRASHES:
-            return _WINDOWS_CRASHES[self.status]
+        if self.status in _WINDOWS_EXITS:
+            return _WINDOWS_EXITS[self.status]
         signals = {-number.value: number.name for number in signal.Signals} | {-9: "SIGKILL"}
         return signals.get(self.status or 0, f"exit status {self.status}")
 
@@ -145,7 +153,8 @@ class CrashLog:
         elif exit.is_crash:
             if self.suspects[call] < 2 and (call.method, exit.cause) not in self._known_crashes:
                 return None
-            self._known_crashes.add((call.method, exit.cause))
+            if exit.status != _TASK_MANAGER:
+                self._known_crashes.add((call.method, exit.cause))
             failure = Crash(f"it crashed its process with {exit.cause}")
         elif self.suspects[call] >= MOST_KILLS:
             failure = Crash("its process was killed each time, as happens when memory runs out")

@@ -3,7 +3,6 @@
 import inspect
 import json
 import math
-import shlex
 from collections.abc import Mapping
 from functools import partial
 from numbers import Real
@@ -13,6 +12,7 @@ from typing import Any
 import montestudy
 from montereport import Measure
 from montereport.errors import ResultsError
+from montereport.io import credentials
 from montereport.io.manifest import EDITION, Manifest, OwnMeasure, Precision, Scenario, Variant
 from montereport.results import Code
 from montereport.stats import measures
@@ -20,11 +20,11 @@ from montereport.stats.exclusions import as_rules
 from montestudy.declare import design
 from montestudy.declare.levels import in_tables
 from montestudy.declare.module_origin import is_users
-from montestudy.declare.source import short_path
+from montestudy.declare.source import join_command, short_path
 from montestudy.declare.study import Study
 from montestudy.errors import InputError
 from montestudy.runs import mistakes
-from montestudy.runs.listing import used_code
+from montestudy.runs.used_code import used_code
 from montestudy.store import status
 from montestudy.store.keys import Plan, cells
 
@@ -131,7 +131,7 @@ def replay_command(request: Manifest, out: Path, levels: Mapping[str, Any], rep:
     for name, level in levels.items():
         words += ["--set", f"{name}={level}"]
     words += ["--seed", str(request.seed)]
-    return shlex.join(words if out == Path("data") else [*words, "--out", str(out)])
+    return join_command(words if out == Path("data") else [*words, "--out", out])
 
 
 def _prose(functions: Mapping[str, Any]) -> dict[str, str]:
@@ -141,7 +141,8 @@ def _prose(functions: Mapping[str, Any]) -> dict[str, str]:
         while isinstance(function, partial):
             function = function.func
         if is_users(getattr(function, "__module__", None)) and function.__doc__:
-            prose[name] = " ".join(inspect.cleandoc(function.__doc__).split("\n\n")[0].split())
+            paragraph = inspect.cleandoc(function.__doc__).split("\n\n")[0]
+            prose[name] = " ".join(credentials.hide(paragraph).split())
     return prose
 
 

@@ -3,7 +3,7 @@
 A cell is one method in one scenario. Its key is a digest of all that is known beforehand to shape
 its results, so stored work is found again under the same key or not at all. The files that it
 turned out to read are listed in each stored part, and `Store.parts` passes over a part if one of
-them has changed. `spot_check` is the net under both.
+them has changed. `spot_check` catches some of what both miss.
 """
 
 import copy
@@ -304,15 +304,17 @@ def _named_variables(texts: Collection[str]) -> dict[str, str | None]:
     """The environment variables that some texts name, or start, as `f"SCALE_{k}"` does."""
     names = {text for text in texts if text.isidentifier()}
     names.update(name for text in texts for name in re.findall(r"\$\{?(\w+)", text))
-    starts = tuple(name for name in names if name.endswith("_") and len(name) > 2)
-    names.update(name for name in os.environ if name.startswith(starts))
+    starts = tuple(os.path.normcase(x) for x in names if x.endswith("_") and len(x) > 2)
+    names.update(x for x in os.environ if os.path.normcase(x).startswith(starts))  # for Windows
     return {x: os.environ.get(x) for x in sorted(names) if x in os.environ or x.isupper()}
 
 
 @lru_cache(maxsize=16)
 def _existing_files(texts: frozenset[str], files: Snapshot) -> set[Path]:
     """A text may be a file, a folder, the ending of a name, or a query that quotes a file."""
-    pieces = {piece for text in texts for piece in (text, *re.split(r"""['"\s]""", text)) if piece}
+    splits = ("['\"]", "['\"\\s]")  # a quoted name may have spaces
+    pieces = {*texts, *(piece for text in texts for at in splits for piece in re.split(at, text))}
+    pieces = {piece.replace(os.sep, "/") for piece in pieces if piece}
     folders = {Path(), files.folders.home}
     starts = pieces | {piece.rpartition("/")[0] for piece in pieces}
     inner = {at / x for at in folders for x in starts if x and os.path.isdir(at / x)}  # noqa: PTH112
