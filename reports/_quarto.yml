@@ -31,6 +31,7 @@ format:
     crossrefs-hover: false  # it would fetch other pages
     format-links: false
     code-overflow: wrap
+    code-copy: false  # its button shows only under a mouse, so page.js adds one
     grid:
       body-width: 860px
   typst:

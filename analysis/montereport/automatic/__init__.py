@@ -1,7 +1,7 @@
 """The report that any study gets, with figures and tables chosen to suit its design.
 
-`outline` decides which measures and comparisons the report covers. `findings`, `design`, `plots`
-and `tables` make its contents from that, and `report` joins them into the sections that
+`outline` decides which measures and comparisons the report covers. `answer`, `findings`, `design`,
+`plots` and `tables` make its contents from that, and `report` joins them into the sections that
 reports/automatic.qmd shows.
 """
 

@@ -133,8 +133,8 @@ def _methods(outline: Outline) -> str:
         else:
             last.append("The replicates of different methods are not matched by data set.")
         if "relative_precision" in outline.measures_shown:
-            reference = names.method(manifest.reference_method)
-            last.append(f"Relative precision is measured against the method {reference}.")
+            reference = outline.method(manifest.reference_method)
+            last.append(f"Relative precision is measured against {reference}.")
     if any(scenario.skips for scenario in manifest.scenarios):
         last.append("Some methods are skipped in some scenarios.")
     wholes = dict.fromkeys(map(outline.whole_of, outline.outcomes + outline.few_parts))

@@ -50,7 +50,7 @@ class Findings:
 
     def extent(self, quantity: Quantity) -> str:
         """The least and the greatest value."""
-        rows, subject = self._rows(quantity), f"The {self._names.quantity(quantity)}"
+        rows, subject = self.rows(quantity), f"The {self._names.quantity(quantity)}"
         low, high = (rows.iloc[k] for k in (rows.value.argmin(), rows.value.argmax()))
         if len(rows) == 1:
             return f"{subject} is {self._value(low)}."
@@ -63,7 +63,7 @@ class Findings:
         """For each quantity with a target, the rows that clearly miss it, the clearest first."""
         outline = self._outline
         rows_of = {
-            quantity: self._rows(quantity).dropna(subset="mcse")
+            quantity: self.rows(quantity).dropna(subset="mcse")
             for quantity in outline.featured
             if self._names.target(quantity) is not None
         }
@@ -83,7 +83,7 @@ class Findings:
 
     def departure(self, quantity: Quantity) -> str:
         """Which methods miss the target, where, and by how much at worst."""
-        rows, target, names = self._rows(quantity), self._target(quantity), self._names
+        rows, target, names = self.rows(quantity), self._target(quantity), self._names
         subject, misses = f"The {names.quantity(quantity)}", self.departures[quantity]
         if not misses:
             farthest = rows.iloc[(rows.value - target).abs().argmax()]
@@ -100,8 +100,8 @@ class Findings:
             sides = {"above" if row.value > target else "below" for row in its_misses}
             side = sides.pop() if len(sides) == 1 else "above or below"
             scenarios = {row.scenario for row in its_misses}
-            where = self._where(scenarios, set(rows.scenario[rows.method == method]))
-            clauses.append(sentences(f"{side} {plain(target)} for", names.method(method), where))
+            where = self.where(scenarios, set(rows.scenario[rows.method == method]), quantity)
+            clauses.append(sentences(f"{side} {plain(target)} for", self._outline.method(method), where))
         if len(clauses) > MOST_METHODS:
             rest = len(clauses) - MOST_METHODS + 1
             clauses[MOST_METHODS - 1 :] = [f"off target for {rest} other methods"]
@@ -116,7 +116,7 @@ class Findings:
             parts.append(f"The worst value is {self._value(worst)}.")
         others = set(rows.method) - by_method.keys()
         if 0 < len(others) <= MOST_METHODS:
-            named = [names.method(method) for method in self._outline.methods if method in others]
+            named = [self._outline.method(method) for method in self._outline.methods if method in others]
             parts.append(f"It never clearly misses the target for {joined(named, 'or')}.")
         return sentences(*parts)
 
@@ -125,7 +125,7 @@ class Findings:
 
         If it is not known which way is better, a main quantity gets its lowest and its highest.
         """
-        rows, better = self._rows(quantity), self._names.better(quantity)
+        rows, better = self.rows(quantity), self._names.better(quantity)
         if not rows.scenario.duplicated().any() or rows.value.nunique() == 1:
             return ""
         directions: list[Better] = [better]
@@ -136,11 +136,22 @@ class Findings:
                 self._winners[quantity, direction] = self._describe_winners(quantity, direction)
         return sentences(*(self._winners[quantity, direction] for direction in directions))
 
-    def _describe_winners(self, quantity: Quantity, better: Better) -> str:
+    def compared(self, quantity: Quantity) -> dict[int, list[Any]]:
+        """The rows of each scenario in which several methods have a value."""
         by_scenario = defaultdict(list)
-        for row in self._rows(quantity).itertuples():
+        for row in self.rows(quantity).itertuples():
             by_scenario[row.scenario].append(row)
-        compared = {scenario: rows for scenario, rows in by_scenario.items() if len(rows) > 1}
+        return {scenario: rows for scenario, rows in by_scenario.items() if len(rows) > 1}
+
+    def superlative(self, quantity: Quantity, better: Better) -> str:
+        """What the best method has, such as `the lowest MSE`."""
+        name = self._names.quantity(quantity)
+        if isinstance(better, str):
+            return f"the {'lowest' if better == 'lower' else 'highest'} {name}"
+        return f"the {name} closest to {plain(better or 0)}"
+
+    def _describe_winners(self, quantity: Quantity, better: Better) -> str:
+        compared = self.compared(quantity)
         wins: dict[str, list[Win]] = defaultdict(list)
         judge = self._outline.judge
         for rows in compared.values():
@@ -150,20 +161,17 @@ class Findings:
                 wins[best.method].append(Win(*judge.ranked(rows, better)[:2]))
         have_failures = any(judge.failed_share(row) for rows in compared.values() for row in rows)
         basis = remarks.ON_SHARED_DATA if have_failures and self._outline.manifest.is_paired else ""
-        name = self._names.quantity(quantity)
-        if isinstance(better, str):
-            title = f"the {'lowest' if better == 'lower' else 'highest'} {name}"
-        else:
-            title = f"the {name} closest to the target"
+        title = self.superlative(quantity, better)
         if not wins:
             anywhere = " in any scenario" if len(compared) > 1 else ""
             return sentences(f"No method clearly has {title}{anywhere}.", basis)
         parts = []
         for method in sorted(wins, key=lambda method: -len(wins[method]))[:MOST_WINNERS]:
-            where = self._where({win.best.scenario for win in wins[method]}, compared)
-            parts.append(sentences(f"The method {self._names.method(method)} has {title}", where))
+            where = self.where({win.best.scenario for win in wins[method]}, compared, quantity)
+            parts.append(sentences(f"{self._outline.method(method)} has {title}", where))
             parts[-1] += "."
-            parts += [self._lead(wins[method], better), self._caveats(quantity, wins[method])]
+            parts.append(self._lead(wins[method], better))
+            parts.append(self.caveats(quantity, [win.best for win in wins[method]]))
         if (unnamed := len(wins) - MOST_WINNERS) > 0:
             subject = "One other method leads" if unnamed == 1 else f"{unnamed} other methods lead"
             parts.append(f"{subject} in at least one scenario.")
@@ -186,7 +194,7 @@ class Findings:
 
         best, second = win = max(wins, key=margin)
         ours, theirs = compared(win)
-        other, subject = self._names.method(second.method), "Its value"
+        other, subject = self._outline.method(second.method), "Its value"
         if len(wins) > 1:
             scenario = self._names.scenario(best.scenario)
             subject = f"Its lead is largest at {scenario}, where its value"
@@ -202,9 +210,9 @@ class Findings:
         side = "below" if better == "lower" else "above"
         return f"{subject} is {size} {side} that of the next method, {other}."
 
-    def _caveats(self, quantity: Quantity, wins: list[Win]) -> str:
+    def caveats(self, quantity: Quantity, wins: list[Any]) -> str:
         """A method may win by being biased, by covering too seldom or by rejecting too often."""
-        method, won = wins[0].best.method, {win.best.scenario for win in wins}
+        method, won = wins[0].method, {row.scenario for row in wins}
         caveats = []
         for (outcome, measure), misses in self.departures.items():
             if outcome != quantity[0] or measure == quantity[1]:
@@ -220,37 +228,55 @@ class Findings:
                     flaw = "is biased" if measure == "bias" else "has too low a coverage"
                     some = f"in {affected:,} of those scenarios"
                     caveats.append(f"{flaw} {'there' if affected == len(won) else some}")
-        return f"However, {self._names.method(method)} {joined(caveats)}." if caveats else ""
+        return f"However, {self._outline.method(method)} {joined(caveats)}." if caveats else ""
 
-    def _where(self, chosen: set[int], among: Collection[int]) -> str:
-        """Name one scenario, or count several, with the levels of a factor that pick just those."""
+    def where(
+        self, chosen: set[int], among: Collection[int], quantity: Quantity, is_brief: bool = False
+    ) -> str:
+        """Name one scenario, or count several, with the levels of a factor that pick just those.
+
+        `among` are the scenarios that have the quantity.
+        """
         scenarios = self._outline.manifest.scenarios
         if len(scenarios) == 1:
             return ""
         if len(chosen) == 1:
             return f"at {self._names.scenario(min(chosen))}"
-        noun = "scenarios" if len(among) == len(scenarios) else "scenarios where this applies"
+        kind = "" if len(among) == len(scenarios) else f" {self._kind_of(among, quantity)}"
         if chosen == set(among):
-            return f"in both {noun}" if len(among) == 2 else f"in all {len(among):,} {noun}"
-        share = f"in {len(chosen):,} of the {len(among):,} {noun}"
+            if is_brief:
+                return f"in every scenario{kind}"
+            return f"in {'both' if len(among) == 2 else f'all {len(among):,}'} scenarios{kind}"
+        share = f"in {len(chosen):,} of the {len(among):,} scenarios{kind}"
         design = pd.DataFrame([scenarios[k].levels for k in among])
         for name in _crossed_factors(design):  # the levels of another might be a coincidence
             levels = self._outline.manifest.factors[name]
             used = {scenarios[k].levels[name] for k in chosen}
             if len(used) <= 4 and chosen == {k for k in among if scenarios[k].levels[name] in used}:
                 texts = [self._names.level(level) for level in levels if level in used]
-                return f"{share} (those with {self._names.of(name)} = {joined(texts, 'or')})"
+                setting = f"{self._names.of(name)} = {joined(texts, 'or')}"
+                return f"when {setting}" if is_brief else f"{share} (those with {setting})"
         return share
+
+    def _kind_of(self, among: Collection[int], quantity: Quantity) -> str:
+        """What sets apart the scenarios that have a quantity, if not all do."""
+        rows, measure = self._outline.quantities[quantity], quantity[1]
+        if set(among) == set(rows.scenario):
+            if measure.startswith("type_i_error"):
+                return "where the null hypothesis holds"
+            if self._names.is_of_test(measure) and measure.startswith("power"):
+                return "where the null hypothesis is false"
+        return "where this can be judged"
 
     def _value(self, row: Any) -> str:
         """A value with its MCSE, its method and its scenario."""
-        method = f"for {self._names.method(row.method)}" if len(self._outline.methods) > 1 else ""
+        method = f"for {self._outline.method(row.method)}" if len(self._outline.methods) > 1 else ""
         scenario = self._names.scenario(row.scenario)
         where = sentences(method, scenario and f"at {scenario}")
         return with_mcse(row.value, row.mcse) + (f" ({where})" if where else "")
 
     def _theory(self, quantity: Quantity) -> str:
-        rows = self._rows(quantity).dropna(subset=["theory", "mcse"])
+        rows = self.rows(quantity).dropna(subset=["theory", "mcse"])
         if rows.empty:
             return ""
         slack = ROUNDING * (1 + rows.theory.abs())
@@ -263,7 +289,7 @@ class Findings:
             f"the {len(rows):,} values that theory predicts."
         )
 
-    def _rows(self, quantity: Quantity) -> pd.DataFrame:
+    def rows(self, quantity: Quantity) -> pd.DataFrame:
         return self._outline.quantities[quantity].dropna(subset="value")
 
     def _target(self, quantity: Quantity) -> float:
@@ -388,7 +414,7 @@ def _in_words(outline: Outline, shares: dict[tuple[str, ...], float]) -> str:
 def describe_failures(outline: Outline) -> Iterator[str]:
     """The failures that could change a conclusion, and then a count of the others."""
     results = outline.results
-    if exclusions := remarks.on_exclusions(results, outline.names.method):
+    if exclusions := remarks.on_exclusions(results, outline.method):
         yield exclusions
     minor = []
     for what_happened, rows in _failures_by_kind(outline).items():
@@ -401,7 +427,7 @@ def describe_failures(outline: Outline) -> Iterator[str]:
         elif len(rows):
             minor.append(f"Some replicates {what_happened}: {round(rows.n_reps.sum()):,} in all.")
     advice = 'To see the results without them, use results.exclude("wild").'
-    if wild := remarks.on_wild_values(results, outline.names.method, advice):
+    if wild := remarks.on_wild_values(results, outline.method, advice):
         yield wild
     if minor:
         total = sum(cell.reps for cell in results.cells())
@@ -437,7 +463,7 @@ def _worst_failures(outline: Outline, rows: pd.DataFrame) -> str:
         clause = f"{round(row['n_reps']):,} of {row['reps']:,}"
         if (rows.method == row["method"]).sum() > 1:
             clause = f"up to {clause}"
-        clause += f" for {outline.names.method(row['method'])}"
+        clause += f" for {outline.method(row['method'])}"
         if scenario := outline.names.scenario(row["scenario"]):
             clause += f" ({scenario})"
         clauses.append(clause)

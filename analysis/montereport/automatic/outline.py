@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from montereport.present.frames import Frame, with_null_points, worth_showing
+from montereport.present.frames import Frame, subtracted, with_null_points, worth_showing
 from montereport.present.naming import Names, Quantity
+from montereport.present.wording import set_apart
 from montereport.results import Results
 from montereport.stats import comparisons
 
@@ -23,7 +24,7 @@ class Comparison:
     """Paired differences between the methods, or from the baseline scenario.
 
     `rows` has the differences in several measures, for the tables. `plotted` has those in the one
-    `quantity` from `versus`, which names a method or the baseline in words.
+    `quantity`, and `versus` says what they subtract, as `frames.subtracted` words it.
     """
 
     is_baseline: bool
@@ -151,10 +152,11 @@ class Outline:
         rows = rows[(rows.outcome == outcome) | rows.measure.isin(of_whole_cell)]
         plotted = rows[rows.measure == measure]
         if is_baseline:
-            versus = self.names.settings(self.manifest.baseline or {})
+            versus = subtracted(self.names, self.manifest.baseline or {})
         else:
             method = str(plotted.versus_method.value_counts(sort=False).idxmax())
-            plotted, versus = plotted[plotted.versus_method == method], self.names.method(method)
+            plotted = plotted[plotted.versus_method == method]
+            versus = subtracted(self.names, method)
             if len(self.methods) > MOST_ALL_PAIRS:
                 rows = rows[rows.versus_method == method]
         return Comparison(is_baseline, (outcome, measure), versus, rows, plotted)
@@ -168,6 +170,10 @@ class Outline:
         rows = self.results.with_scenario_index(summary[summary.outcome == outcome])
         rows = with_null_points(self.results, rows)
         return Frame(self.names, rows[rows.measure == measure])
+
+    def method(self, method: str) -> str:
+        """A method's name, as it stands in a sentence."""
+        return set_apart(self.names.method(method))
 
     def is_declared(self, quantity: Quantity) -> bool:
         """Whether the measure is one that the study defines itself."""

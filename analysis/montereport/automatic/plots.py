@@ -13,6 +13,7 @@ from montereport.present.frames import Frame
 from montereport.present.naming import Quantity
 from montereport.present.plots.canvas import Plot
 from montereport.present.plots.draw import PlotOptions, draw_measures, draw_replicates
+from montereport.present.plots.palette import WIDTH
 from montereport.present.wording import capital, sentences
 from montereport.results import Results
 
@@ -23,7 +24,7 @@ class ReportFigure(NamedTuple):
     """A figure that is not drawn yet. `caption` and `remark` are words, as in `wording`."""
 
     key: str
-    draw: Callable[[], Plot]
+    draw: Callable[[float], Plot]  # at a width in inches
     caption: str
     alt: str  # plain text, which holds nothing that a user wrote
     quantity: Quantity | None = None  # whose findings follow the figure
@@ -74,7 +75,7 @@ def figures(results: Results) -> dict[str, Figure]:
     chosen = [*of_results(outline), *(of_comparison(outline, c) for c in outline.comparisons)]
     with matplotlib.rc_context():
         style.use()
-        by_name = {figure.key: figure.draw().figure for figure in chosen}
+        by_name = {figure.key: figure.draw(WIDTH).figure for figure in chosen}
         for ax in (ax for figure in by_name.values() for ax in figure.axes):
             ax.get_xticklabels(), ax.get_yticklabels()  # ticks take their style when first used
     return by_name
@@ -89,7 +90,9 @@ def of_results(outline: Outline) -> Iterator[ReportFigure]:
     is_constant = has_mean and outline.is_constant((main, "mean"))
 
     def of_replicates(kind: str, caption: str, alt: str) -> ReportFigure:
-        draw = partial(draw_replicates, outline.names, main, None, PlotOptions(kind))
+        def draw(width: float) -> Plot:
+            return draw_replicates(outline.names, main, None, PlotOptions(kind, width=width))
+
         return ReportFigure(kind, draw, caption, alt)
 
     if has_mean:
@@ -133,13 +136,14 @@ def of_results(outline: Outline) -> Iterator[ReportFigure]:
 def of_comparison(outline: Outline, comparison: Comparison) -> ReportFigure:
     frame = Frame(outline.names, comparison.plotted, comparison.versus)
     name = outline.names.quantity(comparison.quantity)
-    if comparison.is_baseline:
-        key, subtracted = "baseline", f"in the matching scenario with {comparison.versus}"
-    else:
-        key, subtracted = "differences", f"of the method {comparison.versus}"
-    caption = f"Each method's {name}, minus that {subtracted}. The dotted line marks no difference."
+    key = "baseline" if comparison.is_baseline else "differences"
+    caption = f"Each method's {name}, minus that {comparison.versus}. The dotted line marks 0."
     alt = "Differences with their intervals, around a line at zero."
-    return ReportFigure(key, partial(draw_measures, frame, PlotOptions()), caption, alt)
+    return ReportFigure(key, partial(_draw, frame), caption, alt)
+
+
+def _draw(frame: Frame, width: float) -> Plot:
+    return draw_measures(frame, PlotOptions(width=width))
 
 
 def _of_measure(outline: Outline, quantity: Quantity) -> ReportFigure:
@@ -160,7 +164,7 @@ def _of_measure(outline: Outline, quantity: Quantity) -> ReportFigure:
     alt = f"The {what} of each method in each scenario, with intervals."
     is_of_main = outcome == outline.outcomes[0] or not measure.of_each_outcome
     key = name if is_of_main else f"{outcome}:{name}"
-    draw = partial(draw_measures, frame, PlotOptions())
+    draw = partial(_draw, frame)
     return ReportFigure(
         key, draw, caption, alt, quantity, is_constant=outline.is_constant(quantity)
     )

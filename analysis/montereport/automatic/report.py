@@ -1,18 +1,22 @@
 """The sections of reports/automatic.qmd, as Markdown."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
 
 from montereport.automatic import design, plots, tables
+from montereport.automatic.answer import Answer
 from montereport.automatic.findings import Findings, describe_factors, describe_failures
 from montereport.automatic.outline import Outline
 from montereport.automatic.plots import ReportFigure
 from montereport.automatic.tables import ReportTable
 from montereport.pages import sections
+from montereport.pages.figure import NARROW
 from montereport.present import remarks
 from montereport.present.markdown import Markdown, code, join, text
 from montereport.present.naming import Quantity
+from montereport.present.plots.palette import WIDTH
 from montereport.present.wording import as_markdown, count, joined, listed, sentences
 from montereport.results import Results
 from montereport.stats.claims import kind
@@ -75,9 +79,9 @@ class Report:
         Returns
         -------
         str
-            Markdown with the aim and any warnings. Then come the failures that could matter, the
-            clearest departures from a target, which methods do best, which factors matter most,
-            and the meaning of each measure that these name.
+            Markdown with the aim and a short answer to it. Then come any warnings, the failures
+            that could matter, the clearest departures from a target, which methods do best, which
+            factors matter most, and the meaning of each measure that these name.
 
         Examples
         --------
@@ -86,7 +90,7 @@ class Report:
         >>> table = pd.DataFrame({"b": [1, 2, 4]})
         >>> report = Report(montestudy.summarise(table, estimate="b", truth=2))
         >>> print(report.opening())
-        This report covers 1 method in 1 scenario...
+        **all** is not clearly biased...
         """
         outline, findings = self._outline, self._findings
         rankings = {quantity: self._ranking(quantity) for quantity in outline.featured}
@@ -113,7 +117,7 @@ class Report:
         blocks = [f"**Warning:** {text(warning)}" for warning in self._manifest.warnings]
         for heading, items in points.items():
             if lines := [f"- {as_markdown(words)}" for words in items if words]:
-                blocks += [f"**{heading}**", "\n".join(lines)]
+                blocks += [f"### {heading}", "\n".join(lines)]
         return join(self._introduction(), *blocks)
 
     def design(self) -> Markdown:
@@ -373,7 +377,7 @@ class Report:
         return join(tables.definitions(outline), *map(self._table, appendix))
 
     def _introduction(self) -> Markdown:
-        """The aim, the size of the study, and the terms that the findings need."""
+        """The aim and its answer, and then the study's size and the terms that findings need."""
         manifest, aim = self._manifest, str(text(self._manifest.aim))
         if aim[-1:].isalnum():
             aim += "."
@@ -407,7 +411,8 @@ class Report:
             elif counts:
                 shares = [f"{n} {'is' if n == 1 else 'are'} {x}" for x, n in counts.items()]
                 verdicts.append(f"Of the study's {count(counts.total(), name)}, {joined(shares)}.")
-        return join(aim and f"**{aim}**", sentences(*size, terms), sentences(*verdicts))
+        answer = sentences(as_markdown(Answer(self._outline, self._findings).words()), *verdicts)
+        return join(aim and f"*{aim}*", answer, "## Findings", sentences(*size, terms))
 
     def _limits_of_view(self) -> str:
         names, shown, whole_run = self._outline.names, self._manifest, self._results.data.manifest
@@ -446,8 +451,11 @@ class Report:
         label = self._next_label("fig")
         path = Path(f"{self._results.name}_files", "figures", f"{label}.svg")
         path.parent.mkdir(parents=True, exist_ok=True)
-        plot = figure.draw()
+        plot = figure.draw(WIDTH)
         plot.figure.savefig(path, metadata={"Date": None})
+        if extras := os.environ.get("MONTESTUDY_EXTRAS"):  # `study report` has a use for them
+            narrow = figure.draw(NARROW).figure
+            narrow.savefig(Path(extras, path.name), metadata={"Date": None})
         caption = as_markdown(sentences(figure.caption, plot.explanation))
         remark = self._findings.about(figure.quantity) if figure.quantity else figure.remark
         image = f'![]({path.as_posix()}){{fig-alt="{figure.alt}" width=100%}}'

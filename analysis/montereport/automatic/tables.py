@@ -126,18 +126,21 @@ def difference_counts(outline: Outline, comparison: Comparison) -> ReportTable:
         largest = rows.iloc[rows.value.abs().argmax()]
         where = _small_print(names.scenario(largest.scenario))
         value = Markdown(f"{text(with_mcse(largest.value, largest.mcse))} {where}")
-        compared = names.method(method)
+        compared = outline.method(method)
         if not comparison.is_baseline:
-            compared += f" − {names.method(versus)}"
+            compared += f" minus {outline.method(versus)}"
         labels = map(as_markdown, [capital(names.measure(measure)), compared])
         lines.append([*labels, lower, len(rows) - lower - higher, higher, value])
-    header = ["Measure", "Method", "Lower", "Unclear", "Higher", "Largest difference ± MCSE"]
-    against = f"from {comparison.versus}" if comparison.is_baseline else "between the methods"
+    what = "Method" if comparison.is_baseline else "Difference"
+    header = ["Measure", what, "Below 0", "Unclear", "Above 0", "Largest difference ± MCSE"]
+    against = "The first method's value minus that of the second"
+    if comparison.is_baseline:
+        against = f"Each method's value minus its value {comparison.versus}"
     outcome = f"the outcome {names.outcome(comparison.quantity[0])}"
     if comparison.rows.outcome.nunique() > 1:
         outcome += " and the study's own measures"
     caption = (
-        f"Differences {against}, for {outcome}. The middle columns count the scenarios in which a "
+        f"{against}, for {outcome}. The middle columns count the scenarios in which a "
         "difference is clearly below zero, not clearly different from zero, and clearly above "
         "zero. They allow for the number of comparisons."
     )
@@ -151,7 +154,7 @@ def differences(outline: Outline, comparison: Comparison) -> Iterator[ReportTabl
         subtracted = [Frame(names, comparison.rows, comparison.versus)]
     else:
         groups: Any = comparison.rows.groupby("versus_method")
-        subtracted = [Frame(names, rows, names.method(versus)) for versus, rows in groups]
+        subtracted = [Frame(names, rows, frames.subtracted(names, x)) for x, rows in groups]
     for frame in subtracted:
         if _count_cells(frame) <= MOST_ROWS:
             yield from _fitted(lay_out(frame, _FULL), "")

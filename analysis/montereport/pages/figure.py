@@ -104,13 +104,20 @@ class BookFigure(Picture):
         ratios = list(wide.get_height_ratios()) * strips
         grid = self.add_gridspec(wide.nrows * strips, columns, height_ratios=ratios)
         leftmost = {spec.rowspan.start: ax for ax, spec in specs.items() if spec.is_first_col()}
+        lowest = {spec.colspan.start: ax for ax, spec in specs.items() if spec.is_last_row()}
+        highest = {spec.colspan.start: ax for ax, spec in specs.items() if spec.is_first_row()}
         for ax, spec in specs.items():
+            ax.tick_params(labelbottom=True)  # or a reader would use those of the panel below
+            ax.set_xlabel(ax.get_xlabel() or lowest.get(spec.colspan.start, ax).get_xlabel())
+            ax.xaxis.label.set_visible(True)
+            if not ax.get_title():
+                ax.set_title(highest.get(spec.colspan.start, ax).get_title(), y=1)
             row, (strip, column) = spec.rowspan.start, divmod(spec.colspan.start, columns)
             ax.set_subplotspec(grid[strip * wide.nrows + row, column])
             if column == 0:
                 ax.tick_params(labelleft=True)
                 ax.set_ylabel(ax.get_ylabel() or leftmost[row].get_ylabel(), visible=True)
-        self.set_size_inches(NARROW, (self.get_figheight() - 0.3) * strips + 0.7)
+        self.set_size_inches(NARROW, (self.get_figheight() + 0.6 * wide.nrows - 0.9) * strips + 0.7)
         for words in self.texts:
             words.set_wrap(True)
         for legend in list(self.legends):

@@ -5,14 +5,15 @@ from montereport.stats.estimates import Estimate
 
 
 def about(number: Estimate | float, places: int = 2, unit: str = "") -> Markdown:
-    """Rounded, with the whole estimate as a tooltip. One too rough for that shows its MCSE."""
+    """Rounded, with the whole estimate a click away. One too rough for that shows its MCSE."""
     value = number.value if isinstance(number, Estimate) else number
     rounded = f"{value:z,.{places}f}{unit}".replace("-", "−")
     if not isinstance(number, Estimate):
         return Markdown(rounded)
     if not number.mcse <= 10**-places:
         return Markdown(f"({text(number)}){unit}" if unit else text(number))
-    return Markdown(f'[{rounded}]{{.estimate title="{number!r} (MCSE)"}}')
+    whole = repr(number).replace(" ±", f"{unit} ±") + unit
+    return Markdown(f'[{rounded}]{{.estimate title="{whole}"}}')
 
 
 def percent(share: Estimate | float, places: int = 0) -> Markdown:

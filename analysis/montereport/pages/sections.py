@@ -108,10 +108,12 @@ def rerun(results: Results, *changes: str) -> Markdown:
         f"study report {name}",
     ]
     return join(
-        "Install the package with `pip install .` in a copy of its source. Then reproduce the run:",
+        "With the package montestudy installed, these commands reproduce the run:",
         code("\n".join(commands), "bash"),
-        "To try other levels, in a folder of their own:",
-        code(f"study run {name} --out mine {settings}\nstudy summary {name} --out mine", "bash"),
+        "This command runs other sample sizes, and keeps their results in a folder of their own:",
+        code(f"study run {name} --out mine {settings}", "bash"),
+        "Then this one prints them:",
+        code(f"study summary {name} --out mine", "bash"),
         f"The study's source is the module `montestudy.catalog.{name.replace('-', '_')}`. "
         f"This run used {_made_with(results)}\\.",
         '::: {.content-visible when-format="html"}',

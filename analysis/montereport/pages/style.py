@@ -26,6 +26,7 @@ from montereport.present import frames
 from montereport.present.naming import Names
 from montereport.present.plots import palette
 from montereport.present.plots.palette import (  # noqa: F401 (chapters reach `key` through here)
+    BLACK,
     FAINT,
     THEORY,
     WIDTH,
@@ -201,7 +202,7 @@ def plot(
     lines = [line for line in ax.lines if line not in ignored]
     bands = [band for band in ax.collections if band not in ignored]
     exact_lines = [line for line in lines if line.get_color() == THEORY]
-    curve_lines = [line for line in lines if line.get_color() not in (THEORY, FAINT)]
+    curve_lines = [line for line in lines if line.get_color() not in (THEORY, FAINT, BLACK)]
     kept = []
     for k, (method, rows) in enumerate(curves.items()):
         method_look = _point_look(look(method) | (looks or {}).get(method, {}) | style)

@@ -25,6 +25,7 @@ Versus = str | Mapping[str, Any] | None  # a method to subtract, or the levels o
 
 ABSENT = -1  # the code of a row whose method lacks a parameter
 FAILURES_NOTE = "the replicates that failed could explain this difference"
+FAILED_KEY = "Some replicates failed or were excluded"  # in a legend
 NULL_NOTE = "the null hypothesis holds, so this is a type I error"
 
 
@@ -81,7 +82,7 @@ def keys(dimensions: Sequence[Dimension], length: int) -> list[tuple[int, ...]]:
 class Frame:
     """Rows of the summary, as `Published.numbered` gives them, with their names.
 
-    If the values are differences, `versus` says in words what was subtracted.
+    If the values are differences, `versus` says what was subtracted, as `subtracted` words it.
     """
 
     def __init__(self, names: Names, rows: pd.DataFrame, versus: str = ""):
@@ -93,7 +94,7 @@ class Frame:
 
     def title(self, quantity: Quantity) -> str:
         words = self.names.quantity(quantity)
-        return f"difference in {words} from {self.versus}" if self.versus else words
+        return f"{words} minus that {self.versus}" if self.versus else words
 
     def target(self, quantity: Quantity) -> float | None:
         return 0.0 if self.versus else self.names.target(quantity)
@@ -167,8 +168,14 @@ def select(names: Names, measures: Any = None, outcome: Any = None, versus: Vers
     rows = _settle_null_points(names, rows)
     if versus is None:
         return Frame(names, rows)
-    subtracted = names.settings(versus) if isinstance(versus, Mapping) else names.method(versus)
-    return Frame(names, _differences(names, rows, versus), subtracted)
+    return Frame(names, _differences(names, rows, versus), subtracted(names, versus))
+
+
+def subtracted(names: Names, versus: str | Mapping[str, Any]) -> str:
+    """The words that follow "minus that", such as `of ols` or `at eps = 0`."""
+    if isinstance(versus, Mapping):
+        return f"at {names.settings(versus)}"
+    return f"of {names.method(versus)}"
 
 
 def with_null_points(results: Published, rows: pd.DataFrame) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from montereport.present import markdown
 from montereport.stats.rounding import shown
 
 MARK = "\x02"
+_APART = "\x01"  # around a name that `set_apart` has marked
 _DOLLARS = re.compile(r"(?<!\\)\$(?=\S)([^$]*?[^\s$\\])\$(?!\d)")  # as Pandoc finds maths
 _RAISED = str.maketrans("0123456789+-n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ")
 _LOWERED = str.maketrans("0123456789+-n", "₀₁₂₃₄₅₆₇₈₉₊₋ₙ")
@@ -44,6 +45,11 @@ def literal(value: Any) -> str:
 def label(text: str) -> str:
     """A user's label as words, with maths wherever it stands between dollar signs."""
     return _DOLLARS.sub(lambda match: MARK + match[1] + MARK, literal(text)).replace(r"\$", "$")
+
+
+def set_apart(name: str) -> str:
+    """A method's name for a sentence in Markdown, where `mean` must not read as a plain word."""
+    return f"{_APART}{name}{_APART}" if name else ""
 
 
 def capital(words: str) -> str:
@@ -95,7 +101,8 @@ def as_markdown(words: str) -> markdown.Markdown:
         after = " " if piece.endswith(" ") and piece.strip() else ""
         return before + markdown.breakable(piece) + after
 
-    return markdown.Markdown(convert(words, of_text, lambda maths: f"${maths}$"))
+    pieces = [convert(piece, of_text, lambda maths: f"${maths}$") for piece in words.split(_APART)]
+    return markdown.Markdown("**".join(pieces))
 
 
 def as_latex(words: str) -> str:

@@ -2,7 +2,7 @@
 
 There are three steps. `chapters` executes each study's source into Markdown and figures.
 `assembly` makes a Quarto project from those. `formats` renders the project with `quarto`, and
-finishes the result. `cache` says which chapters and reports are up to date.
+`web` finishes the HTML. `cache` says which chapters and reports are up to date.
 """
 
 import shutil
@@ -15,10 +15,11 @@ from pathlib import Path
 from montereport.io.system import available_cores
 from montereport.present import explorer
 from montereport.present.naming import file_stem
-from montereport.render import assembly, quarto
+from montereport.render import assembly, quarto, wheel
 from montereport.render.cache import Cache, digest, open_cache
 from montereport.render.chapters import BaseChapter, Chapter, Introduction, execute
-from montereport.render.formats import finish_site, link_pdf, render
+from montereport.render.formats import render
+from montereport.render.web import finish_report, finish_site, link_pdf
 from montereport.results import Results
 
 
@@ -40,6 +41,7 @@ def book(studies: Sequence[Results], formats: Sequence[str], to: Path) -> list[P
                 finish_site(project / "_book", chapters)
                 shutil.copytree(project / "_book", site, dirs_exist_ok=True)
                 _write_explorers(studies, site / "explore")
+                wheel.write(site)
             else:
                 next(project.glob(f"_book/*.{format}")).replace(outputs[format])
 
@@ -77,7 +79,10 @@ def report(
                 link = explorer.write(results, to / f"{stem}-explore.html").name
             assembly.write_report(project, chapter, link, is_web=format == "html")
             render(project, format, assembly.REPORT_PAGE)
-            (project / assembly.REPORT_PAGE).with_suffix(f".{format}").replace(outputs[format])
+            rendered = (project / assembly.REPORT_PAGE).with_suffix(f".{format}")
+            if format == "html":
+                finish_report(rendered, chapter)
+            rendered.replace(outputs[format])
 
         _update(cache, outputs, _digest([chapter]), build)
         assembly.write_editable_source(chapter, to / f"{stem}.qmd")

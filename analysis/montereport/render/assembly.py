@@ -19,7 +19,8 @@ import yaml
 
 from montereport.io.system import SOURCES
 from montereport.present import fonts
-from montereport.present.markdown import join, text
+from montereport.present.markdown import code, join, text
+from montereport.render import wheel
 from montereport.render.chapters import BaseChapter, Chapter
 from montereport.render.quarto import write_source
 from montereport.stats.claims import CONTRADICTED, INCONCLUSIVE, SUPPORTED, kind
@@ -53,7 +54,7 @@ def write_book(folder: Path, chapters: Sequence[BaseChapter], is_web: bool) -> N
     """Write the project of the book into an empty folder."""
     studies = [chapter for chapter in chapters if isinstance(chapter, Chapter)]
     pages = _book_pages(chapters, is_web) | _front_page_parts(studies)
-    pages["_tally.md"] = _tally(studies)
+    pages["_tally.md"], pages["_install.md"] = _tally(studies), _installation(is_web)
     for name in _FIXED_PAGES:
         pages[f"{name}.qmd"] = _read_source(f"{name}.qmd")
     settings = _book_settings()
@@ -105,6 +106,14 @@ def _finding(chapter: Chapter) -> str:
         return f"{question} This study ran on a changed design, and has the automatic report."
     module = import_module(f"montereport.chapters.{chapter.module}")
     return f"{question} {module.finding(chapter.results)} (@sec-{chapter.name})"
+
+
+def _installation(is_web: bool) -> str:
+    """How a reader gets the package, which the web edition holds."""
+    file = wheel.name()
+    where = f"Download [{file}]({file})" if is_web else f"Take `{file}` from the web edition"
+    steps = f"{where}. It is the version that made this book. With Python 3.11 or later, run:"
+    return join(steps, code(f"pip install {file}", "bash"))
 
 
 def _tally(chapters: Sequence[Chapter]) -> str:

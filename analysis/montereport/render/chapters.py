@@ -128,9 +128,8 @@ def execute(chapters: Iterable[BaseChapter]) -> None:
     for chapter in chapters:
         cache, page = chapter.cache, chapter.page_file
         if not cache.is_up_to_date(page, chapter.digest):
-            extras = chapter.extras if chapter.is_of_book else None
             folder = None if chapter.results is None else chapter.results.folder.absolute()
-            build = partial(_execute, chapter.source, folder, page, extras)
+            build = partial(_execute, chapter.source, folder, page, chapter.extras)
             calls.append(delayed(cache.update)(page, chapter.digest, build))
     if calls:
         workers = min(available_cores(), len(calls), MOST_WORKERS)
@@ -146,10 +145,10 @@ def _shown_fields(results: Results) -> dict[str, Any]:
     return fields
 
 
-def _execute(source: Path, results: Path | None, page: Path, extras: Path | None) -> None:
-    """Write the `page`, its figures in a folder beside it, and their `extras` if asked to."""
+def _execute(source: Path, results: Path | None, page: Path, extras: Path) -> None:
+    """Write the `page`, its figures in a folder beside it, and their `extras`."""
     shutil.rmtree(page.parent, ignore_errors=True)
-    page.parent.mkdir(parents=True, exist_ok=True)
+    extras.mkdir(parents=True, exist_ok=True)
     namespace: dict[str, Any] = {}
     figures = Path(f"{page.stem}_files", "figures")
 
@@ -169,7 +168,7 @@ def _execute(source: Path, results: Path | None, page: Path, extras: Path | None
             cause = f"{type(error).__name__}: {error}"
             raise RenderError(f"{source.name}, line {line}, failed with {cause}") from error
 
-    with _fresh_state(results, page.parent):
+    with _fresh_state(results, extras, page.parent):
         executed = _CODE.sub(output, source.read_text(encoding="utf-8"))
     quarto.write_source(page, executed)
 
@@ -184,7 +183,7 @@ def _evaluate(code: str, namespace: dict[str, Any]) -> Any:
     return None
 
 
-def _cell_output(value: Any, options: dict[str, str], figures: Path, extras: Path | None) -> str:
+def _cell_output(value: Any, options: dict[str, str], figures: Path, extras: Path) -> str:
     """The Markdown that shows a cell's value. A figure is saved in the folder `figures`."""
     if options.get("output") == "asis":
         return f"\n{value}\n"
@@ -193,8 +192,7 @@ def _cell_output(value: Any, options: dict[str, str], figures: Path, extras: Pat
         path = figures / f"{label}.svg"
         figures.mkdir(parents=True, exist_ok=True)
         quarto.write_source(path, value._repr_svg_())
-        if extras:
-            extras.mkdir(exist_ok=True)
+        if hasattr(value, "save_extras"):
             value.save_extras(numbers=extras / f"{label}.csv", narrow=extras / path.name)
         caption, alt = options.get("fig-cap", ""), _quoted(options["fig-alt"])
         value = f"![{caption}]({path.as_posix()}){{#{label} fig-alt={alt}}}"
@@ -208,11 +206,12 @@ def _quoted(words: str) -> str:
 
 
 @contextmanager
-def _fresh_state(results: Path | None, folder: Path) -> Iterator[None]:
+def _fresh_state(results: Path | None, extras: Path, folder: Path) -> Iterator[None]:
     """Work in `folder` as a new process would. A caller's own plot style comes back afterwards."""
     import matplotlib  # slow to import, and not needed while everything is up to date
 
     os.environ["MONTESTUDY_RESULTS"] = str(results or "")  # which `sections.begin` reads
+    os.environ["MONTESTUDY_EXTRAS"] = str(extras.absolute())  # which `Report` reads
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)  # figures hold so many objects that frequent collections are slow
     try:
@@ -221,4 +220,4 @@ def _fresh_state(results: Path | None, folder: Path) -> Iterator[None]:
             yield
     finally:
         gc.set_threshold(*thresholds)
-        del os.environ["MONTESTUDY_RESULTS"]
+        del os.environ["MONTESTUDY_RESULTS"], os.environ["MONTESTUDY_EXTRAS"]

@@ -6,7 +6,7 @@ const chosen = () => data.curves.find((each) => each.prior === prior.read() && e
 button("Go to the best threshold", () => cut.moveTo(chosen().best_cut));
 const densities = new Plot("The two weighted densities, with the errors shaded");
 const risks = new Plot("The risk of each threshold, and the Bayes loss");
-for (const plot of [densities, risks]) plot.onDrag((x) => cut.moveTo(x), "pan-y");
+for (const plot of [densities, risks]) plot.onDrag((x) => cut.moveTo(x));
 keys([["Class +1, and its misses", colours.plus], ["Class −1, and its false alarms", colours.minus], ["Threshold, and the Bayes loss", INK]]);
 
 function draw() {

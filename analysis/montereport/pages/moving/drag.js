@@ -3,7 +3,8 @@ const up = slider("x2", data.up, 2, (x) => `Outlier's x₂ = ${shown(x, 1)}`);
 const plane = new Plot("The plane. Drag the outlier, or move it with the arrow keys", 12);
 const bars = new Plot("The risk of each method");
 const methods = Object.keys(data.rules);
-plane.onDrag((x1, x2) => { across.moveTo(x1); up.moveTo(x2); });
+const isOnOutlier = (x1, x2) => Math.hypot(plane.X(x1) - plane.X(across.value), plane.Y(x2) - plane.Y(up.value)) < 24;
+plane.onDrag((x1, x2) => { across.moveTo(x1); up.moveTo(x2); }, isOnOutlier);
 plane.svg.setAttribute("tabindex", 0);
 plane.svg.setAttribute("role", "application");
 plane.svg.addEventListener("keydown", (event) => {

@@ -6,10 +6,10 @@ const law = choice("law", "Law of the data", { normal: "Normal", exponential: "E
 const size = slider("n", Object.keys(data.normal.estimates).map(Number), 5, (n) => `Sample size n = ${n}`);
 const names = Object.fromEntries(Object.entries(DIVISORS).map(([method, [name]]) => [method, name]));
 const divisor = hasVariance && choice("divisor", "Divisor", names);
-let count = 1;
-button("Draw one", () => (count = Math.min(count + 1, MOST)));
-button("Draw 100", () => (count = Math.min(count + 100, MOST)));
-button("Start again", () => (count = 1));
+const drawn = counter("samples", MOST);
+button("Draw one", () => drawn.moveTo(drawn.value + 1));
+button("Draw 100", () => drawn.moveTo(drawn.value + 100));
+button("Start again", () => drawn.moveTo(1));
 const samples = new Plot("The latest samples, each with its mean");
 const means = new Plot("A histogram of the means so far");
 const variances = hasVariance && new Plot("A histogram of the variance estimates so far");
@@ -30,13 +30,13 @@ function histogram(plot, values, colour, axes, expected) {
 }
 
 function average(values) {
-  const centre = mean(values);
+  const count = values.length, centre = mean(values);
   const squares = mean(values.map((value) => (value - centre) ** 2));
   return count < 2 ? shown(centre, 3) : `${shown(centre, 3)} ± ${shown(Math.sqrt(squares / (count - 1)), 3)}`;
 }
 
 function draw() {
-  const n = size.read();
+  const n = size.read(), count = drawn.value;
   const { x, estimates } = data[law.value];
   const found = estimates[n].mean.slice(0, count);
   const latest = range(Math.min(count, 8)).map((back) => count - 1 - back);

@@ -15,11 +15,53 @@ const shown = (value, places = 2) => value.toFixed(places).replace(/^-(?=[0.]*$)
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const range = (count) => [...Array(count).keys()];
 
+// The settings live in the page's address, so that Back, a reload and a copied link all show the same.
+// `settings` has a way to get and to set each, as text.
+const settings = new Map();
+const prefix = `${root.id.replace("moving-", "")}.`;
+
+function fromAddress() {
+  const asked = new URLSearchParams(location.search);
+  for (const [name, { set, start }] of settings) set(asked.get(prefix + name) ?? start);
+  draw();
+}
+
+function toAddress() {
+  const address = new URL(location);
+  for (const [name, { get, start }] of settings) {
+    if (get() === start) address.searchParams.delete(prefix + name);
+    else address.searchParams.set(prefix + name, get());
+  }
+  if (address.href !== location.href) history.replaceState(history.state, "", address);
+}
+
+const remember = (name, get, set) => settings.set(name, { get, set, start: get() });
+
+// A change counts when it is finished. If a touch turns out to be a scroll, what it moved goes back.
+let isTouched = false, isScrolled = false;
+const finish = () => (isScrolled ? fromAddress() : toAddress());
+root.addEventListener("touchstart", () => { [isTouched, isScrolled] = [true, false]; }, { capture: true, passive: true });
+root.addEventListener("pointercancel", () => { isScrolled = isTouched; finish(); });
+for (const type of ["touchend", "touchcancel"]) {
+  root.addEventListener(type, () => setTimeout(() => { finish(); isTouched = isScrolled = false; }));
+}
+for (const type of ["change", "click", "keyup", "pointerup"]) root.addEventListener(type, () => isTouched || finish());
+addEventListener("pageshow", fromAddress);
+addEventListener("popstate", fromAddress);
+queueMicrotask(fromAddress);  // once the figure's own script has added its controls
+
+// A whole number from 1 to `most`, such as how many samples have been drawn.
+function counter(name, most) {
+  const count = { value: 1, moveTo(target) { this.value = Math.min(Math.max(Math.round(target) || 1, 1), most); } };
+  remember(name, () => String(count.value), (text) => count.moveTo(Number(text)));
+  return count;
+}
+
 // A slider over some levels. `describe` gives its label.
 function slider(name, levels, start, describe) {
   const label = element(controls, "label");
   const words = element(label, "span");
-  const input = element(label, "input", { type: "range", name, min: 0, max: levels.length - 1 });
+  const input = element(label, "input", { type: "range", name, min: 0, max: levels.length - 1, autocomplete: "off" });
   input.addEventListener("input", () => draw());
   const control = {
     get index() { return Number(input.value); },
@@ -36,13 +78,15 @@ function slider(name, levels, start, describe) {
     },
   };
   control.moveTo(start);
+  remember(name, () => String(control.value), (text) => control.moveTo(Number.isFinite(Number(text)) ? Number(text) : start));
   return control;
 }
 
 function choice(name, title, options) {
-  const select = element(element(controls, "label", { textContent: title }), "select", { name });
+  const select = element(element(controls, "label", { textContent: title }), "select", { name, autocomplete: "off" });
   for (const [value, text] of Object.entries(options)) element(select, "option", { value, text });
   select.addEventListener("change", () => draw());
+  remember(name, () => select.value, (text) => { select.selectedIndex = Math.max(Object.keys(options).indexOf(text), 0); });
   return select;
 }
 
@@ -121,11 +165,17 @@ class Plot {
     return this.add(this.layer, "circle", { cx: this.X(x), cy: this.Y(y), r, fill, ...style });
   }
 
-  // Call back with the place of a finger or mouse, while it is down.
-  onDrag(action, scrolling = "none") {
-    Object.assign(this.svg.style, { touchAction: scrolling, cursor: "crosshair" });
+  // Call back with the place of a finger or mouse, while it is down. A finger that moves up or down
+  // scrolls the page instead, unless it starts at a place that `isHandle`.
+  onDrag(action, isHandle = () => false) {
+    Object.assign(this.svg.style, { touchAction: "pan-y pinch-zoom", cursor: "crosshair" });
     const follow = (event) => { action(...this.place(event)); draw(); };
-    this.svg.onpointerdown = (event) => { this.svg.setPointerCapture(event.pointerId); follow(event); };
-    this.svg.onpointermove = (event) => this.svg.hasPointerCapture(event.pointerId) && follow(event);
+    const grab = (event) => isHandle(...this.place(event.touches[0])) && event.preventDefault();
+    this.svg.addEventListener("touchstart", grab, { passive: false });
+    this.svg.onpointerdown = (event) => {
+      this.svg.setPointerCapture(event.pointerId);
+      if (event.pointerType !== "touch") follow(event);
+    };
+    this.svg.onpointermove = this.svg.onpointerup = (event) => this.svg.hasPointerCapture(event.pointerId) && follow(event);
   }
 }

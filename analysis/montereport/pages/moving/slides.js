@@ -10,17 +10,17 @@ const size = slider("n", Object.keys(data).map(Number), 50, (n) => `Sample size 
 const steps = () => data[size.read()].methods[method.value];
 const step = slider("flexibility", range(6), 2, (k) => `Flexibility. ${UNITS[method.value]}: ${steps()[k].setting}`);
 const MOST = data[50].samples.length;
-let count = 1;
-button("Fit another sample", () => (count = Math.min(count + 1, MOST)));
-button(`Fit all ${MOST}`, () => (count = MOST));
-button("Start again", () => (count = 1));
+const fitted = counter("samples", MOST);
+button("Fit another sample", () => fitted.moveTo(fitted.value + 1));
+button(`Fit all ${MOST}`, () => fitted.moveTo(MOST));
+button("Start again", () => fitted.moveTo(1));
 const curves = new Plot("The latest sample, the fits so far and the true curve");
 const parts = new Plot("The parts of the risk at each flexibility");
-parts.onDrag((x) => step.moveTo(x), "pan-y");
+parts.onDrag((x) => step.moveTo(x));
 
 function draw() {
   const { x, truth, samples, noise } = data[size.read()];
-  const [all, now, colour] = [steps(), step.read(), colours[method.value]];
+  const [all, now, colour, count] = [steps(), step.read(), colours[method.value], fitted.value];
   const fits = all[now].fits.slice(0, count);
   curves.frame({ title: `Fits: ${count}`, x: [0, 1], y: [-2.2, 2.2], xTitle: "x" });
   x.forEach((at, j) => curves.dot(at, samples[count - 1][j], 2, "#9A9A9A"));

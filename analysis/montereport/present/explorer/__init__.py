@@ -1,12 +1,15 @@
 """The explorer: one web page on which a reader can plot and filter the summary.
 
-This module puts the summary into `explorer.html` as JSON, and `explorer.js` draws it. The page
+This module puts the summary into `explorer.html` as JSON. `view.js` reads from the page's address
+what to show, `figure.js` draws it, and `explorer.js` has the controls and the downloads. The page
 works offline, and computes no statistics.
 """
 
 import html
 import json
+import keyword
 import re
+import unicodedata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ import pandas as pd
 from montereport.errors import ResultsError
 from montereport.present import remarks
 from montereport.present.frames import (
+    FAILED_KEY,
     NULL_NOTE,
     Dimension,
     Frame,
@@ -24,7 +28,7 @@ from montereport.present.frames import (
     worth_showing,
 )
 from montereport.present.naming import Names, Quantity
-from montereport.present.wording import as_plain, capital, count, literal, sentences
+from montereport.present.wording import as_plain, capital, literal, sentences
 from montereport.stats.measures import reference_of
 from montereport.stats.published import Published
 from montereport.stats.rounding import with_mcse
@@ -56,7 +60,7 @@ def write(results: Published, to: Path, script: str | None = None) -> Path:
         "REMARKS": html.escape(literal(notices)),
         "DATA": "\n".join(_json_block(name, content) for name, content in _data(results).items()),
         "LIBRARY": plotly,
-        "SCRIPT": _read(HERE / "explorer.js"),
+        "SCRIPT": "\n".join(_read(HERE / f"{name}.js") for name in ("view", "figure", "explorer")),
     }
     page = re.sub(r"@@(\w+)@@", lambda match: parts[match[1]], _read(HERE / "explorer.html"))
     to.parent.mkdir(parents=True, exist_ok=True)
@@ -95,6 +99,7 @@ def _data(results: Published) -> dict[str, Any]:
     design = {
         "name": results.name,
         "nullNote": NULL_NOTE,
+        "failedKey": FAILED_KEY,
         "dimensions": _dimensions(names, cells),
         "quantities": [_quantity(names, quantity) for quantity in quantities],
         "main": quantities.index(main) if main in quantities else 0,
@@ -127,7 +132,11 @@ def _dimension(dimension: Dimension, role: str) -> dict[str, Any]:
     has_numbers = dimension.is_numeric and np.isfinite(dimension.levels).all()
     return {
         "name": dimension.name,
+        "python": _python(dimension.name),
+        "isKeyword": _can_be_keyword(dimension.name),
         "role": role,
+        "keys": [str(level) for level in dimension.levels],  # which name them in the address
+        "pythons": [_python(level) for level in dimension.levels],
         "title": as_plain(dimension.title),
         "texts": [as_plain(text) for text in dimension.texts],
         "numbers": dimension.levels if has_numbers else None,
@@ -135,11 +144,26 @@ def _dimension(dimension: Dimension, role: str) -> dict[str, Any]:
     }
 
 
+def _python(value: Any) -> str:
+    if isinstance(value, float) and not np.isfinite(value):
+        return f'float("{value}")'
+    if isinstance(value, str) and '"' not in value and "'" not in value:
+        return f'"{repr(value)[1:-1]}"'
+    return repr(value)
+
+
+def _can_be_keyword(name: str) -> bool:
+    """Python would change some letters of a keyword argument, as it does ϕ to φ."""
+    is_kept = unicodedata.is_normalized("NFKC", name)
+    return name.isidentifier() and is_kept and not keyword.iskeyword(name)
+
+
 def _quantity(names: Names, quantity: Quantity) -> dict[str, Any]:
     outcome, measure = quantity
     return {
         "outcome": outcome,
         "measure": measure,
+        "python": f"{_python(measure)}, outcome={_python(outcome)}",
         "outcomeText": as_plain(names.outcome(outcome)),
         "measureText": as_plain(names.measure(measure)),
         "title": as_plain(capital(names.quantity(quantity))),
@@ -153,19 +177,16 @@ def _values(rows: pd.DataFrame) -> dict[str, Any]:
     """The rows of one quantity, as columns."""
     numbers = rows[["value", "mcse", "lower", "upper"]].astype(float)
     columns = numbers.astype(object).where(np.isfinite(numbers), None).to_dict("list")
-    notes = map(_note, rows.note, rows.n_failed, rows.is_null)
+    notes = map(_note, rows.note, rows.is_null)
     return {str(name): column for name, column in columns.items()} | {
         "cell": rows.cell.tolist(),
         "reps": rows.n_reps.tolist(),
+        "failed": rows.n_failed.tolist(),
         "text": [*map(with_mcse, numbers.value, numbers.mcse)],
         "notes": {k: note for k, note in enumerate(notes) if note},
     }
 
 
-def _note(note: Any, left_out: int, is_null: bool) -> str:
-    parts = [f"{count(left_out, 'replicate')} left out"] if left_out else []
-    if isinstance(note, str):
-        parts.append(note)
-    if is_null:
-        parts.append(NULL_NOTE)
-    return "; ".join(parts)
+def _note(note: Any, is_null: bool) -> str:
+    parts = [note] if isinstance(note, str) else []
+    return "; ".join([*parts, NULL_NOTE] if is_null else parts)

@@ -11,7 +11,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 
 from montereport.present import frames
-from montereport.present.frames import ABSENT, Dimension, Frame
+from montereport.present.frames import ABSENT, FAILED_KEY, Dimension, Frame
 from montereport.present.plots import axes, palette
 from montereport.present.plots.canvas import (
     CHAR_WIDTH,
@@ -31,6 +31,13 @@ from montereport.present.wording import capital, listed
 MOST_OVERLAID = 3  # curves in one nested-loop panel
 MOST_TALL_TILES = 20  # rows of a heat plot whose tiles have room for the MCSE under the value
 _POINT: Look = {"linestyle": "none", "markersize": 3.5, "elinewidth": 1, "zorder": 3}
+_RING: Look = {  # around a value that lacks some replicates
+    "color": palette.BLACK,
+    "linestyle": "",
+    "marker": "o",
+    "markerfacecolor": "none",
+    "markeredgewidth": 0.6,
+}
 _THEORY: Look = {"color": palette.THEORY, "linewidth": 0.7, "zorder": 2.5}
 _GREY_THEORY: Look = {"color": palette.PALE, "linewidth": 3, "zorder": 1.8}  # unlike any method
 
@@ -62,6 +69,7 @@ class Chart:
             faint = {"color": palette.FAINT, "markerfacecolor": palette.FAINT}
             self.looks[ABSENT] = self.looks[0] | faint
         self._has_several_measures = rows.measure.nunique() > 1
+        self._has_rings = False
         self._symlog_threshold: float | None = None  # known once the scale is set
         self._theory = _GREY_THEORY if self.canvas.is_grey else _THEORY
 
@@ -84,6 +92,7 @@ class Chart:
                 else:
                     x = x_axis.at(group.code.to_numpy(), shifts[hue])
                     self._curve(ax, x, group, self.looks[hue])
+                    self._ring_failures(ax, x, group.value, group)
             self._draw_target(ax.axhline, shown)
         y_ticks_width = 3 * em() if self._has_several_measures else 0  # each panel has its own
         for ax, panel in zip(canvas.axes, panels, strict=True):
@@ -121,6 +130,7 @@ class Chart:
                 if (target := self._target(group)) is not None:
                     ax.hlines(y, target, group.value, color=look["color"], lw=2.5, alpha=0.25)
                 ax.errorbar(group.value, y, xerr=[group.down, group.up], **look | _POINT)
+                self._ring_failures(ax, group.value, y, group)
                 ax.plot(group.theory, y, "|", **self._theory, markersize=8)
             for k in range(1, len(labels), 2):
                 ax.axhspan(k - 0.5, k + 0.5, color=palette.STRIPE, zorder=0, linewidth=0)
@@ -160,6 +170,7 @@ class Chart:
             for hue in panel_hues:
                 steps = rows[rows.hue == hue].reindex(np.repeat(range(count), 2))
                 self._band(ax, x, steps, self.looks[hue])
+                self._ring_failures(ax, np.repeat(np.arange(count), 2) + 0.5, steps.value, steps)
                 ax.plot(x, steps.theory, **self._theory)
             self._draw_target(ax.axhline, self.rows)
             ax.tick_params(bottom=False)
@@ -266,6 +277,11 @@ class Chart:
             line = "-" if self.x.is_numeric else ""
             ax.plot(x, rows.theory, **self._theory, marker="_", markersize=7, linestyle=line)
 
+    def _ring_failures(self, ax: Axes, x: Any, y: Any, rows: pd.DataFrame) -> None:
+        if (has_failed := ((rows.n_failed > 0) & rows.value.notna()).to_numpy()).any():
+            ax.plot(np.asarray(x)[has_failed], np.asarray(y)[has_failed], **_RING, markersize=8)
+            self._has_rings = True
+
     def _horizontal_line(self, ax: Axes, row: Any, look: Look) -> None:
         if math.isfinite(row.value):
             low, high = row.value - row.down, row.value + row.up
@@ -329,6 +345,8 @@ class Chart:
                     entries[self._hue_name(hue)] = look | changes.get(hue, {})
         if self.rows.theory.notna().any():
             entries["Theory"] = self._theory | theory
+        if self._has_rings:
+            entries[FAILED_KEY] = _RING
         self.canvas.legend(entries)
 
 

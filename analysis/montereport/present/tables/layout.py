@@ -258,7 +258,7 @@ def _subject_notes(
             setting = dimension.setting(0)
             settings.append(f"the method {setting}" if dimension.name == "method" else setting)
     if frame.versus:
-        yield f"Each value is a paired difference from {frame.versus}."
+        yield f"Each entry is a paired difference: the method's value minus that {frame.versus}."
     if settings:
         yield f"All values are for {joined(settings)}."
 

@@ -1,7 +1,6 @@
-// Search, figure tools and fitting to the screen. It needs no server: see render/website.py.
+// What the book and a single report share: a bar with the contents, figure tools, and fitting to the screen.
 (() => {
   const main = document.querySelector("main");
-  const MOST_FOUND = 15;
   const PNG_WIDTH = 2100;
 
   function make(tag, properties = {}, ...children) {
@@ -10,46 +9,37 @@
     return element;
   }
 
-  const load = (src) => new Promise((deliver) => document.head.append(make("script", { src, deliver })));
+  // A page that is opened as a file may load scripts, but no data. So a script of data calls `deliver`.
+  const load = (src) => new Promise((deliver) => document.head.append(make("script", { src, deliver, onload: deliver })));
 
-  // Search
+  // The bar stays at the top of the window. Its panels close on Escape, and on a click elsewhere or on a link.
 
-  const box = make("input", { type: "search", placeholder: "Search the book", ariaLabel: "Search the book" });
-  const found = make("div", { className: "book-found", ariaLive: "polite" });
-  const pdf = window.hasPdf ? [make("a", { href: "book.pdf" }, "The book as PDF")] : [];
-  main.prepend(make("div", { className: "book-bar", role: "search" }, box, ...pdf), found);
+  const bar = make("div", { className: "page-bar" });
+  const title = main.querySelector("h1");
+  title.tabIndex = -1;
+  main.prepend(bar);
+  document.body.prepend(make("button", { className: "skip", onclick: () => title.focus() }, "Skip to the text"));
 
-  // It keeps each character's place, so that an excerpt can be cut from the original.
-  const plain = (text) => text.toLowerCase().replace(/[–−-]/g, " ").replace(/’/g, "'").replace(/z/g, "s");
-  const countIn = (text, word) => plain(text).split(word).length - 1;
-  let passages;
-
-  function excerpt(text, words) {
-    const word = [words.join(" "), ...words].find((each) => countIn(text, each)) ?? "";
-    const at = plain(text).indexOf(word);
-    const before = at > 70 ? text.slice(at - 70, at).replace(/^\S*/, "…") : text.slice(0, at);
-    const after = text.slice(at + word.length, at + word.length + 110).replace(/\s\S*$/, " …");
-    return [before, word && make("mark", {}, text.slice(at, at + word.length)), after];
-  }
-
-  async function search() {
-    const all = await (passages ??= load("site_libs/book/index.js"));
-    const typed = plain(box.value).split(/\s+/).filter(Boolean);
-    const words = typed.map((word) => word.replace(/(?<=\w{4})((?<=(\w))\2)?(ing|ed)$/, ""));
-    const score = ({ title, text, href }) => {
-      const often = [...words, words.join(" ")].map((w) => 3 * countIn(title, w) + Math.log1p(countIn(text, w)));
-      const hasPhrase = typed.length > 1 && countIn(`${title} ${text}`, typed.join(" ")) > 0;
-      return often.reduce((a, b) => a + b, 10 * hasPhrase) / (/^(ledger|tables)/.test(href) ? 3 : 1);
+  function panel(className, opener) {
+    const box = make("div", { className: `page-panel ${className}`, hidden: true });
+    box.show = (isOpen) => {
+      box.hidden = !isOpen;
+      if (opener.type === "button") opener.ariaExpanded = String(isOpen);
     };
-    const hits = all.filter(({ title, text }) => words.every((word) => countIn(`${title} ${text}`, word)));
-    const items = hits.sort((a, b) => score(b) - score(a)).slice(0, MOST_FOUND)
-      .map(({ href, title, text }) => make("li", {}, make("a", { href }, title), ...excerpt(text, words)));
-    const tally = hits.length > MOST_FOUND ? `The best ${MOST_FOUND} of ${hits.length} sections.` : "";
-    found.replaceChildren(...(words.length ? [hits.length ? tally : "Nothing found.", make("ol", {}, ...items)] : []));
+    box.show(false);
+    addEventListener("click", ({ target }) => {
+      if (target !== opener && (!box.contains(target) || target.closest("a"))) box.show(false);
+    });
+    addEventListener("keydown", (event) => {
+      if (event.key !== "Escape" || box.hidden) return;
+      box.show(false);
+      opener.focus();
+    });
+    bar.append(box);
+    return box;
   }
 
-  box.addEventListener("input", search);
-  box.addEventListener("keydown", (event) => event.key === "Enter" && found.querySelector("a")?.click());
+  window.page = { make, load, bar, panel };
 
   // The contents mark the section that is being read.
 
@@ -60,12 +50,26 @@
     for (const entry of entries) entry.classList.toggle("active", entry === current);
   });
 
-  // A phone has no margin for the contents, so they are folded under the chapter's title.
+  // A narrow screen has no margin for the contents, so the bar has them.
 
   if (entries.length > 1) {
-    const items = entries.map(({ hash, textContent }) => make("li", {}, make("a", { href: hash }, textContent)));
-    const contents = make("details", { className: "book-contents" }, make("summary", {}, "Contents"), make("ul", {}, ...items));
-    (main.querySelector("#title-block-header:has(h1)") ?? main.querySelector("h1")).after(contents);
+    const button = bar.appendChild(make("button", { type: "button", className: "contents-button" }, "Contents"));
+    const contents = panel("page-contents", button);
+    contents.append(...entries.map(({ hash, textContent }) => make("a", { href: hash }, textContent)));
+    button.onclick = () => contents.show(contents.hidden);
+  }
+
+  // An underlined number unfolds to its value ± MCSE.
+
+  for (const number of main.querySelectorAll(".estimate")) {
+    const whole = make("span", { className: "whole", hidden: true }, ` (${number.title})`);
+    Object.assign(number, { tabIndex: 0, role: "button", ariaExpanded: "false" }).append(whole);
+    number.onclick = () => { number.ariaExpanded = String(!(whole.hidden = !whole.hidden)); };
+    number.onkeydown = (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      number.click();
+    };
   }
 
   // Figures
@@ -94,11 +98,27 @@
     document.body.appendChild(dialog).showModal();
   }
 
-  for (const image of main.querySelectorAll("img[data-files]")) {
-    const tool = (text, onclick) => make("button", { type: "button", onclick }, text);
-    const saving = image.dataset.kinds.split(" ").map((kind) => tool(kind.toUpperCase(), () => save(image, kind)));
-    const tools = make("span", { className: "figure-tools" }, tool("Enlarge", () => enlarge(image)), ...saving);
+  const tool = (text, onclick) => make("button", { type: "button", onclick }, text);
+
+  for (const image of main.querySelectorAll("img")) {
+    const saving = (image.dataset.kinds?.split(" ") ?? []).map((kind) => tool(kind.toUpperCase(), () => save(image, kind)));
+    const tools = make("span", { className: "tools" }, tool("Enlarge", () => enlarge(image)), ...saving);
     (image.closest("picture") ?? image).after(tools);
+  }
+
+  // Code. A page that comes over plain HTTP has no `navigator.clipboard`, so this answers a copy event.
+
+  for (const block of main.querySelectorAll("div.sourceCode")) {
+    const copy = tool("Copy", () => {
+      document.oncopy = (event) => {
+        event.clipboardData.setData("text/plain", block.querySelector("code").textContent.replaceAll("\u2060", ""));
+        event.preventDefault();
+      };
+      copy.textContent = document.execCommand("copy") ? "Copied" : "Could not copy";
+      document.oncopy = null;
+      setTimeout(() => { copy.textContent = "Copy"; }, 2000);
+    });
+    block.prepend(make("span", { className: "tools" }, copy));
   }
 
   // A browser would let a comma after a formula start a line, and sets "ln q" with no space.
@@ -121,6 +141,16 @@
       const heading = table.tHead?.rows[0].cells[cell.cellIndex].cloneNode(true).childNodes ?? [];
       const value = make("span", { className: "cell-value" }, ...cell.childNodes);
       cell.append(make("span", { className: "cell-label" }, ...heading), value);
+    }
+    // A label that is left blank, because the row above has it too, is written out in the list.
+    for (const row of [...(table.tBodies[0]?.rows ?? [])].slice(1)) {
+      for (const cell of row.querySelectorAll("td")) {
+        const value = cell.querySelector(".cell-value");
+        if (value.textContent.trim()) break;
+        const above = row.previousElementSibling.cells[cell.cellIndex]?.querySelector(".cell-value");
+        value.replaceChildren(...(above?.cloneNode(true).childNodes ?? []));
+        value.classList.add("repeated");
+      }
     }
   }
 
