@@ -41,7 +41,7 @@ def book():
         _row("Its `study run`", *runs, "")
         _row("Its `study report`", *reports, "")
         again = [min(cpu("run") + cpu("report") for _ in range(3)) for cpu in both]
-        _row("`make all`, nothing changed", *again, "")
+        _row("Both again, with nothing changed", *again, "")
 
 
 def starter():

@@ -229,7 +229,7 @@ def solve(
     outcome : str, optional
         The outcome of which it is a measure. The default is the study's main one.
     reps : int, default 20000
-        The most replicates to use for each row of the result.
+        The most replicates to use for each row of the result. It must be at least 5,000.
     seed : int, optional
         Replaces the study's own.
     jobs : int, optional
@@ -353,7 +353,11 @@ def replay(
     if seed is None and last and last.dependencies.declared_seed == source.study.seed:
         seed = last.seed
     levels = choose_levels(source.study, last, set or {})
-    return replay_one(Plan(source.configure(None, seed, levels, methods)), rep, last)
+    replayed = replay_one(Plan(source.configure(None, seed, levels, methods)), rep, last)
+    if last and replayed.is_in_last_run and (reasons := staleness(last, store.folder, source)):
+        message = f"This uses the study as it is now, and since its last run {'; '.join(reasons)}."
+        warnings.warn(message, stacklevel=2)
+    return replayed
 
 
 def bundle(

@@ -126,11 +126,15 @@ def _inside(path: Path) -> str:
 
 
 def _without_paths(record: Manifest, folder: Path, data: str) -> Manifest:
-    """With nothing about this machine's other files or its environment variables."""
+    """With nothing about the files outside the project, or about environment variables."""
 
     def relative(files: dict[str, str]) -> dict[str, str]:
         own = {} if record.built_in else files
         return {_inside(locate(file, record, folder)): content for file, content in own.items()}
+
+    def is_inside(file: str) -> bool:
+        path = locate(file, record, folder).absolute()
+        return Path(os.path.normpath(path)).is_relative_to(Path.cwd())
 
     recorded = record.dependencies
     dependencies = msgspec.structs.replace(
@@ -141,7 +145,7 @@ def _without_paths(record: Manifest, folder: Path, data: str) -> Manifest:
         },
         sources=relative(recorded.sources),
         inputs=relative(recorded.inputs),
-        reads={},
+        reads=relative({x: content for x, content in recorded.reads.items() if is_inside(x)}),
         variables={},
     )
     file = record.file and _inside(locate(record.file, record, folder))

@@ -101,7 +101,9 @@ class Findings:
             side = sides.pop() if len(sides) == 1 else "above or below"
             scenarios = {row.scenario for row in its_misses}
             where = self.where(scenarios, set(rows.scenario[rows.method == method]), quantity)
-            clauses.append(sentences(f"{side} {plain(target)} for", self._outline.method(method), where))
+            clauses.append(
+                sentences(f"{side} {plain(target)} for", self._outline.method(method), where)
+            )
         if len(clauses) > MOST_METHODS:
             rest = len(clauses) - MOST_METHODS + 1
             clauses[MOST_METHODS - 1 :] = [f"off target for {rest} other methods"]
@@ -116,7 +118,9 @@ class Findings:
             parts.append(f"The worst value is {self._value(worst)}.")
         others = set(rows.method) - by_method.keys()
         if 0 < len(others) <= MOST_METHODS:
-            named = [self._outline.method(method) for method in self._outline.methods if method in others]
+            named = [
+                self._outline.method(method) for method in self._outline.methods if method in others
+            ]
             parts.append(f"It never clearly misses the target for {joined(named, 'or')}.")
         return sentences(*parts)
 
@@ -429,7 +433,9 @@ def describe_failures(outline: Outline) -> Iterator[str]:
     advice = 'To see the results without them, use results.exclude("wild").'
     if wild := remarks.on_wild_values(results, outline.method, advice):
         yield wild
-    if minor:
+    if minor and wild:  # those may be the wild ones, and then even a few matter
+        yield sentences(*minor)
+    elif minor:
         total = sum(cell.reps for cell in results.cells())
         yield sentences(
             *minor,

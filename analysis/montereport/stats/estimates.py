@@ -130,6 +130,7 @@ class Estimate:
     nonlinear: tuple[tuple[float, NonlinearStep], ...] = ()
     unbounded_z: float = math.inf  # the critical value from which a divisor may have either sign
     recipe: tuple[Any, ...] = ()  # constants, each CellStatistic and each Operation, in postfix
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # that the true value cannot pass
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"recipe": ()}  # its cells hold open files
@@ -207,7 +208,8 @@ class Estimate:
                 changes *= np.repeat([down, up], len(_PATH)) / (z * self.mcse)
         if np.isnan(changes).any():
             return -math.inf, math.inf
-        return self.value + min(changes.min(), 0.0), self.value + max(changes.max(), 0.0)
+        lower, upper = self.value + min(changes.min(), 0.0), self.value + max(changes.max(), 0.0)
+        return max(lower, self.bounds[0]), min(upper, self.bounds[1])
 
     @property
     def has_failures(self) -> bool:

@@ -1,6 +1,7 @@
 """The measures of a hypothesis test. docs/measures.md defines them."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -112,7 +113,8 @@ def size_adjusted_power(alpha: float, cell: Cell, outcome: str) -> Estimate:
     )
     size = formulas.mean(_rejections(null, null, alpha))
     slope = (high.value - low.value) / (2 * spread)
-    return formulas.of_events(adjusted) - slope * (size - size.value)
+    power = formulas.of_events(adjusted) - slope * (size - size.value)
+    return replace(power, n=p.count, bounds=(0.0, 1.0))
 
 
 def non_uniformity(cell: Cell, outcome: str) -> Estimate:

@@ -224,7 +224,7 @@ def _scenario_rows(
     for place in places:
         failures = _failure_rows(replicates, place, data.manifest.scenarios[place[0]].reps)
         n_warned = sum(row["n_reps"] for row in failures if row["status"] == "warning")
-        for row in (*failures, *_exclusion_rows(data, place)):
+        for row in (*failures, *_exclusion_rows(data, replicates, place)):
             yield "failures", row
         for row in (row for batch in batches for row in batch.summary[place]):
             theory = data.theory(*place, row["outcome"], row["measure"])
@@ -308,9 +308,13 @@ def _failure_rows(replicates: Replicates, place: Place, reps: int) -> list[Row]:
     return [{"method": place[1], "status": status} | rows[status] for status in sorted(rows)]
 
 
-def _exclusion_rows(data: Dataset, place: Place) -> Iterator[Row]:
+def _exclusion_rows(data: Dataset, replicates: Replicates, place: Place) -> Iterator[Row]:
     codes = data.exclusion_codes.get(place, np.empty(0))
     for status, source, reps in exclusions.by_status(data.manifest, codes):
+        if status == "excluded":  # one that raised an error is counted as that
+            reps = reps[replicates.read(*place, "status", 0, len(codes))[reps] != "error"]
+        if not len(reps):
+            continue
         yield {
             "method": place[1],
             "status": status,

@@ -215,7 +215,9 @@ def solve(
     measure: Annotated[str, Option(metavar="NAME", help="A monotone measure, such as power.")],
     target: Annotated[float, Option(metavar="X", help="The value that it should have.")],
     outcome: Annotated[str | None, Option(metavar="NAME", help="Default: the main one.")] = None,
-    reps: Annotated[int, Option(metavar="N", help="The most replicates for each row.")] = 20_000,
+    reps: Annotated[
+        int, Option(metavar="N", help="The most replicates for each row, from 5,000.")
+    ] = 20_000,
     seed: Seed = None,
     jobs: Jobs = None,
     out: Out = DATA,

@@ -156,7 +156,10 @@ def verification(result: Verification, most: int = 20) -> None:
     gap = (
         f" The largest relative gap is {result.rounding:.0e}." if result.verdict == ROUNDING else ""
     )
-    print(f"{result.verdict.capitalize()}: {result.rows:,} of {result.total:,} rows compared.{gap}")
+    compared = f"{result.rows:,} of {result.total:,} rows compared"
+    if result.differences:
+        compared += ", and these are the first differences"
+    print(f"{result.verdict.capitalize()}: {compared}.{gap}")
     for difference in result.differences[:most]:
         print(f"  {difference}")
     if len(result.differences) > most:

@@ -40,7 +40,8 @@ def to_long_form(
         if len(sources) != len(estimands) and not (role in SHARED_ROLES and len(sources) == 1):
             raise InputError(
                 f"--{role.replace('_', '-')} has {len(sources)} entries, for {len(estimands)} "
-                "estimands. Give one for each, in the same order."
+                "estimands. Give one for each, in the same order. For a value that differs between "
+                "rows, such as the truth of each term, name a column that holds it."
             )
     if len(estimands) == 1 and not is_wide:
         return table, identifiers | {role: sources[0] for role, sources in values.items()}, factors

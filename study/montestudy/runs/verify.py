@@ -24,6 +24,7 @@ from montestudy.store import spot_check
 from montestudy.store.assembly import rows
 from montestudy.store.keys import Plan
 from montestudy.store.spot_check import TOLERANCE
+from montestudy.store.status import changed_files
 from montestudy.store.store import Ranges, Store
 
 SAME, ROUNDING, DIFFERENT = "same bits", "same within rounding", "different"
@@ -45,7 +46,8 @@ class Verification:
     differences : list of str
         The first difference in each cell and outcome.
     notes : list of str
-        The libraries whose versions are not those of the run.
+        The libraries whose versions are not those of the run and, if there is a difference, the
+        files that have changed.
 
     Examples
     --------
@@ -95,6 +97,8 @@ def verify_tables(source: Source, results: Results, every: bool, options: Option
                 names = [x.name for x in outcomes if x.is_column and x.name not in repeats]
                 parts = job.store.parts(key)
                 _compare(verification, table, record, (index, method), names, parts)
+    if verification.differences:
+        verification.notes += [f"Since the run, {x}." for x in changed_files(record, folder, {})]
     return verification
 
 

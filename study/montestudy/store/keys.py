@@ -124,7 +124,7 @@ class Plan:
         for method in (method for method in self.methods if method in earlier.methods):
             now, then = self.depends[method], earlier.methods[method]
             if names := (_differing(now, then) or sorted(now.keys() ^ then.keys())) + levels:
-                changed[method] = names
+                changed[method] = list(dict.fromkeys(map(_for_reader, names)))
         return changed
 
     def code_files(self) -> list[str]:
@@ -333,6 +333,11 @@ def _existing_files(texts: frozenset[str], files: Snapshot) -> set[Path]:
 
     is_code = re.compile(r"\.(py|r)$", re.IGNORECASE).search
     return {x for x in candidates() if os.path.isfile(x) and not is_code(x.name)}  # noqa: PTH113
+
+
+def _for_reader(name: str) -> str:
+    """Without the primes that tell variables of one name apart."""
+    return re.sub("'+`", "`", name).replace("`__class__`", "a class")
 
 
 def _differing(now: dict[str, str], then: dict[str, str]) -> list[str]:

@@ -110,7 +110,7 @@ def status_of(name: str, out: Path, source: Source | None = None) -> Status:
 def staleness(record: Manifest, folder: Path, source: Source | None = None) -> list[str]:
     """Why the run stored in `folder` no longer matches its code, data and libraries."""
     if source is None:
-        return _changed_files(record, folder, {}) + _changed_surroundings(record)
+        return changed_files(record, folder, {}) + _changed_surroundings(record)
     if record.montestudy != montestudy.__version__:
         return [f"montestudy {record.montestudy} made the tables, so a run must make them again"]
     study = source.declared
@@ -118,7 +118,7 @@ def staleness(record: Manifest, folder: Path, source: Source | None = None) -> l
         study = study.replace(seed=record.seed)
     plan = Plan(replace(source, study=study))
     in_use = {file: content_digest(Path(file)) for file in plan.code_files()}
-    return _changed_declaration(record, plan) or _changed_files(record, folder, in_use)
+    return _changed_declaration(record, plan) or changed_files(record, folder, in_use)
 
 
 def locate(file: str, record: Manifest, folder: Path) -> Path:
@@ -158,7 +158,7 @@ def _changed_declaration(record: Manifest, plan: Plan) -> list[str]:
     return reasons
 
 
-def _changed_files(record: Manifest, folder: Path, in_use: dict[str, str]) -> list[str]:
+def changed_files(record: Manifest, folder: Path, in_use: dict[str, str]) -> list[str]:
     """Any edit to the code counts, since only a run can show that it changes nothing.
 
     The files `in_use` by a loaded study replace those of the same name or content.

@@ -302,7 +302,7 @@ def theory(method: str, outcome: str, n: int, bins: int | None = None) -> dict[s
         known = steps_theory(bins or growing_bins(n), n)
     elif method == "least_squares":
         known = {"risk": linear_risk(n), "cv": expected_cv(linear_risk, n)}
-    elif outcome.startswith("candidate_"):
+    elif outcome.startswith(("candidate_cv_", "candidate_risk_")):
         _, kind, place = outcome.split("_")
         risk = partial(steps_risk, BINS[int(place) - 1])
         known = {outcome: expected_cv(risk, n) if kind == "cv" else risk(n)}
