@@ -36,12 +36,13 @@ class Answer:
         # Whether a penalty helps comes before which penalty is best, so a family wins as a whole.
         self._entrant = {x: x for x in families} if is_one_family else families
 
-    def words(self) -> str:
+    def points(self) -> list[str]:
+        """One or a few sentences for each thing that a reader should know."""
         quantities = list(dict.fromkeys(self._quantities()))[:MOST_QUANTITIES]
         if not quantities:
-            return ""
-        parts = [*map(self._about, quantities), self._from_baseline()]
-        return sentences(*parts, self._failures(quantities[0]))
+            return []
+        parts = [self._from_baseline(), *map(self._about, quantities)]
+        return list(filter(None, [*parts, self._failures(quantities[0])]))
 
     def _quantities(self) -> Iterator[Quantity]:
         """The main ones, those that the study gives a direction or a formula, and the usual."""
@@ -88,7 +89,7 @@ class Answer:
         return sentences(
             f"At a level of {plain(100 * level)}%, a true null hypothesis{of_what} is rejected too "
             f"often by {rates}.",
-            self._others(quantity, misses, "keeps its level", "keep their level"),
+            self._others(quantity, misses),
         )
 
     def _bias(self, quantity: Quantity) -> str:
@@ -103,7 +104,7 @@ class Answer:
             return f"{subject}. {self._findings.extent(quantity)}"
         return sentences(
             f"There is a clear bias{of_what} in {self._worst(misses, 0, 'at worst ')}.",
-            self._others(quantity, misses, "shows none", "show none"),
+            self._others(quantity, misses),
         )
 
     def _coverage(self, quantity: Quantity) -> str:
@@ -119,7 +120,7 @@ class Answer:
         rates = self._worst(low or misses, level, "down to " if low else "up to ", is_share=True)
         return sentences(
             f"The {intervals} cover the truth {clause} {rates}.",
-            self._others(quantity, low, "covers often enough", "cover often enough") if low else "",
+            self._others(quantity, low) if low else "",
         )
 
     def _worst(self, misses: list[Any], target: float, bound: str, is_share: bool = False) -> str:
@@ -137,14 +138,14 @@ class Answer:
             clauses.append(self._methods(rest) if len(rest) == 1 else f"{len(rest)} other methods")
         return joined(clauses)
 
-    def _others(self, quantity: Quantity, misses: list[Any], one: str, several: str) -> str:
+    def _others(self, quantity: Quantity, misses: list[Any]) -> str:
         """A sentence about the methods that have none of the misses."""
         missing = {row.method for row in misses}
         others = [x for x in self._findings.rows(quantity).method.unique() if x not in missing]
         if not others:
             return ""
-        subject = self._methods(others) if len(others) <= MOST_NAMED else "The other methods"
-        return f"{subject} {one if len(others) == 1 else several}."
+        whom = self._methods(others) if len(others) <= MOST_NAMED else "the other methods"
+        return f"There is no clear sign of that for {whom}."
 
     # Winners
 
@@ -169,12 +170,13 @@ class Answer:
                 name += f", at its best {joined([self._names.of(x) for x in parameters])},"
             parts.append(sentences(name, f"has {title}", where) + ".")
             if isinstance(better, str):
-                parts.append(self._size(quantity, won, better))
+                parts.append(self._size(quantity, won, better, is_alone=len(leads) == 1))
             parts.append(self._findings.caveats(quantity, [lead.best for lead in won]))
         if len(leads) > MOST_NAMED:
             parts.append("Other methods lead in some scenarios.")
-        elif sum(map(len, leads.values())) < len(compared):
-            parts.append("Elsewhere no method is clearly ahead.")
+        elif tied := set(compared) - {x.best.scenario for won in leads.values() for x in won}:
+            where = self._where(tied, set(compared), quantity)
+            parts.append(f"No method is clearly ahead {where}.")
         return sentences(*parts)
 
     def _lead(self, rows: list[Any], better: Better) -> Lead | None:
@@ -192,8 +194,8 @@ class Answer:
         reference = self._outline.manifest.reference_method
         return Lead(best, next((row for row in rivals if row.method == reference), rivals[0]))
 
-    def _size(self, quantity: Quantity, leads: list[Lead], better: str) -> str:
-        """The largest lead and, against the same rival, the smallest."""
+    def _size(self, quantity: Quantity, leads: list[Lead], better: str, is_alone: bool) -> str:
+        """The largest lead. A winner that `is_alone` also gets its smallest over that rival."""
         sides = [self._outline.judge.sides(*lead) for lead in leads]
         is_share = self._names.is_share(quantity)
         is_relative = not is_share and all(side.value > 0 for pair in sides for side in pair)
@@ -215,7 +217,7 @@ class Answer:
         (most, first), (least, last) = ranked[0], ranked[-1]
         words = f"{amount(most)} {better} than that of {self._method(first.rival.method)}"
         subject = f"{capital(place(first))}, it is" if place(first) else "It is"
-        if first is not last and first.rival.method == last.rival.method:
+        if is_alone and first is not last and first.rival.method == last.rival.method:
             words += f". The gap is smallest {place(last)}, where it is {amount(least)}"
         return f"{subject} {words}."
 

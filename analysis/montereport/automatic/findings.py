@@ -150,6 +150,8 @@ class Findings:
     def superlative(self, quantity: Quantity, better: Better) -> str:
         """What the best method has, such as `the lowest MSE`."""
         name = self._names.quantity(quantity)
+        if quantity[1] == "mean":
+            name = name.replace("mean of ", "mean ", 1)
         if isinstance(better, str):
             return f"the {'lowest' if better == 'lower' else 'highest'} {name}"
         return f"the {name} closest to {plain(better or 0)}"
@@ -268,7 +270,7 @@ class Findings:
         if set(among) == set(rows.scenario):
             if measure.startswith("type_i_error"):
                 return "where the null hypothesis holds"
-            if self._names.is_of_test(measure) and measure.startswith("power"):
+            if self._names.is_of_test(measure) and "power" in measure:
                 return "where the null hypothesis is false"
         return "where this can be judged"
 

@@ -23,6 +23,7 @@ from montereport.stats.claims import kind
 from montereport.stats.rounding import plain
 
 MOST_DEPARTURES = 4  # quantities whose missed targets the opening describes
+LONGEST_PARAGRAPH = 70  # words, beyond which each point of the answer has a paragraph of its own
 MOST_RANKINGS = 6  # quantities whose best methods it names
 
 
@@ -411,7 +412,10 @@ class Report:
             elif counts:
                 shares = [f"{n} {'is' if n == 1 else 'are'} {x}" for x, n in counts.items()]
                 verdicts.append(f"Of the study's {count(counts.total(), name)}, {joined(shares)}.")
-        answer = sentences(as_markdown(Answer(self._outline, self._findings).words()), *verdicts)
+        points = [*map(as_markdown, Answer(self._outline, self._findings).points()), *verdicts]
+        answer = sentences(*points)
+        if len(answer.split()) > LONGEST_PARAGRAPH:
+            answer = join(*points)
         return join(aim and f"*{aim}*", answer, "## Findings", sentences(*size, terms))
 
     def _limits_of_view(self) -> str:
