@@ -1,5 +1,7 @@
 import os
 import shutil
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -26,19 +28,26 @@ def program():
     return find
 
 
-@pytest.fixture(scope="module")
-def browser(program):
-    from selenium import webdriver
-    from selenium.webdriver.chrome.service import Service
+@pytest.fixture(scope="session")
+def drivers(program, tmp_path_factory):
+    """Each browser is started once, when it is first asked for."""
+    with ExitStack() as stack:
 
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage"):
-        options.add_argument(flag)
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")  # so nothing can leave
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, Service(program("chromedriver"))) as driver:
+        @cache
+        def driver(name):
+            from browser_helpers import start
+
+            return stack.enter_context(start(name, program, tmp_path_factory.mktemp(name)))
+
         yield driver
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def browser(request, drivers):
+    driver = drivers(request.param)
+    driver.errors.clear()
+    yield driver
+    assert driver.errors == []
 
 
 @pytest.fixture

@@ -43,7 +43,9 @@ def finding(results: Results) -> Markdown:
 def headline(results: Results) -> Figure:
     """The learning curves of a right and a wrong model."""
     figure, ax = style.headline()
-    ax.axhline(exact(results, "correlated", "lda", "bayes_loss"), **style.EXACT)
+    ax.axhline(
+        exact(results, "correlated", "lda", "bayes_loss"), **style.EXACT, label="_Bayes loss"
+    )
     labels = {
         "naive_bayes": (0.305, "Wrong assumption (naive Bayes)"),
         "lda": (0.185, "Right assumptions (LDA)"),
@@ -98,7 +100,14 @@ def sigmoid() -> Figure:
     for label, name, colour in ((1, "Class +1", style.OUTLINE), (-1, "Class −1", style.MINUS)):
         density = np.exp(-((x - label) ** 2) / 2) / np.sqrt(2 * np.pi)
         left.plot(x, density, color=colour, label=f"_{name}")
-        left.plot(patient, np.interp(patient, x, density), "o", color=colour, markersize=4)
+        left.plot(
+            patient,
+            np.interp(patient, x, density),
+            "o",
+            color=colour,
+            markersize=4,
+            label=f"_{name}, at the patient",
+        )
         style.name_at(left, 2 * label, 0.42, name, colour, ha="center")
     left.set(title="Two normal classes", xlabel="$x$", ylabel="Density", ylim=(0, 0.48))
     steps = {
@@ -107,8 +116,8 @@ def sigmoid() -> Figure:
     }
     for ax, (title, formula, curve) in steps.items():
         height = float(np.interp(patient, x, curve))
-        ax.plot(x, curve, **style.EXACT)
-        ax.plot(patient, height, "o", color=style.THEORY, markersize=4)
+        ax.plot(x, curve, **style.EXACT, label=f"_{title}")
+        ax.plot(patient, height, "o", color=style.THEORY, markersize=4, label="_The patient")
         style.name_at(ax, patient + 0.4, height, f"{height:.2g}", va="top")
         ax.set(title=title, xlabel="$x$", ylabel=formula)
     return figure
@@ -121,7 +130,7 @@ def likelihood() -> Figure:
     places, slopes = np.linspace(-5, 5, 101), np.linspace(0, 2.5, 251)
     likelihoods = expit(np.outer(slopes, x * y)).prod(axis=1)
     style.classes(left, pd.DataFrame({"x1": x, "x2": (y + 1) / 2, "y": y}), 26, zorder=3)
-    right.plot(slopes, likelihoods, **style.EXACT)
+    right.plot(slopes, likelihoods, **style.EXACT, label="_Likelihood")
     for method, slope in (("lda", 4 / 3.5), ("logistic", slopes[likelihoods.argmax()])):
         colour, height = style.colour(method), float(np.interp(slope, slopes, likelihoods))
         left.plot(places, expit(slope * places), color=colour, label=style.label(method))
@@ -155,9 +164,16 @@ def square() -> Figure:
     t, marked = np.linspace(-0.5, 0.5, 101), [0.1, 0.2, 0.4]
     smooth = (ndtr(t - 1) + ndtr(-t - 1)) / 2 - ndtr(-1)
     for ax, title, cost in ((left, "is smooth", smooth), (right, "jumps", abs(t) / 2)):
-        ax.plot(t, cost, **style.EXACT)
+        ax.plot(t, cost, **style.EXACT, label="_Excess risk")
         ax.set(title=f"The posterior {title}", xlabel="Threshold $t$", ylabel="Excess risk")
-    left.plot(marked, np.interp(marked, t, smooth), "o", color=style.THEORY, markersize=4)
+    left.plot(
+        marked,
+        np.interp(marked, t, smooth),
+        "o",
+        color=style.THEORY,
+        markersize=4,
+        label="_Thresholds of the example",
+    )
     return figure
 
 
@@ -366,5 +382,6 @@ def _fits(ax: Axes, results: Results, problem: str, method: str, n: int, **look:
     fits = results.exhibits["fits"]
     chosen = fits[(fits.problem == problem) & (fits.method == method) & (fits.n == n)]
     faint = {"color": style.colour(method), "alpha": 0.3, "linewidth": 0.6}
+    what = "one fit" if n else "limit"
     for rule in chosen.to_dict("records"):
-        style.boundary(ax, rule, **faint | look)
+        style.boundary(ax, rule, label=f"_{style.label(method)}, {what}", **faint | look)

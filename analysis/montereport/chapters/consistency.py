@@ -320,7 +320,7 @@ def bound(results: Results) -> Figure:
     sizes = [cell["n"] for cell in cells]
     look = _look("best_threshold") | {"label": "Simulated"}
     gaps = cells[-1].values("worst_gap")
-    style.histogram(left, gaps, np.linspace(0, 0.125, 41), color=look["color"])
+    style.histogram(left, gaps, np.linspace(0, 0.125, 41), color=look["color"], label="_Simulated")
     style.points(right, sizes, [largest_gap(results, n) for n in sizes], **look)
     bounds = {"union": ("Bound for the class", style.THEORY)}
     bounds["single"] = "Bound for one rule", style.FAINT

@@ -89,13 +89,13 @@ def routes() -> Figure:
     minus, plus = (np.exp(-((x - mu) ** 2) / 2) / np.sqrt(8 * np.pi) for mu in (-1, 1))
     for joint, colour, name, at in ((minus, style.MINUS, "−1", -3.9), (plus, style.PLUS, "+1", 2)):
         left.fill_between(x, joint, color=colour, alpha=0.45, linewidth=0)
-        left.plot(x, joint, **BAYES)
+        left.plot(x, joint, **BAYES, label=f"_Class {name}")
         style.name_at(left, at, 0.16, f"Class {name}")
-    right.plot(x, plus / (plus + minus), **BAYES)
+    right.plot(x, plus / (plus + minus), **BAYES, label="_Posterior")
     left.set(title="Generative: each class", ylabel="Prior × density", ylim=(0, 0.22))
     right.set(title="Discriminative: the posterior", ylabel=r"$\eta(x)$", yticks=[0, 0.5, 1])
     for ax in (left, right):
-        ax.axvline(0, color=style.GREY, linewidth=0.8)
+        ax.axvline(0, color=style.GREY, linewidth=0.8, label="_Bayes boundary")
         ax.set_xlabel("$x$")
     return figure
 
@@ -105,15 +105,17 @@ def softmax() -> Figure:
     figure, (left, right) = style.panels(1, 2, 2.7)
     means = np.array([[-1, 0], [1, 0], [0, 2]])
     style.plane(left, (-3, 3), (-1.5, 3.5))
-    left.plot([-3, 0, 0, 0, 3], [2.25, 0.75, -1.5, 0.75, 2.25], **BAYES)
-    left.axhline(1, color=style.SILVER, linewidth=2, zorder=0)
+    left.plot([-3, 0, 0, 0, 3], [2.25, 0.75, -1.5, 0.75, 2.25], **BAYES, label="_Bayes boundaries")
+    left.axhline(1, color=style.SILVER, linewidth=2, zorder=0, label="_Line of the right panel")
     x = np.linspace([-3, 1], [3, 1], 121)
     weights = np.exp(x @ means.T - np.sum(means**2, axis=1) / 2)
     for k, (name, at) in enumerate({"A": (-2.3, 0.72), "B": (2.1, 0.72), "C": (-0.1, 0.5)}.items()):
         colour = style.colour(("lda", "logistic", "qda")[k])
-        left.plot(*means[k], "o", color=colour)
+        left.plot(*means[k], "o", color=colour, label=f"_Mean of {name}")
         style.name_at(left, means[k, 0] + 0.2, means[k, 1] - 0.1, name, colour)
-        right.plot(x[:, 0], weights[:, k] / weights.sum(axis=1), color=colour)
+        right.plot(
+            x[:, 0], weights[:, k] / weights.sum(axis=1), color=colour, label=f"_Class {name}"
+        )
         style.name_at(right, *at, name, colour)
     left.set(title="Where each class is predicted", xlabel="$x_1$", ylabel="$x_2$")
     right.set(title="Along $x_2 = 1$", xlabel="$x_1$", ylabel="Posterior", ylim=(0, 1))
@@ -146,7 +148,7 @@ def losses() -> Figure:
     """What each linear classifier pays for a case, against its signed score."""
     figure, ax = style.panels(height=2.5, width=4.6)
     m = np.linspace(-2, 3, 501)
-    ax.plot(m, m < 0, **BAYES)
+    ax.plot(m, m < 0, **BAYES, label="_0-1 loss")
     style.name_at(ax, -2, 1.06, "0-1 loss")
     curves = {
         "logistic": ("Log loss", (1.2, 0.36), np.logaddexp(0, -m)),
@@ -154,7 +156,7 @@ def losses() -> Figure:
         "perceptron": ("Perceptron loss", (-1.65, 0.25), np.maximum(0, -m)),
     }
     for method, (name, place, loss) in curves.items():
-        ax.plot(m, loss, color=style.colour(method), linewidth=1.6)
+        ax.plot(m, loss, color=style.colour(method), linewidth=1.6, label=f"_{name}")
         style.name_at(ax, *place, name, style.colour(method))
     ax.set(xlabel="Signed score $m$, which is negative for a mistake", ylabel="Loss")
     return figure
@@ -331,11 +333,12 @@ def lines(results: Results) -> Figure:
     for plane, below, method in zip(planes, scores, LINEAR, strict=True):
         _sample(plane, results, "linear", reach=3, size=9)
         look: dict[str, Any] = {"color": style.colour(method), "linewidth": 2}
+        look["label"] = f"_{style.label(method)}"
         best = rows.get_group(("line", "bayes")).iloc[0]
         style.boundary(plane, best, label="Bayes rule", **BAYES)
         style.boundary(plane, rows.get_group(("line", method)).iloc[0], **look)
         along = rows.get_group(("score", method))
-        below.axhline(0, color=style.FAINT, linewidth=0.8)
+        below.axhline(0, color=style.FAINT, linewidth=0.8, label="_Score of 0")
         below.plot(along.x1, along.y / (along.y.abs().max() or 1), **look)
         plane.set(title=style.label(method), xlabel="", ylabel="", yticks=[-2, 0, 2])
         below.set(xlabel="$x_1$", ylim=(-1.1, 1.1), xticks=[-2, 0, 2], yticks=[-1, 0, 1])

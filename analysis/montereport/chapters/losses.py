@@ -109,12 +109,18 @@ def posteriors() -> Figure:
     x = np.linspace(-5, 5, 201)
     weighted = [0.6, 0.3, 0.1] * np.exp(-((x[:, None] - [-2, 0, 2]) ** 2) / 2) / np.sqrt(2 * np.pi)
     for k, (colour, _) in enumerate(CLASSES):
-        left.plot(x, weighted[:, k], color=colour, linewidth=1.8)
+        left.plot(x, weighted[:, k], color=colour, linewidth=1.8, label=f"_Class {k}")
         style.name_at(
             left, (-2, 0.6, 2.8)[k], weighted[:, k].max() + 0.008, f"Class {k}", ha="center"
         )
         style.name_at(right, (-4, 0.35, 4)[k], (1.03, 0.86, 1.03)[k], f"Class {k}", ha="center")
-        right.plot(x, weighted[:, k] / weighted.sum(axis=1), color=colour, linewidth=1.8)
+        right.plot(
+            x,
+            weighted[:, k] / weighted.sum(axis=1),
+            color=colour,
+            linewidth=1.8,
+            label=f"_Class {k}",
+        )
     left.set(xlabel="Feature $x$", ylabel="Density × prior", ylim=(0, 0.275))
     right.set(xlabel="Feature $x$", ylabel="Posterior", ylim=(0, 1.14))
     return figure
@@ -131,13 +137,19 @@ def decision(results: Results) -> Figure:
         top.plot(eta, 1 - eta, color=style.OUTLINE, linewidth=1.8, label="Loss of predicting $+1$")
         top.plot(eta, miss * eta, color=style.MINUS, linewidth=1.8, label="Loss of predicting $-1$")
         top.axvspan(threshold, 1, label="The Bayes rule predicts $+1$", **shade)
-        top.plot(threshold, 1 - threshold, "o", color=style.THEORY)
+        top.plot(threshold, 1 - threshold, "o", color=style.THEORY, label="_Threshold")
         style.name_at(top, threshold + 0.13, 1 - threshold, rf"$\eta = {threshold}$", va="center")
         top.set(title=f"A miss costs {miss}", xlabel=r"Posterior $\eta$", xlim=eta, ylim=(0, 1.5))
-        bottom.plot(rows.cut, rows.posterior, **style.EXACT)
-        bottom.plot([-3, cut, cut], [threshold, threshold, 0], color=style.FAINT, linewidth=1)
+        bottom.plot(rows.cut, rows.posterior, **style.EXACT, label="_Posterior")
+        bottom.plot(
+            [-3, cut, cut],
+            [threshold, threshold, 0],
+            color=style.FAINT,
+            linewidth=1,
+            label="_Guide to the threshold",
+        )
         bottom.axvspan(cut, 3, **shade)
-        bottom.plot(cut, threshold, "o", color=style.THEORY)
+        bottom.plot(cut, threshold, "o", color=style.THEORY, label="_Threshold")
         style.name_at(bottom, cut + 0.25, threshold, f"$x = {cut:.2g}$", va="top")
         bottom.set(xlabel="Feature $x$", xlim=(-3, 3), ylim=(0, 1.02))
     axes[0, 0].set_ylabel("Expected loss")
@@ -149,9 +161,16 @@ def varying_costs(results: Results) -> Figure:
     """A threshold that falls with the cost of a miss, and its risk beside that of fixed ones."""
     figure, (left, right) = style.panels(1, 2, 2.7)
     amount = np.geomspace(5, 3000, 100)
-    left.plot(amount, 10 / (10 + amount), **style.EXACT)
+    left.plot(amount, 10 / (10 + amount), **style.EXACT, label="_Threshold")
     left.fill_between(amount, 10 / (10 + amount), 1, color=style.PLUS, alpha=0.2, linewidth=0)
-    left.plot([20, 1000], [0.05, 0.05], "D", color=style.THEORY, markersize=4)
+    left.plot(
+        [20, 1000],
+        [0.05, 0.05],
+        "D",
+        color=style.THEORY,
+        markersize=4,
+        label="_Payments of the example",
+    )
     style.name_at(left, 20, 0.075, "Allow", ha="center")
     style.name_at(left, 1000, 0.075, "Block", ha="center")
     style.log_axis(left, [10, 100, 1000])
@@ -160,10 +179,19 @@ def varying_costs(results: Results) -> Figure:
 
     rows = results.exhibits["cuts"].query("prior == 0.5 and miss in (1, 100) and -4 <= cut <= -1")
     risk = rows.groupby("cut").risk.mean()
-    right.plot(expit(2 * risk.index.to_numpy()), risk, color=style.FAINT)
-    right.axhline(rows.bayes_loss.mean(), **style.EXACT)
+    right.plot(
+        expit(2 * risk.index.to_numpy()), risk, color=style.FAINT, label="_One threshold for all"
+    )
+    right.axhline(rows.bayes_loss.mean(), **style.EXACT, label="_A threshold for each case")
     simulated = [varying(results, "mean_cost"), varying(results, "own_cost")]
-    style.points(right, [1 / 51.5] * 2, simulated, color=style.THEORY, markersize=3.5)
+    style.points(
+        right,
+        [1 / 51.5] * 2,
+        simulated,
+        color=style.THEORY,
+        markersize=3.5,
+        label="_One threshold, then one for each case",
+    )
     style.name_at(right, 0.0005, 0.52, "One threshold for all", style.GREY)
     style.name_at(right, 0.0005, 0.25, "A threshold for each case")
     style.log_axis(right, [0.001, 0.01, 0.1])
@@ -183,12 +211,19 @@ def forecasts() -> Figure:
     parts = {"Entropy": np.full(400, expected(0.8))}
     parts["Divergence"] = expected(forecast) - expected(0.8)
     style.layers(left, forecast, parts, [style.NOISE, style.BIAS], alpha=0.6)
-    left.plot(forecast, expected(forecast), **style.EXACT)
-    left.plot(three, expected(three), "o", color=style.THEORY, markersize=4)
+    left.plot(forecast, expected(forecast), **style.EXACT, label="_Expected loss")
+    left.plot(
+        three,
+        expected(three),
+        "o",
+        color=style.THEORY,
+        markersize=4,
+        label="_Forecasts of the example",
+    )
     left.set(xlabel="Forecast chance of rain", ylabel="Expected log loss", ylim=(0, 1.4))
     t = np.linspace(0.15, 3, 200)
-    right.plot(t, t - 1, color=style.FAINT)
-    right.plot(t, np.log(t), **style.EXACT)
+    right.plot(t, t - 1, color=style.FAINT, label="_t - 1")
+    right.plot(t, np.log(t), **style.EXACT, label="_ln t")
     style.name_at(right, 2.2, 1.5, "$t - 1$", style.GREY, ha="right")
     style.name_at(right, 2.4, 0.5, r"$\ln t$")
     right.set_xlabel("$t$")
@@ -294,12 +329,14 @@ def lines(results: Results) -> Figure:
     """Skewed data with each loss's Bayes rule, and the intercepts of lines trained with it."""
     figure, (left, right) = style.panels(1, 2)
     sample, ends = _example(results, "skewed_noise"), np.array([-1.5, 1.5])
-    left.scatter(sample.x1, sample.y, s=5, color=style.FAINT, linewidth=0)
+    left.scatter(sample.x1, sample.y, s=5, color=style.FAINT, linewidth=0, label="_Cases")
     for loss, (name, colour) in LOCATIONS.items():
         best = location(results, loss)
         left.plot(ends, best + ends, color=colour, linewidth=1, label=name)
         intercepts = at(results, "fitted", "skewed_noise", loss).values("intercept")
-        style.histogram(right, intercepts, np.linspace(-0.5, 0.2, 57), color=colour)
+        style.histogram(
+            right, intercepts, np.linspace(-0.5, 0.2, 57), color=colour, label=f"_{name}"
+        )
         right.axvline(best, color=colour, linewidth=1)
     left.set(xlabel="Feature $x$", ylabel="Response $y$", title="Data, and three Bayes rules")
     left.set(xlim=ends, ylim=(-2.7, 4.5))
@@ -374,5 +411,5 @@ def _show_sample(ax: Axes, sample: pd.DataFrame, has_classes: bool) -> None:
         return
     band = sample["mean"] - 2 * sample.sd, sample["mean"] + 2 * sample.sd
     ax.fill_between(sample.x1, *band, color=style.FAINT, alpha=0.25, linewidth=0)
-    ax.scatter(sample.x1, sample.y, s=4, color=style.FAINT, linewidth=0)
+    ax.scatter(sample.x1, sample.y, s=4, color=style.FAINT, linewidth=0, label="_Cases")
     ax.set(xlabel="Feature $x$", ylabel="Response $y$", xlim=(-3, 3), ylim=(-4.5, 6))

@@ -35,7 +35,7 @@ def headline(results: Results) -> Figure:
     for n, place in ((2, (0.85, 0.4)), (10, (0.3, 1.0)), (100, (0.13, 3.0))):
         values = results.at(method="mean", law="normal", n=n, sigma=1).values()
         style.histogram(ax, values, x[::5], color=style.colour("mean"), alpha=0.3, label=f"n = {n}")
-        ax.plot(x, _normal(x, n**-0.5), **style.EXACT)
+        ax.plot(x, _normal(x, n**-0.5), **style.EXACT, label=f"_Theory, n = {n}")
         style.name_at(ax, *place, f"$n = {n}$")
     ax.set(xlabel="Mean of $n$ normal values", ylabel="Density", xlim=(-1.6, 1.6))
     return figure
@@ -72,7 +72,15 @@ def tickets() -> Figure:
         chances = np.polynomial.polynomial.polypow([1 / 3] * 3, n)  # of each sum, in steps of 3
         means = np.linspace(0, 6, len(chances))
         ax.vlines(means, 0, chances, color=style.colour("mean"))
-        ax.scatter(means, chances, s=10, color=style.colour("mean"), clip_on=False, zorder=3)
+        ax.scatter(
+            means,
+            chances,
+            s=10,
+            color=style.colour("mean"),
+            clip_on=False,
+            zorder=3,
+            label="_Law of the mean",
+        )
         ax.set(title=f"$n = {n}$: variance {6 / n:g}", xlabel="Mean", xticks=[0, 1.5, 3, 4.5, 6])
     axes[0].set(ylabel="Probability", ylim=(0, 0.37))
     return figure
@@ -106,9 +114,11 @@ def samples(results: Results) -> Figure:
     left.scatter(examples.x, examples["sample"] + 1, s=6, color=style.FAINT, label="Observation")
     left.scatter(means, means.index + 1, s=18, zorder=3, **style.look("mean"))
     left.set(xlabel="Value", ylabel="Sample", title="25 samples of $n = 10$", xlim=(-3.3, 3.3))
-    left.axvline(0, color=style.THEORY, linewidth=0.8)
+    left.axvline(0, color=style.THEORY, linewidth=0.8, label="_True mean")
     values = results.at(method="mean", law="normal", n=10, sigma=1).values()
-    style.histogram(right, values, np.arange(-3.3, 3.3, 0.075), color=style.colour("mean"))
+    style.histogram(
+        right, values, np.arange(-3.3, 3.3, 0.075), color=style.colour("mean"), label="_Sample mean"
+    )
     x = np.linspace(-3.3, 3.3, 400)
     right.plot(x, _normal(x, 10**-0.5), color=style.THEORY, label="Theory, $N(0, 1/n)$")
     right.plot(x, _normal(x, 1), color=style.FAINT, label="Law of the data")

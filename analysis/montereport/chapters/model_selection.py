@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from montereport.pages import style
+from montereport.pages.figure import record
 from montereport.pages.prose import about, percent
 from montereport.present.markdown import Markdown, table
 from montereport.results import Results
@@ -163,6 +164,8 @@ def folds() -> Figure:
         others = rounds[rounds != fold]
         ax.barh(others, 0.96, 0.8, fold - 0.48, color=style.NOISE, label="Used to fit the rule")
         ax.barh(fold, 0.96, 0.8, fold - 0.48, color=CUBIC["color"], label="Held out to test it")
+        record(ax, "tile", "Used to fit the rule", x=fold, y=others)
+        record(ax, "tile", "Held out to test it", x=fold, y=fold)
     ax.set_xticks(rounds, [f"Fold {k}" for k in rounds])
     ax.set_yticks(rounds, [f"Round {k}" for k in rounds])
     ax.set(xlabel="The cases of the sample", xlim=(0.5, 5.5), ylim=(5.5, 0.5))

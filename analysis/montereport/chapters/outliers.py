@@ -134,7 +134,7 @@ def example(results: Results) -> Figure:
     arrow = {"arrowstyle": "-|>", "color": style.FAINT, "linewidth": 0.7, "shrinkB": 4}
     for ax, (kind, title) in zip(axes.flat, ({"clean": "Clean"} | KINDS).items(), strict=True):
         style.plane(ax, (-13, 13), (-7, 13))
-        style.classes(ax, samples[kind][~chosen], 5, alpha=0.25, label=None)
+        style.classes(ax, samples[kind][~chosen], 5, alpha=0.25, label="_The other cases")
         after = samples[kind][chosen]
         x1, x2 = after.x1.to_numpy(), after.x2.to_numpy()
         beyond = np.max([np.ones(len(after)), abs(x1) / 12.2, x2 / 12.2, -x2 / 6.2], axis=0)
@@ -232,7 +232,14 @@ def reversal(results: Results) -> Figure:
     for ax, method in zip(axes, PLAIN, strict=True):
         limit = limit_curve(results, method, "wrong_side", eps=EPS).query("distance <= 60")
         ax.axhline(0.5, color=style.FAINT, label="Tossing a coin")
-        ax.plot(limit.distance, limit.risk, "--", color=style.colour(method), linewidth=1)
+        ax.plot(
+            limit.distance,
+            limit.risk,
+            "--",
+            color=style.colour(method),
+            linewidth=1,
+            label="_Limit",
+        )
         sizes = {200: ([5, 10, 20, 30, 40, 50], style.OPEN), 5000: ([10, 30, 50], {})}
         for n, (distances, face) in sizes.items():
             view = _view(results, "wrong_side", method=method, n=n, distance=distances)
@@ -250,8 +257,16 @@ def differences(results: Results) -> Figure:
     distances = _levels(results, "distance")
     for ax, kind in zip(axes, MOVED, strict=True):
         gaps = [difference(results, kind, r) for r in distances]
-        ax.axhline(0, color=style.FAINT)
-        style.points(ax, distances, gaps, color=style.THEORY, markersize=3.5, **style.JOINED)
+        ax.axhline(0, color=style.FAINT, label="_No difference")
+        style.points(
+            ax,
+            distances,
+            gaps,
+            color=style.THEORY,
+            markersize=3.5,
+            **style.JOINED,
+            label="_Difference in risk",
+        )
         ax.set(title=KINDS[kind], xlabel="Distance $r$")
         style.log_axis(ax, [2, 10, 100])
     axes[0].set_ylabel("LDA's harm − logistic's harm")

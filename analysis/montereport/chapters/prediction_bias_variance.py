@@ -109,7 +109,7 @@ def local_averages() -> Figure:
         shares = weights[method] / weights[method].sum(axis=1, keepdims=True)
         colour, at_three = style.colour(method), shares[len(along) // 2]
         left.bar(x + aside, at_three, 0.36, color=colour, label=style.label(method))
-        ax.plot(along, shares @ y, color=colour, linewidth=1.8)
+        ax.plot(along, shares @ y, color=colour, linewidth=1.8, label=f"_{title}")
         ax.scatter(x, y, s=16, color=style.THEORY, zorder=3, label="The five cases")
         ax.set(title=title, xlabel="$x$", ylabel="Response", ylim=(0, 8))
     left.set(title="The weights at $x = 3$", xlabel="$x$", ylabel="Weight", xticks=x)
@@ -175,7 +175,7 @@ def trade_off(results: Results) -> Figure:
     height = cells[3].theory("mean", "train_loss")
     style.name_at(ax, steps[3] - 0.1, height - 0.02, "Training loss", style.GREY, ha="right")
     noise = cells[0]["sigma"] ** 2
-    ax.axhline(noise, color=style.NOISE, linewidth=2, zorder=1)
+    ax.axhline(noise, color=style.NOISE, linewidth=2, zorder=1, label="_Noise")
     style.name_at(ax, steps[4], noise + 0.008, "Noise", style.GREY)
     for step, words in ((1.5, "Underfits"), (3, "Least risk"), (5, "Overfits")):
         style.name_at(ax, step, 0.41, words, ha="center", fontstyle="italic")
@@ -249,7 +249,14 @@ def sparsity(results: Results) -> Figure:
         beta = cell.values("beta", limit=40)
         powers = np.arange(1, beta.shape[1] + 1)
         place = powers + np.linspace(-0.3, 0.3, len(beta))[:, None]
-        ax.scatter(place[beta != 0], beta[beta != 0], s=5, color=style.colour(method), linewidth=0)
+        ax.scatter(
+            place[beta != 0],
+            beta[beta != 0],
+            s=5,
+            color=style.colour(method),
+            linewidth=0,
+            label="_Not 0",
+        )
         look: dict[str, Any] = {"color": style.THEORY, "marker": "|", "linewidth": 0.6}
         ax.scatter(place[beta == 0], beta[beta == 0], s=14, label="Exactly 0", **look)
         ax.set(title=rf"{style.label(method)}, $\lambda = {setting(results, cell)}$")
@@ -356,8 +363,8 @@ def _many_fits(ax: Axes, results: Results, cell: Cell) -> None:
     """Draw thirty fits faintly, the mean of all the fits, and the truth."""
     design, fit = _design(results, cell["curve"]), cell.values("fit")
     colour = style.colour(cell["method"])
-    ax.plot(design.x, fit[:30].T, color=colour, alpha=0.16, linewidth=0.6)
-    ax.plot(design.x, fit.mean(axis=0), color=colour, linewidth=2.6)
+    ax.plot(design.x, fit[:30].T, color=colour, alpha=0.16, linewidth=0.6, label="_One fit")
+    ax.plot(design.x, fit.mean(axis=0), color=colour, linewidth=2.6, label="_Mean of the fits")
     ax.plot(design.x, design.f, label=r"Truth $\mu$", **style.EXACT)
     ax.set_xlabel("$x$")
 

@@ -65,7 +65,12 @@ def one_sample(results: Results) -> Figure:
     figure, (left, right) = style.panels(1, 2)
     x = results.exhibits["example"].x.to_numpy()
     centre, spread = np.linspace(-2, 2, 200), x.var()
-    left.plot(centre, spread + (centre - x.mean()) ** 2, color=style.FAINT)
+    left.plot(
+        centre,
+        spread + (centre - x.mean()) ** 2,
+        color=style.FAINT,
+        label="_Mean square about each centre",
+    )
     left.scatter(x, 0 * x, marker="|", s=90, color=style.THEORY, clip_on=False, label="Observation")
     left.scatter(0, np.mean(x**2), color=style.THEORY, zorder=3, label=r"About $\mu$")
     colour = style.colour("mle")
@@ -73,7 +78,7 @@ def one_sample(results: Results) -> Figure:
     left.set(xlabel="Centre $a$", ylabel="Mean squared distance from $a$", ylim=(0, None))
     left.set_title("One sample of $n = 5$")
     cell = at(results, "mle")
-    style.histogram(right, cell.values(), np.linspace(0, 3.5, 50), color=colour)
+    style.histogram(right, cell.values(), np.linspace(0, 3.5, 50), color=colour, label="_MLE")
     right.axvline(1, color=style.THEORY, label=r"True $\sigma^2$")
     right.axvline(cell.mean().value, color=colour, linewidth=2.5, label="Mean MLE")
     right.set(xlabel=r"MLE of $\sigma^2$", ylabel="Density", title=f"{cell.reps:,} such samples")

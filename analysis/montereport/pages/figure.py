@@ -84,7 +84,7 @@ class BookFigure(Picture):
 
     def _name_of(self, line: Line2D) -> str:
         """A line with no label takes that of the legend's entry that looks most like it."""
-        if not (label := str(line.get_label())).startswith("_"):
+        if label := _label(line):
             return label
         same_colour = {}
         for name, handle in self.legend_entries.items():
@@ -150,8 +150,13 @@ def record(
 def _dots(ax: Axes) -> Iterator[Series]:
     for dots in ax.collections:
         if isinstance(dots, PathCollection):
-            (x, y), name = np.asarray(dots.get_offsets()).T, str(dots.get_label())
-            yield {"name": "" if name.startswith("_") else name, "kind": "point", "x": x, "y": y}
+            x, y = np.asarray(dots.get_offsets()).T
+            yield {"name": _label(dots), "kind": "point", "x": x, "y": y}
+
+
+def _label(artist: Any) -> str:
+    """Nothing if it has only one that matplotlib made up."""
+    return re.sub(r"^_(child\d+|nolegend_)$", "", str(artist.get_label()))
 
 
 def _stacked(parts: list[Series]) -> pd.DataFrame:

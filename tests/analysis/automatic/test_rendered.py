@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 import montereport
+from browser_helpers import Page
 from montereport import render
 from montereport.render import quarto
 
@@ -62,3 +63,22 @@ def test_text_stays_text_and_the_source_renders_alone(results, hostile, tmp_path
         printed = subprocess.check_output(["pdftotext", "-raw", pdf, "-"], encoding="utf-8")
         for words in (*labels, *source.splitlines()):
             assert "".join(words.split()) in re.sub(r"[\s\u2060\u200b]", "", printed)
+
+
+@pytest.fixture(scope="module")
+def web_page(shaped, tmp_path_factory):
+    return render.report(shaped("curves"), ["html"], tmp_path_factory.mktemp("report"))[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 640])
+def test_a_report_fits_a_narrow_screen(browser, web_page, width):
+    page = Page(browser, web_page, width)
+    assert page.cut_off() == []
+    for row in page.all("#appendix-all-measures table.stacked:has(.repeated) tbody tr")[:6]:
+        assert re.match(r"n\s+(5|20|100)\s+sd\s+[13]\s+Method\s+shrink", row.text)
+    scales = page.run("return [...document.images].map((x) => x.width / x.naturalWidth)")
+    assert min(scales) > 0.85  # of lettering that is about 11 pixels high
+    page.press("Contents")
+    page.all(".page-contents a[href='#failures']")[0].click()
+    assert page.address.endswith("#failures")
