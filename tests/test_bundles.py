@@ -61,6 +61,21 @@ def test_a_bundle_is_verified_elsewhere_and_names_no_path_of_its_author(tmp_path
     assert "method=mean" not in done.stdout
 
 
+def test_a_bundle_notices_an_edit_to_a_file_that_was_read_but_not_declared(tmp_path):
+    author, reviewer = tmp_path / "author", tmp_path / "reviewer"
+    write(author / "pooled.py", STUDY.replace(', inputs=["inputs/pool.txt"]', ""))
+    write(author / "handed_helper.py", "def trim(x):\n    return sorted(x)[1]")
+    write(author / "inputs" / "pool.txt", "1 2 3 4 5")
+    study(author, "run", "pooled.py", "--jobs", "1")
+    made = study(author, "bundle", "pooled", "--to", "a.zip", "--format", "none")
+    assert made.returncode == 0, made.stderr
+    shutil.unpack_archive(author / "a.zip", reviewer)
+    write(reviewer / "pooled" / "inputs" / "pool.txt", "6 7 8")
+    done = study(reviewer / "pooled", "verify", "pooled", "--jobs", "1")
+    assert done.returncode == 1
+    assert "pool.txt" in done.stdout + done.stderr
+
+
 def verify(study, out, **options):
     return montestudy.verify(study, out=out, jobs=1, quiet=True, **options)
 

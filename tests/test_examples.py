@@ -1,11 +1,13 @@
 """The examples from published work, at a small size, against independent values."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import montestudy
+from montereport.automatic import Report
 from montestudy.cli import templates
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -92,3 +94,23 @@ def test_each_starter_runs_with_no_warning(kind, main, tmp_path, monkeypatch):
     )
     assert results.failures.empty
     assert (results.manifest["main"], results.manifest["warnings"]) == (main, [])
+
+
+def answered(kind, **options):
+    results = montestudy.run(templates.write_starter(kind, kind), jobs=1, quiet=True, **options)
+    return results, Report(results).opening().partition("## ")[0].replace("\\", "")
+
+
+def test_the_prediction_report_opens_with_the_gain_over_least_squares(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    results, answer = answered("prediction", reps=100, set={"n": 20})
+    errors = results.replicates.groupby("method", observed=True).test_error.mean()
+    gain = 100 * (1 - errors.min() / errors["least squares"])
+    stated = re.search(r"([\d.]+)%\s±\s[\d.]+% lower than that of \*\*least squares", answer)
+    assert float(stated[1]) == pytest.approx(gain, abs=0.5)
+
+
+def test_the_testing_report_opens_with_the_level_and_then_the_power(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    _, answer = answered("testing")
+    assert re.search(r"(?s)Neither test rejects a true null.*\*\*t\*\* has the highest power", answer)

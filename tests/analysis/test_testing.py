@@ -141,6 +141,13 @@ def test_the_mcse_of_size_adjusted_power_allows_for_the_critical_value():
     assert np.mean([abs(x.value - truth) <= binomial for x in powers]) < 0.95 - tolerance
 
 
+def test_the_interval_of_size_adjusted_power_ends_at_one():
+    z = np.random.default_rng(2).standard_normal((2, 300)) + np.array([[0], [4]])
+    power = adjusted(*special.ndtr(-z))
+    assert 0.9 < power.lower < power.value <= power.upper <= 1
+    assert (2 * power).upper > 1
+
+
 def test_tied_p_values_are_adjusted_as_a_randomised_test_is():
     null, other = (np.repeat([0.01, 0.1, 1], counts) for counts in ([10, 80, 910], [200, 400, 400]))
     assert adjusted(null, other).value == pytest.approx(0.2 + 0.5 * 0.4)

@@ -132,7 +132,7 @@ def test_across_methods_keeps_the_replicates_that_all_have(results):
     for method in results.methods:
         kept = cell(results, method, n=4).estimate[in_all]
         assert value(view, method, "bias").value == pytest.approx(kept.mean())
-    assert counts(view)["shaky", "excluded"] == (~is_sound).sum()  # its errors too
+    assert counts(view)["shaky", "excluded"] + counts(view)["shaky", "error"] == (~is_sound).sum()
     assert counts(view)["safe", "dropped"] == (~in_all).sum()
     assert value(view, "safe", "failure_rate").value == 0
     assert value(view, "shaky", "failure_rate").value == pytest.approx(1 - is_sound.mean())

@@ -54,6 +54,12 @@ def test_the_printed_command_shows_the_failure_again(tmp_path, out, capsys):
     assert "raise ValueError" in shown.output
 
 
+def test_the_replay_of_an_edited_study_says_so(out):
+    run(uniform(grid(n=1)), out)
+    with pytest.warns(UserWarning, match="as it is now"):
+        montestudy.replay(uniform(grid(n=1), lambda x: 2 * x), 0, out=out)
+
+
 def test_replay_asks_for_one_scenario(out):
     with pytest.raises(InputError, match="--set n=3"):
         montestudy.replay(toy(), 0, out=out)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 import montestudy
 from montereport import ResultsError
+from montereport.present.frames import FAILED_KEY
 
 KINDS = [
     {"what": "mse"},
@@ -125,3 +126,14 @@ def test_the_zip_plot_shows_the_scenario_that_matters():
 def test_a_mistake_is_named(shaped, asked, message):
     with pytest.raises(ResultsError, match=message):
         shaped("tuned").plot(**asked)
+
+
+@pytest.mark.parametrize("kind", ["line", "lollipop", "nested_loop"])
+def test_a_value_that_lacks_replicates_has_a_ring_and_a_key(shaped, kind):
+    results = shaped("curves").exclude(lambda estimate, n, sd: (n, sd) == (5, 3) and estimate > 1)
+    figure = results.plot("mse", kind=kind)
+    rings = [x for ax in figure.axes for x in ax.lines if x.get_markersize() == 8]
+    ringed = {value for ring in rings for value in ring.get_xydata().ravel()}
+    rows = results.summary.query("measure == 'mse'")
+    assert ringed & set(rows.value) == set(rows.value[rows.n_failed > 0]) != set()
+    assert FAILED_KEY in [" ".join(text.get_text().split()) for text in figure.legends[0].texts]
