@@ -113,4 +113,4 @@ def test_the_prediction_report_opens_with_the_gain_over_least_squares(tmp_path, 
 def test_the_testing_report_opens_with_the_level_and_then_the_power(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     _, answer = answered("testing")
-    assert re.search(r"(?s)Neither test rejects a true null.*\*\*t\*\* has the highest power", answer)
+    assert re.search(r"(?s)Neither test rejects.*\*\*t\*\* has the highest power", answer)

@@ -37,7 +37,8 @@ class Chapter(Page):
     def search(self, words):
         box = self.one("[type=search]")
         self.run(
-            "arguments[0].value = arguments[1]; document.querySelector('.book-found').innerHTML = '';"
+            "document.querySelector('.book-found').innerHTML = '';"
+            "arguments[0].value = arguments[1];"
             "arguments[0].dispatchEvent(new Event('input'))",
             *(box, words),
         )
@@ -184,7 +185,7 @@ def test_each_explorer_opens_on_a_figure(browser, site, load, name):
     page = Page(browser, site / "explore" / f"{name}.html")
     drawn = page.run("return figure.data.filter((x) => x.meta).flatMap((x) => x.y)")
     outcome, measure = load(name).record.main
-    values = load(name).summary.query("outcome == @outcome and measure == @measure").value
+    values = load(name).summary.query(f"outcome == {outcome!r} and measure == {measure!r}").value
     assert len(drawn) > 1
     assert set(drawn) <= set(values)
 

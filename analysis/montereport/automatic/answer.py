@@ -96,8 +96,8 @@ class Answer:
         misses, rows = self._findings.departures[quantity], self._findings.rows(quantity)
         count, of_what = rows.method.nunique(), self._of_outcome(quantity, " for")
         if not misses:
-            subject = {1: f"{self._method(rows.method.iloc[0])} is not", 2: "Neither method is"}
-            return f"{subject.get(count, 'No method is')} clearly biased{of_what}."
+            subjects = {1: f"{self._method(rows.method.iloc[0])} is not", 2: "Neither method is"}
+            return f"{subjects.get(count, 'No method is')} clearly biased{of_what}."
         if count == 1:
             where = self._where({row.scenario for row in misses}, set(rows.scenario), quantity)
             subject = sentences(f"{self._method(misses[0].method)} is biased{of_what}", where)
@@ -234,7 +234,7 @@ class Answer:
             rows = comparison.plotted[comparison.plotted.method == method]
             clear = [row for row in rows.itertuples() if outline.judge.sign_of_contrast(row)]
             if clear:
-                row: Any = max(clear, key=lambda row: abs(row.value))  # type: ignore[arg-type]
+                row: Any = max(clear, key=lambda row: abs(row.value))
                 change = "rises" if row.value > 0 else "falls"
                 size = f"{'up to ' if len(rows) > 1 else ''}{with_mcse(abs(row.value), row.mcse)}"
                 clauses.append(f"{change} by {size} for {self._method(method)}")
@@ -248,7 +248,7 @@ class Answer:
         outline, worst = self._outline, dict[str, float]()
         for row in outline.quantities[quantity].itertuples():
             share: float = outline.judge.failed_share(row)
-            if share > 0.5 / outline.manifest.scenarios[row.scenario].reps ** 0.5:  # type: ignore[index]
+            if share > 0.5 / outline.manifest.scenarios[row.scenario].reps ** 0.5:
                 worst[str(row.method)] = max(share, worst.get(str(row.method), 0))
         if not worst:
             return ""

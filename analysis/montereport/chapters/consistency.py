@@ -129,7 +129,7 @@ def three_rules() -> Figure:
     ring: dict[str, Any] = {"color": style.THEORY, "markersize": 7, **OPEN}
     ax.plot([0.24, 0.21, 0.27], rules, "o", label="Training loss", **ring)
     for x, name in ((0.2, r"$L(\mathcal{F})$"), (0.28, r"$L(\mathcal{F}) + 2\varepsilon$")):
-        ax.axvline(x, **style.EXACT)
+        ax.axvline(x, label=f"_{name}", **style.EXACT)
         style.name_at(ax, x + 0.002, -0.5, name, va="center")
     ax.set(xlabel="Error rate", xlim=(0.15, 0.35), ylim=(2.5, -0.8))
     ax.grid(False)
@@ -154,17 +154,18 @@ def seven_cases(results: Results) -> Figure:
     figure, ((smooth, tree), (hinge, svm)) = style.panels(2, 2, 4.4)
     cases, scores = results.exhibits["seven_cases"], results.exhibits["seven_scores"]
     tree.plot(scores.x, scores.full_tree, color=style.FAINT, linewidth=1, label="Fully grown tree")
-    svm.plot(scores.x, scores.filter(like="bump"), color=style.colour("svm"), alpha=0.3, lw=0.8)
+    faint: dict[str, Any] = {"color": style.colour("svm"), "alpha": 0.3, "linewidth": 0.8}
+    svm.plot(scores.x, scores.filter(like="bump"), label="_One case's term", **faint)
     for ax, method in ((smooth, "nadaraya_watson"), (tree, "cart"), (svm, "svm")):
-        ax.axhline(0, color=style.THEORY, linewidth=0.5)
-        ax.plot(scores.x, scores[method], color=style.colour(method), linewidth=2)
+        ax.axhline(0, color=style.THEORY, linewidth=0.5, label="_Zero")
+        ax.plot(scores.x, scores[method], color=style.colour(method), linewidth=2, label="_Score")
         style.classes(ax, cases.assign(x1=cases.x, x2=cases.y), 24, zorder=3)
         ax.set(title=style.label(method), xlabel="Feature $x$", ylabel="Score", xticks=cases.x)
         ax.set(xlim=(0, 8), ylim=(-1.4, 1.4))
     product = np.array([-2, 0, 1, 2.5])
-    hinge.plot([-2, 0, 0, 2.5], [1, 1, 0, 0], **style.EXACT)
-    hinge.plot(product, np.maximum(0, -product), color=style.FAINT)
-    hinge.plot(product, np.maximum(0, 1 - product), color=style.colour("svm"), linewidth=2)
+    hinge.plot([-2, 0, 0, 2.5], [1, 1, 0, 0], label="_0-1", **style.EXACT)
+    hinge.plot(product, np.maximum(0, -product), color=style.FAINT, label="_Perceptron")
+    hinge.plot(product, np.maximum(0, 1 - product), color=style.colour("svm"), lw=2, label="_Hinge")
     style.name_at(hinge, -0.8, 2, "Hinge")
     style.name_at(hinge, -0.6, 0.3, "Perceptron", style.GREY, ha="right")
     style.name_at(hinge, -1.95, 1.07, "0-1")

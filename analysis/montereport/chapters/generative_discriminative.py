@@ -136,7 +136,7 @@ def margin() -> Figure:
     style.plane(right, (-3.5, 3.5), (-2, 3))
     x2 = np.array([-2, 3])
     right.fill_betweenx(x2, (x2 - 3) / 2, (x2 + 2) / 2, color=style.lighter(red, 0.85))
-    right.plot((x2 - 0.5) / 2, x2, color=red)
+    right.plot((x2 - 0.5) / 2, x2, color=red, label="_Maximum-margin line")
     x1 = [-2, -1, -2.8, -2.4, 1, 2, 2.2, 3]
     sample = pd.DataFrame({"x1": x1, "x2": [0, 1, -1.3, 2.2, 0, 2, -1.2, 0.6]})
     style.classes(right, sample.assign(y=np.repeat([-1, 1], 4)), size=30, zorder=3)

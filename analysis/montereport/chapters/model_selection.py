@@ -249,7 +249,8 @@ def contest(results: Results) -> Figure:
     cell = results.at(method="best_feature", n=50)
     shown = {"cv": ("The winner's own score", 50), "nested_cv": ("Nested estimate", 40)}
     for ax, (outcome, (title, n)) in zip(axes, shown.items(), strict=True):
-        style.histogram(ax, cell.values(outcome), np.arange(0.01, 0.8, 0.02), color=style.FAINT)
+        bins = np.arange(0.01, 0.8, 0.02)
+        style.histogram(ax, cell.values(outcome), bins, color=style.FAINT, label="_Estimates")
         ax.axvline(cell.mean(outcome).value, color=style.FAINT, linewidth=4, label="Mean estimate")
         ax.axvline(winner(results, "risk", n).value, label="Mean risk", **style.EXACT)
         ax.set(title=f"{title}, and the risk at $n = {n}$", xlabel="Error rate")
@@ -263,7 +264,8 @@ def screening(results: Results) -> Figure:
     titles = {"screen_first": "Features chosen first", "screen_in_folds": "Chosen in each fold"}
     for ax, (method, title) in zip(axes, titles.items(), strict=True):
         values = results.at(method=method).values("cv")
-        style.histogram(ax, values, np.arange(-0.01, 0.9, 0.02), color=style.colour("knn"))
+        bins = np.arange(-0.01, 0.9, 0.02)
+        style.histogram(ax, values, bins, color=style.colour("knn"), label="_Estimates")
         ax.axvline(0.5, label="True error rate", **style.EXACT)
         ax.set(title=title, xlabel="Cross-validated error rate", ylabel="Density")
     return style.legend(figure)
