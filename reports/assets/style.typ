@@ -12,6 +12,7 @@
 #show figure: set block(spacing: 1.3em)
 #show raw.where(block: true): set text(size: 8pt)
 #show raw.where(block: true): set par(justify: false)
+#show raw.where(block: true): it => { show regex("--[a-z]+"): box; it }  // no break in an option
 #set par(first-line-indent: 0pt, spacing: 0.95em)
 
 // A short table stays on one page.

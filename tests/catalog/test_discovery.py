@@ -26,9 +26,16 @@ def test_a_study_has_a_declaration_figures_and_a_chapter(name):
     assert f"import {stem} as chapter" in chapter
 
 
+@pytest.mark.parametrize("name", catalog.TITLES)
+def test_a_chapter_cites_others_only_by_name_so_that_it_renders_alone(name):
+    chapter = (ROOT / "reports" / f"{name}.qmd").read_text(encoding="utf-8")
+    cited = re.findall(r"@((?:fig|tbl|eq|def|thm|lem|cor|prp|exm|exr)-[\w-]*\w)", chapter)
+    assert cited and set(cited) <= set(re.findall(r"(?:\{#|#\| label: )([\w-]+)", chapter))
+
+
 def test_no_figures_lack_their_study():
     files = (ROOT / "analysis" / "montereport" / "chapters").glob("[a-z]*.py")
-    assert {file.stem for file in files} - STEMS == {"compare"}
+    assert {file.stem for file in files} - STEMS == {"compare", "learning"}
 
 
 def test_chapters_are_numbered_in_order():

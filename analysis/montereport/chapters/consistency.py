@@ -153,7 +153,7 @@ def seven_cases(results: Results) -> Figure:
     """The scores of three classifiers on a tiny sample, and the hinge loss."""
     figure, ((smooth, tree), (hinge, svm)) = style.panels(2, 2, 4.4)
     cases, scores = results.exhibits["seven_cases"], results.exhibits["seven_scores"]
-    tree.plot(scores.x, scores.full_tree, color=style.FAINT, linewidth=1, label="Fully grown tree")
+    tree.plot(scores.x, scores.full_tree, color=style.VARIANCE, lw=1, label="Fully grown tree")
     faint: dict[str, Any] = {"color": style.colour("svm"), "alpha": 0.3, "linewidth": 0.8}
     svm.plot(scores.x, scores.filter(like="bump"), label="_One case's term", **faint)
     for ax, method in ((smooth, "nadaraya_watson"), (tree, "cart"), (svm, "svm")):
@@ -181,7 +181,7 @@ def paths(results: Results) -> Figure:
         by_path = rows.pivot(index="n", columns="path", values="estimate")
         ax.plot(by_path, color=style.colour("mle"), alpha=0.25, linewidth=0.6)
         ax.plot(by_path[0], color=style.colour("mle"), linewidth=1.4, label="One growing sample")
-        ax.axhline(_closest(results, problem), label=r"Closest model, $\theta^*$", **style.LIMIT)
+        ax.axhline(_closest(results, problem), label=r"Limit $\theta^*$", **style.LIMIT)
         ax.set(title=title, xlabel="Sample size $n$", ylim=(0, 2.2))
         style.log_axis(ax, MLE_TICKS)
     axes[0].set_ylabel(r"MLE $\hat\theta$")

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from montereport.pages import style
 from montereport.pages.prose import about, percent
 from montereport.present.markdown import Markdown, table, text
+from montereport.present.plots import palette
 from montereport.results import Results
 from montereport.stats.cells import Cell
 from montereport.stats.estimates import Estimate, Z
@@ -35,11 +36,12 @@ def finding(results: Results) -> Markdown:
     )
     unscaled = percent(mean(results, "penalised_logistic", "misleading_equal", 50))
     return Markdown(
-        "Neither always wins. On one problem, naive Bayes, which models each class, misclassifies "
-        f"{early[0]} of new cases after learning from 50, and logistic regression, which models "
-        f"the boundary, {early[1]}. After 200 cases the figures are {late[0]} and {late[1]}. But "
-        "details of the fit can matter more than the approach: if its features are not first put "
-        f"on a common scale, logistic regression gets {unscaled} from the same 50 cases."
+        "Neither always wins. Naive Bayes learns each class, and logistic regression learns only "
+        "the boundary. On one of our problems naive Bayes is ahead after 50 cases: it gets "
+        f"{early[0]} of new cases wrong, against {early[1]}. After 200 cases it is behind, with "
+        f"{late[0]} against {late[1]}. Details of the fit can matter more than the approach. If "
+        "the measurements are left in their own units, logistic regression gets only "
+        f"{unscaled} wrong after those first 50 cases."
     )
 
 
@@ -110,7 +112,7 @@ def softmax() -> Figure:
     x = np.linspace([-3, 1], [3, 1], 121)
     weights = np.exp(x @ means.T - np.sum(means**2, axis=1) / 2)
     for k, (name, at) in enumerate({"A": (-2.3, 0.72), "B": (2.1, 0.72), "C": (-0.1, 0.5)}.items()):
-        colour = style.colour(("lda", "logistic", "qda")[k])
+        colour = (palette.TEAL, palette.BROWN, palette.PURPLE)[k]
         left.plot(*means[k], "o", color=colour, label=f"_Mean of {name}")
         style.name_at(left, means[k, 0] + 0.2, means[k, 1] - 0.1, name, colour)
         right.plot(
@@ -147,18 +149,18 @@ def margin() -> Figure:
 def losses() -> Figure:
     """What each linear classifier pays for a case, against its signed score."""
     figure, ax = style.panels(height=2.5, width=4.6)
-    m = np.linspace(-2, 3, 501)
-    ax.plot(m, m < 0, **BAYES, label="_0-1 loss")
+    z = np.linspace(-2, 3, 501)
+    ax.plot(z, z < 0, **BAYES, label="_0-1 loss")
     style.name_at(ax, -2, 1.06, "0-1 loss")
     curves = {
-        "logistic": ("Log loss", (1.2, 0.36), np.logaddexp(0, -m)),
-        "svm": ("Hinge loss", (-1.3, 2.45), np.maximum(0, 1 - m)),
-        "perceptron": ("Perceptron loss", (-1.65, 0.25), np.maximum(0, -m)),
+        "logistic": ("Log loss", (1.2, 0.36), np.logaddexp(0, -z)),
+        "svm": ("Hinge loss", (-1.3, 2.45), np.maximum(0, 1 - z)),
+        "perceptron": ("Perceptron loss", (-1.65, 0.25), np.maximum(0, -z)),
     }
     for method, (name, place, loss) in curves.items():
-        ax.plot(m, loss, color=style.colour(method), linewidth=1.6, label=f"_{name}")
+        ax.plot(z, loss, color=style.colour(method), linewidth=1.6, label=f"_{name}")
         style.name_at(ax, *place, name, style.colour(method))
-    ax.set(xlabel="Signed score $m$, which is negative for a mistake", ylabel="Loss")
+    ax.set(xlabel="Signed score $z$, which is negative for a mistake", ylabel="Loss")
     return figure
 
 

@@ -40,7 +40,7 @@ LOCATIONS = {
     "huber": ("Huber location", style.colour("huber")),
     "absolute": ("Median", style.colour("median")),
 }
-CLASSES = ((style.MINUS, "x"), (style.PLUS, "o"), (style.THEORY, "^"))
+CLASSES = ((style.MINUS, "x"), (style.PLUS, "o"), (style.VARIANCE, "^"))
 POSTERIORS = {
     "0.0001": 1e-4,
     "0.001": 1e-3,
@@ -242,6 +242,10 @@ def overlap(results: Results) -> Figure:
         for name, colour, is_wrong, label in parts:
             ax.plot(rows.cut, rows[name], color=colour, linewidth=1.8, label=label)
             ax.fill_between(rows.cut, rows[name], where=is_wrong, color=colour, alpha=0.5, lw=0)
+        if cut:
+            wedge = rows[rows.cut.between(0, cut)]
+            look: dict[str, Any] = {"color": style.BIAS, "linewidth": 0, "label": "Extra risk"}
+            ax.fill_between(wedge.cut, wedge.minus, wedge.plus, **look)
         ax.axvline(cut, label="Threshold", **style.EXACT)
         risk = rows.risk[rows.cut == cut].iloc[0]
         ax.set(title=f"Threshold {cut}: risk {risk:.3f}", xlabel="Feature $x$", xlim=(-4, 4))
@@ -281,7 +285,7 @@ def regions(results: Results) -> Figure:
     for ax, loss in zip(axes, ("zero_one", "costs"), strict=False):
         x1, x2, rule = style.surface(ax, results.exhibits["regions"], loss)
         for k, (colour, marker) in enumerate(CLASSES):
-            ax.contourf(x1, x2, rule == k, [0.5, 1], colors=[colour], alpha=(0.08, 0.3, 0.3)[k])
+            ax.contourf(x1, x2, rule == k, [0.5, 1], colors=[colour], alpha=(0.15, 0.3, 0.3)[k])
             members = sample[sample.y == k]
             look: dict[str, Any] = {"color": colour, "marker": marker, "linewidth": 0.6}
             look |= {"edgecolor": style.OUTLINE, "linewidth": 0.3} if marker == "o" else {}
@@ -353,7 +357,7 @@ def floors(results: Results) -> Figure:
         top.set_title(PROBLEMS[problem])
         learner = "least_squares" if loss == "squared" else "cart"
         floor = at(results, "bayes", problem, loss).theory("mean", "test_loss")
-        bottom.axhline(floor, color=style.THEORY, label="Bayes loss $L^*$")
+        bottom.axhline(floor, color=style.BIAS, linewidth=2, label="Bayes loss $L^*$")
         view, look = results.where(method="fitted", problem=problem, loss=loss), style.look(learner)
         if learner == "cart":
             look["label"] = "Tree"
@@ -398,7 +402,7 @@ def _sweep(ax: Axes, results: Results, problem: str, loss: str, mark: bool = Tru
     risks = [rival(results, problem, loss, f"sweep_{k + 1}") for k in range(len(simulated))]
     style.points(ax, simulated, risks, color=style.THEORY, markersize=3.5, label="Simulated")
     if mark:
-        ax.axvline(curve.setting[0], color=style.FAINT, linewidth=2, zorder=1, label="Best setting")
+        ax.axvline(curve.setting[0], color=style.BIAS, linewidth=2, zorder=1, label="Best setting")
     return curve
 
 

@@ -30,9 +30,10 @@ def finding(results: Results) -> Markdown:
     wrong, right = (percent(screened(results, how)) for how in ("first", "in_folds"))
     return Markdown(
         "It can, if we test each rule on cases that were hidden while it was fitted. This is "
-        "called cross-validation. The cases must be hidden from every step: on data with nothing "
-        f"to learn it then reported {right} errors, but {wrong} when they had helped to choose "
-        "the features."
+        "called cross-validation. The cases must be hidden from every step. On data with nothing "
+        "to learn, where any rule is wrong half of the time, it reported an error rate of "
+        f"{right}. When the hidden cases had first helped to choose which measurements to use, it "
+        f"reported only {wrong}."
     )
 
 
@@ -148,7 +149,8 @@ def overtaking(results: Results) -> Figure:
     figure, ax = style.panels()
     style.plot(ax, results.where(method="cubic"), "excess_risk", **CUBIC | style.JOINED)
     look: style.Look = STEPS | {"label": "A growing number of steps"}
-    style.plot(ax, results.where(method="growing_steps"), "excess_risk", theory={}, **look)
+    exact: style.Look = {"label": "Exact, for the steps"}
+    style.plot(ax, results.where(method="growing_steps"), "excess_risk", theory=exact, **look)
     best = results.exhibits["plateau"].excess_risk.iloc[0]
     ax.axhline(best, label="The best cubic", **style.LIMIT | {"color": CUBIC["color"]})
     style.log_axis(ax, [0.002, 0.005, 0.01, 0.02, 0.05, 0.1], "y")

@@ -39,8 +39,9 @@ def finding(results: Results) -> Markdown:
         "Both methods divide two classes by a straight line. About five wild cases in 200, far out "
         f"on their own side of that line, raise LDA's error rate from {clean} to {lda}, while "
         f"logistic regression stays at {logistic}. Far out on the wrong side they ruin both "
-        "methods. A robust fit, which gives wild cases little weight, withstands them on either "
-        "side."
+        "methods. Wrong labels on ordinary cases do little harm, though slightly more to logistic "
+        "regression. A robust fit, which gives wild cases little weight, withstands them on "
+        "either side."
     )
 
 

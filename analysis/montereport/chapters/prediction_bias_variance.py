@@ -120,16 +120,17 @@ def fits(results: Results) -> Figure:
     """One k-NN fit and many, from rigid to flexible."""
     figure, axes = style.panels(2, 3, 4.2, sharex=True, sharey=True)
     example, design = results.exhibits["example"], _design(results)
+    colour = style.lighter(style.colour("knn"), 0.3)
     for (top, bottom), step in zip(axes.T, SHOWN, strict=True):
         cell = at(results, "knn", step)
         top.scatter(example.x, example.y, s=8, color=style.FAINT, label="One sample")
         top.plot(design.x, design.f, label=r"Truth $\mu$", **style.EXACT)
-        top.plot(example.x, example[f"fit_{step}"], color=style.colour("knn"), linewidth=1)
+        top.plot(example.x, example[f"fit_{step}"], color=colour, linewidth=1.6)
         top.set_title(f"$k = {setting(results, cell)}$")
         _many_fits(bottom, results, cell)
     axes[0, 0].set_ylabel("One fit")
     axes[1, 0].set_ylabel("Many fits and their mean")
-    return style.legend(figure, style.key("$k$-NN", color=style.colour("knn")))
+    return style.legend(figure, style.key("$k$-NN", color=colour, linewidth=1.6))
 
 
 def pointwise(results: Results) -> Figure:
@@ -364,7 +365,8 @@ def _many_fits(ax: Axes, results: Results, cell: Cell) -> None:
     design, fit = _design(results, cell["curve"]), cell.values("fit")
     colour = style.colour(cell["method"])
     ax.plot(design.x, fit[:30].T, color=colour, alpha=0.16, linewidth=0.6, label="_One fit")
-    ax.plot(design.x, fit.mean(axis=0), color=colour, linewidth=2.6, label="_Mean of the fits")
+    band = style.lighter(colour, 0.3)  # against which the truth shows
+    ax.plot(design.x, fit.mean(axis=0), color=band, linewidth=3, label="_Mean of the fits")
     ax.plot(design.x, design.f, label=r"Truth $\mu$", **style.EXACT)
     ax.set_xlabel("$x$")
 

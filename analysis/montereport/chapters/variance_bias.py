@@ -71,7 +71,7 @@ def one_sample(results: Results) -> Figure:
         color=style.FAINT,
         label="_Mean square about each centre",
     )
-    left.scatter(x, 0 * x, marker="|", s=90, color=style.THEORY, clip_on=False, label="Observation")
+    left.scatter(x, 0 * x + 0.12, marker="v", s=24, color=style.OUTLINE, label="Observation")
     left.scatter(0, np.mean(x**2), color=style.THEORY, zorder=3, label=r"About $\mu$")
     colour = style.colour("mle")
     left.scatter(x.mean(), spread, color=colour, zorder=3, label=r"About $\bar X$: MLE")

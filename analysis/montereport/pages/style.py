@@ -49,7 +49,7 @@ METHODS = palette.METHODS | {
     "huber": ("Huber location", palette.GREEN, "^"),
     "shrunken_lda": ("Shrunken LDA", palette.SKY, "^"),
     "penalised_logistic": ("Logistic, $C = 1$", palette.ORANGE, "P"),
-    "tuned_logistic": ("Logistic, tuned $C$", palette.ORANGE, "v"),
+    "tuned_logistic": ("Logistic, tuned $C$", palette.BROWN, "v"),
     "bernoulli_bayes": ("Naive Bayes", palette.PINK, "D"),
     "fewest_errors": ("Fewest errors", palette.GREY, "X"),
     "stump": ("Stump", palette.OLIVE, "X"),
