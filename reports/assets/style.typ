@@ -12,7 +12,6 @@
 #show figure: set block(spacing: 1.3em)
 #show raw.where(block: true): set text(size: 8pt)
 #show raw.where(block: true): set par(justify: false)
-#show raw.where(block: true): it => { show regex("--[a-z]+"): box; it }  // no break in an option
 #set par(first-line-indent: 0pt, spacing: 0.95em)
 
 // A short table stays on one page.
@@ -20,8 +19,10 @@
 
 // Definitions, theorems and examples are boxes, in the colours of boxes.css, and an exercise is a
 // plain paragraph. These functions replace Quarto's, which set everything in italics.
-#let statement-box(colour, fill: none, body) = block(
-  width: 100%, breakable: true, inset: (x: 9pt, y: 8pt), fill: fill, stroke: (left: 2pt + colour), body,
+// Only a long box may run over two pages.
+#let statement-box(colour, fill: none, body) = context block(
+  width: 100%, inset: (x: 9pt, y: 8pt), fill: fill, stroke: (left: 2pt + colour), body,
+  breakable: measure(body, width: 15.5cm).height > 6cm,
 )
 #let statement(name, colour: none) = (title: "", body) => {
   let kind = "statement-" + lower(name)

@@ -168,7 +168,9 @@ def test_unmatched_replicates_leave_it_undecided():
     assert "gives_up has the lowest" not in Report(results).opening().replace("\\", "")
 
 
-def test_scenarios_are_compared_on_shared_data_or_not_at_all(out):
+def test_scenarios_are_compared_on_shared_data_or_not_at_all(out, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where the report saves its figures
+
     def fit(x, hard):
         return gives_up(x) if hard else x
 

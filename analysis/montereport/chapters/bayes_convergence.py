@@ -32,10 +32,9 @@ def finding(results: Results) -> Markdown:
     stuck = at(results, "naive_bayes", problem="correlated").mean("risk")
     least = exact(results, "correlated", "lda", "bayes_loss")
     return Markdown(
-        "Each of the four classifiers that we try does, if its assumptions about the data are "
-        "right. Even the best rule makes some mistakes, and with ten times the data a classifier "
-        "makes about a tenth as many extra ones. More data do not cure a wrong assumption. A "
-        "method that treats two correlated measurements as independent still gets "
+        "The four that we try all do, if their assumptions are right. With ten times the data, "
+        "they make about a tenth as many avoidable mistakes. But a method that wrongly treats two "
+        "correlated measurements as independent still gets "
         f"{percent(stuck)} of cases wrong after {_sizes(results)[-1]:,} examples, where "
         f"{percent(least)} is possible."
     )

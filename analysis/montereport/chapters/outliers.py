@@ -36,12 +36,10 @@ def finding(results: Results) -> Markdown:
     lda, logistic = (percent(risk(results, method, "correct_side", 50)) for method in PLAIN)
     clean = percent(risk(results, "lda", "correct_side", 50, eps=0))
     return Markdown(
-        "Both methods divide two classes by a straight line. About five wild cases in 200, far out "
-        f"on their own side of that line, raise LDA's error rate from {clean} to {lda}, while "
-        f"logistic regression stays at {logistic}. Far out on the wrong side they ruin both "
-        "methods. Wrong labels on ordinary cases do little harm, though slightly more to logistic "
-        "regression. A robust fit, which gives wild cases little weight, withstands them on "
-        "either side."
+        "Both draw a line between two classes. About five wild cases in 200, far out on their own "
+        f"side of it, raise LDA's error rate from {clean} to {lda}, while logistic regression "
+        f"stays at {logistic}. On the wrong side they ruin both, unless the fit gives them little "
+        "weight. Wrong labels hurt logistic regression slightly more."
     )
 
 

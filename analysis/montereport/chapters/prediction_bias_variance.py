@@ -32,10 +32,11 @@ def finding(results: Results) -> Markdown:
     """The chapter's answer to its question, with the numbers of this run."""
     rigid, flexible = at(results, "knn", 1), at(results, "knn", 6)
     return Markdown(
-        "It also follows the noise in its sample, so it is right on average but unsteady. "
-        f"Averaging the 25 nearest cases gave a mean squared error of {about(risk(rigid))}, "
-        f"copying the nearest one gave {about(risk(flexible))}, and the middle way of averaging "
-        f"nine gave {about(risk(at(results, 'knn', 3)))}."
+        "It follows the noise too, so its predictions change a great deal from one sample to the "
+        "next. In our example, a rule that copies the most similar case has a mean squared error "
+        f"of {about(risk(flexible))}. Averaging the nine most similar cases cancels much of the "
+        f"noise, and gives {about(risk(at(results, 'knn', 3)))}. Averaging 25 blurs the pattern "
+        f"as well, and gives {about(risk(rigid))}."
     )
 
 

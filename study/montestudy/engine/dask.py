@@ -101,6 +101,8 @@ class Cluster:
                 for future in [future for future in running if future.done()]:
                     if future.done() and (result := self._fetch(future, running[future])):
                         del running[future]
+                        # A worker may come and go between two looks.
+                        self._alone_since, self._has_had_workers = None, True
                         yield result
                 if time.monotonic() - looked > CLUSTER_LOOK_SECONDS:
                     self._look(observe)
