@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 from functools import cache
 
@@ -7,6 +8,9 @@ import pytest
 
 from engine_helpers import Held
 from montestudy.runs import repeatability
+
+# A shell starts a background job with Ctrl-C ignored, which the runs that tests stop would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -23,7 +23,7 @@ from montestudy.runs.run import run_study
 from montestudy.runs.solve import REPS, Question, solve_for
 from montestudy.runs.verify import Verification, verify_tables
 from montestudy.store.keys import Plan
-from montestudy.store.status import Status, locate, staleness, status_of
+from montestudy.store.status import ANALYSIS_CHANGED, Status, locate, staleness, status_of
 from montestudy.store.store import Store, study_names
 from montestudy.targets import Target
 
@@ -354,7 +354,8 @@ def replay(
         seed = last.seed
     levels = choose_levels(source.study, last, set or {})
     replayed = replay_one(Plan(source.configure(None, seed, levels, methods)), rep, last)
-    if last and replayed.is_in_last_run and (reasons := staleness(last, store.folder, source)):
+    reasons = staleness(last, store.folder, source) if last and replayed.is_in_last_run else []
+    if reasons and reasons != [ANALYSIS_CHANGED]:
         message = f"This uses the study as it is now, and since its last run {'; '.join(reasons)}."
         warnings.warn(message, stacklevel=2)
     return replayed

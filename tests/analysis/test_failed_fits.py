@@ -84,7 +84,7 @@ def test_giving_up_is_not_marked_best(results, measure, has_code):
 def test_the_report_names_no_winner(results):
     report = Report(montestudy.load("gives-up", out=results.folder.parent))
     assert "No method clearly has the lowest MSE" in report.opening()
-    assert "The method " not in report.opening()
+    assert "** has the " not in report.opening()
 
 
 @pytest.mark.parametrize("has_code", [True, False])
@@ -136,7 +136,8 @@ def test_the_ranking_is_that_on_the_shared_data(out):
     x = worse.at(method="plain").values()
     lead = 0.44 * np.mean(x[abs(x) <= EASY] ** 2)
     opening = Report(worse).opening().replace("\\", "")
-    assert f"plain has the lowest MSE. Its value is {lead:.3f}" in opening and "(31%)" in opening
+    assert f"**plain** has the lowest MSE. Its value is {lead:.3f}" in opening
+    assert f"It is {1 - 1 / 1.2**2:.2%} lower than that of **worse**" in opening
     better = run(STUDY.replace(methods={"plain": float, "better": shrunk(0.8)}), out)
     assert bold(better, "mse") == {"better"}
     assert below(better.at(method="better").mse() - better.at(method="plain").mse())
@@ -165,7 +166,7 @@ def test_unmatched_replicates_leave_it_undecided():
     results = montestudy.summarise(table, estimate="b", method="how", truth=0)
     assert not results.record.is_paired
     assert bold(results, "mse") == {"plain"}
-    assert "gives_up has the lowest" not in Report(results).opening().replace("\\", "")
+    assert "**gives_up** has the lowest" not in Report(results).opening().replace("\\", "")
 
 
 def test_scenarios_are_compared_on_shared_data_or_not_at_all(out, tmp_path, monkeypatch):

@@ -111,7 +111,7 @@ def test_the_report_shows_them_by_their_label(results, tmp_path, monkeypatch):
     assert {"gain", "worst", "peak", "differences"} <= montestudy.figures(results).keys()
     report = Report(results)
     assert r"The Gain over \*near\* runs from" in report.opening()
-    assert r"mean has the highest Gain over \*near\* in both" in report.opening()
+    assert r"**mean** has the highest Gain over \*near\* in both" in report.opening()
     assert r"Gain over \*near\*" in report.comparisons()
     assert "Twice of top" in report.tables()
 

@@ -291,8 +291,10 @@ def test_a_scheduler_that_is_killed_keeps_the_work(held, tmp_path, out):
     assert 0 < computed(held.file, out) < 6000
 
 
-def test_a_dask_worker_without_the_package_is_refused(tmp_path, out):
+@pytest.mark.parametrize("delay", [0, 5], ids=["there", "joins late"])
+def test_a_dask_worker_without_the_package_is_refused(delay, tmp_path, out):
     shadow = write(tmp_path / "shadow/montestudy.py", "raise ModuleNotFoundError('absent')")
+    write(shadow.with_name("sitecustomize.py"), f"import time; time.sleep({delay})")
     with (
         separate_cluster(tmp_path, os.environ | {"PYTHONPATH": str(shadow.parent)}) as (_, address),
         pytest.raises(RunError, match="must be able to import montestudy"),

@@ -103,8 +103,10 @@ def test_only_logistic_is_computed_again_and_only_its_separated_fits_change(
     rows = computed(load_study("batched-models") if given == "object" else file)
     assert rows == (stored.method == "logistic").sum()
     now, is_same = montestudy.load("batched-models").replicates, stored.separated != 1
-    assert_same_table(now[is_same], stored[is_same])
-    assert (now.risk != stored.risk)[~is_same].all()
+    is_kept = stored.method != "logistic"
+    assert_same_table(now[is_kept], stored[is_kept])
+    assert_same_table(now[is_same], stored[is_same], 1e-12)  # another processor made the sample
+    assert (abs(now.risk - stored.risk) > 1e-9)[~is_same].all()
 
 
 @pytest.mark.parametrize("sample", SAMPLES)

@@ -87,7 +87,7 @@ def convert(words: str, of_text: Callable[[str], str], of_maths: Callable[[str],
 
 def as_plain(words: str) -> str:
     """With Unicode for maths, as in σ²."""
-    return convert(words, str, _unicode)
+    return convert(words.replace(_APART, ""), str, _unicode)
 
 
 def as_html(words: str) -> str:

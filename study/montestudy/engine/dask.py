@@ -6,13 +6,14 @@ never harms the cluster, and no run meets another's folder or caches.
 
 import io
 import logging
+import pickle
 import ssl
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -92,8 +93,7 @@ class Cluster:
         try:
             while True:
                 for task in islice(waiting, max(3 * self.count - len(running), 0)):
-                    future = self._client.submit(_perform, self._run, self._needs, task, pure=False)
-                    running[future] = task
+                    running[self._submit(task)] = task
                 if not running:
                     return
                 with suppress(TimeoutError), self._client.as_current():
@@ -111,6 +111,11 @@ class Cluster:
             raise RunError(f"{_NEEDS_PACKAGE} {error}") from None
         except (futures.CancelledError, OSError) as error:
             raise RunError(f"The connection to the scheduler was lost. {_KEPT}") from error
+
+    def _submit(self, task: Task) -> Any:
+        """The task unpickles itself: a worker that cannot import us would exit if Dask did so."""
+        call = pickle.dumps(partial(_perform, self._run, self._needs, task))
+        return self._client.submit(lambda pickled: pickle.loads(pickled)(), call, pure=False)
 
     def _fetch(self, future: Any, task: Task) -> Result | None:
         """Nothing if the worker that holds the result has left meanwhile. Dask then redoes it."""

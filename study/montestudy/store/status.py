@@ -26,6 +26,7 @@ from montestudy.store.store import Store, count, shards_in
 
 _ANALYSIS, _STUDY = Path(montereport.__file__).parent, Path(montestudy.__file__).parent
 # All our code that shapes the tables. Reports and figures only read them.
+ANALYSIS_CHANGED = "the analysis changed, so the summary must be made again"
 SHAPES_TABLES = (
     *(_ANALYSIS / name for name in ("io", "stats", "results.py", "errors.py")),
     *(_STUDY / name for name in ("runs", "store", "engine", "declare")),
@@ -154,7 +155,7 @@ def _changed_declaration(record: Manifest, plan: Plan) -> list[str]:
     elif not reasons:
         kept = [name for name in record.methods if name in study.methods]
         if _analysis_digest(study.with_methods(*kept)) != record.dependencies.analysis:
-            reasons.append("the analysis changed, so the summary must be made again")
+            reasons.append(ANALYSIS_CHANGED)
     return reasons
 
 

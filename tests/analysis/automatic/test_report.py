@@ -9,12 +9,13 @@ from montereport.automatic import Report, tables
 from montereport.automatic.findings import Findings, describe_factors
 from montereport.automatic.outline import Outline
 from montereport.present.markdown import text
+from montereport.present.wording import as_plain
 from montereport.stats.rounding import with_mcse
 from montestudy import grid
 
 
 def about(results, measure):
-    return Findings(Outline(results)).about(("estimate", measure))
+    return as_plain(Findings(Outline(results)).about(("estimate", measure)))
 
 
 def written(results):
@@ -106,14 +107,14 @@ def test_a_factor_may_have_the_name_of_a_bound(tmp_path):
 def test_comparisons_cover_methods_and_the_baseline(shaped, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = Report(shaped("curves")).comparisons()
-    assert "| MSE | shrink 1 − shrink 0 | 6 | 0 | 0 |" in page
-    assert "| Mean | shrink 0 | 0 | 3 | 0 |" in page
+    assert "| MSE | **shrink 1** minus **shrink 0** | 6 | 0 | 0 |" in page
+    assert "| Mean | **shrink 0** | 0 | 3 | 0 |" in page
     assert Report(shaped("single")).comparisons() == ""
 
 
 def test_failures_are_given_by_method_and_scenario(shaped):
     report = Report(shaped("part-failed"))
-    assert r"no value, and are left out\: 40 of 40 for bad (n \= 20)" in report.opening()
+    assert r"no value, and are left out\: 40 of 40 for **bad** \(n \= 20)" in report.opening()
     assert re.search(r"bad .*n \\= 20.* error \| 40/40 \| 0 \| ValueError", report.failures())
 
 
@@ -144,8 +145,7 @@ def imported(estimates, **more):
 
 
 def names_a_winner(results):
-    findings = Findings(outline := Outline(results))
-    return any(re.search("The method .* has the ", findings.wins(q)) for q in outline.featured)
+    return bool(re.search(r"\*\* has the ", Report(results).opening()))
 
 
 @pytest.mark.slow
@@ -167,12 +167,11 @@ def test_a_clear_gap_between_two_unclear_biases_is_no_win():
     tied = imported(x + np.array([[0], [0.01]]))
     assert "No method clearly has" in Findings(Outline(tied)).wins(("estimate", "bias"))
     apart = imported(x + np.array([[0.5], [0.51]]))
-    assert "0 has the bias closest to the target" in Findings(Outline(apart)).wins(
-        ("estimate", "bias")
-    )
+    wins = Findings(Outline(apart)).wins(("estimate", "bias"))
+    assert as_plain(wins).startswith("0 has the bias closest to 0")
 
 
-def test_the_opening_leads_with_failures_and_bias_and_qualifies_a_biased_winner(tmp_path):
+def test_the_findings_lead_with_failures_and_bias_and_qualifies_a_biased_winner(tmp_path):
     def shrunk(x):
         return {"estimate": 0.7 * x.mean(), "converged": x[0] < 2}
 
@@ -190,7 +189,8 @@ def test_the_opening_leads_with_failures_and_bias_and_qualifies_a_biased_winner(
         truth=lambda mu: mu,
     )
     report = Report(montestudy.run(study, out=tmp_path, jobs=1, quiet=True))
-    opening = report.opening().replace("\\", "")
+    answer, opening = re.sub(r"[\\*]", "", report.opening()).split("## Findings")
+    assert answer.startswith("There is a clear bias in shrunk") and "However" in answer
     parts = (
         "did not converge",
         "bias is clearly below 0 for shrunk at mu = 0.4",
