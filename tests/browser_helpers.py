@@ -1,5 +1,6 @@
 """Chromium and Firefox with no network, and a page in either as a reader works it."""
 
+import json
 import os
 import shutil
 
@@ -43,6 +44,7 @@ def start(name, program, downloads):
         options.set_preference("network.dns.disabled", True)
         options.set_preference("browser.download.folderList", 2)
         options.set_preference("browser.download.dir", str(downloads))
+        options.set_preference("browser.download.alwaysOpenPanel", False)  # it takes the keyboard
         options.set_preference("dom.w3c_touch_events.enabled", 1)
         kind, service = webdriver.Firefox, webdriver.FirefoxService(program("geckodriver"))
     options.add_argument("--headless")
@@ -69,6 +71,10 @@ class Page:
 
     def run(self, script, *arguments):
         return self.browser.execute_script(script, *arguments)
+
+    def exactly(self, expression):
+        """The value of an expression. Firefox's driver would change the last bit of a number."""
+        return json.loads(self.run(f"return JSON.stringify({expression})"))
 
     def all(self, selector):
         return self.browser.find_elements("css selector", selector)

@@ -135,7 +135,7 @@ def test_search_finds_sections_and_ranks_a_definition_first(visit):
         "overfitting": "learning.html#def-ln-overfitting",
         "nested cross validation": "model-selection.html#def-ms-nested",
         "Cauchy distribution": "mean-variance.html#when-there-is-no-variance",
-        "naïve Bayes": "generative-discriminative.html",
+        "naïve Bayes": "bayes-convergence.html#def-bc-methods",
         "bias variance tradeoff": "prediction-bias-variance.html",
     }.items():
         assert page.search(words)[0].startswith(first), words
@@ -150,9 +150,7 @@ def test_search_finds_sections_and_ranks_a_definition_first(visit):
 @pytest.mark.parametrize("name", catalog.TITLES)
 def test_the_command_for_another_n_is_copied_on_its_own(visit, browser, name):
     page = visit(name, 390)
-    blocks = page.all(
-        "#rerun-and-vary-the-study > * div.sourceCode, #rerun-and-vary-the-study > div"
-    )
+    blocks = page.all("#rerun-and-vary-the-study div.sourceCode")
     block = next(block for block in blocks if "--set n=" in block.text)
     page.centred(block.find_element("css selector", "button")).click()
     box = page.run("return document.body.appendChild(document.createElement('textarea'))")
@@ -183,7 +181,7 @@ def test_the_package_that_the_site_offers_installs_and_runs(site, tmp_path):
 @pytest.mark.parametrize("name", catalog.TITLES)
 def test_each_explorer_opens_on_a_figure(browser, site, load, name):
     page = Page(browser, site / "explore" / f"{name}.html")
-    drawn = page.run("return figure.data.filter((x) => x.meta).flatMap((x) => x.y)")
+    drawn = page.exactly("figure.data.filter((x) => x.meta).flatMap((x) => x.y)")
     outcome, measure = load(name).record.main
     values = load(name).summary.query(f"outcome == {outcome!r} and measure == {measure!r}").value
     assert len(drawn) > 1
@@ -305,6 +303,8 @@ def test_a_moving_figure_is_the_same_after_back_a_reload_or_from_a_link(visit, b
     assert (page.level("x1"), page.readout()) == wanted
 
 
+# The touches that WebDriver sends to Firefox never scroll a page.
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 @pytest.mark.parametrize("part", [".plots > div > svg", "[type=range]"])
 @pytest.mark.parametrize("name", ["losses", "outliers", "prediction-bias-variance"])
 def test_a_swipe_to_scroll_changes_no_setting(visit, name, part):

@@ -34,7 +34,7 @@ class Explorer(Page):
         return [cell.text for cell in self.all("td.value")]
 
     def curves(self):
-        return self.run("return figure.data.filter((trace) => trace.meta)")
+        return self.exactly("figure.data.filter((trace) => trace.meta)")
 
     def drawn(self):
         return sorted({y for curve in self.curves() for y in curve["y"] if y is not None})
