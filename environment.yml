@@ -20,7 +20,7 @@ dependencies:
   - distributed=2026.8
   - python-duckdb=1.5
   - openpyxl=3.1
-  - rdata=1
+  - rdata=1.1
   - cloudpickle=3
   - plotly=7
   - python-docx=1.2

@@ -114,3 +114,4 @@ def test_the_testing_report_opens_with_the_level_and_then_the_power(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     _, answer = answered("testing")
     assert re.search(r"(?s)Neither test rejects.*\*\*t\*\* has the highest power", answer)
+    assert "below the level for **sign**" in answer  # it is discrete

@@ -5,7 +5,7 @@
   const SAME = { distribution: "law", gaussian: "normal", tradeoff: "trade" };  // the book's words for them
   const IGNORED = new Set(["a", "an", "the", "of", "and", "in", "is", "to", "for", "what", "off"]);
 
-  const box = make("input", { type: "search", placeholder: "Search the book", ariaLabel: "Search the book", autocomplete: "off" });
+  const box = make("input", { type: "search", placeholder: "Search", ariaLabel: "Search the book", autocomplete: "off" });
   const listing = panel("book-found", box);
   listing.ariaLive = "polite";
   const menu = document.querySelector(".quarto-btn-toggle");

@@ -137,7 +137,7 @@ def test_the_ranking_is_that_on_the_shared_data(out):
     lead = 0.44 * np.mean(x[abs(x) <= EASY] ** 2)
     opening = Report(worse).opening().replace("\\", "")
     assert f"**plain** has the lowest MSE. Its value is {lead:.3f}" in opening
-    assert f"It is {1 - 1 / 1.2**2:.2%} lower than that of **worse**" in opening
+    assert f"which is {1 - 1 / 1.2**2:.2%} lower than that of **worse**" in opening
     better = run(STUDY.replace(methods={"plain": float, "better": shrunk(0.8)}), out)
     assert bold(better, "mse") == {"better"}
     assert below(better.at(method="better").mse() - better.at(method="plain").mse())

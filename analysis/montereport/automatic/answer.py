@@ -76,20 +76,27 @@ class Answer:
 
     def _level(self, quantity: Quantity) -> str:
         level = self._names.target(quantity) or 0.0
-        misses = [row for row in self._findings.departures[quantity] if row.value > level]
-        of_what = self._of_outcome(quantity, " about")
+        departures = self._findings.departures[quantity]
+        misses = [row for row in departures if row.value > level]
+        of_what, timid = self._of_outcome(quantity, " about"), ""
+        if low := [row for row in departures if row.value < level]:
+            timid = f"The rate is below the level for {self._worst(low, level, 'down to ', True)}."
         if not misses:
             count = self._findings.rows(quantity).method.nunique()
             subject = {1: "The test does not reject", 2: "Neither test rejects"}
-            return (
+            return sentences(
                 f"{subject.get(count, 'No test rejects')} a true null hypothesis{of_what} clearly "
-                f"more often than the {plain(100 * level)}% that its level allows."
+                f"more often than the {plain(100 * level)}% that its level allows.",
+                self._extreme(quantity, [], "highest", "rate"),
+                timid,
             )
         rates = self._worst(misses, level, "up to ", is_share=True)
         return sentences(
             f"At a level of {plain(100 * level)}%, a true null hypothesis{of_what} is rejected too "
             f"often by {rates}.",
             self._others(quantity, misses),
+            self._extreme(quantity, misses, "highest", "rate"),
+            timid,
         )
 
     def _bias(self, quantity: Quantity) -> str:
@@ -108,19 +115,21 @@ class Answer:
         )
 
     def _coverage(self, quantity: Quantity) -> str:
-        level, rows = self._names.target(quantity) or 0.0, self._findings.rows(quantity)
+        level = self._names.target(quantity) or 0.0
         intervals = f"{plain(100 * level)}% intervals{self._of_outcome(quantity, ' for')}"
         misses = self._findings.departures[quantity]
         if not misses:
-            whose = self._methods(rows.method.unique())
-            whose = whose if rows.method.nunique() <= MOST_NAMED else "every method"
-            return f"The {intervals} of {whose} cover the truth about as often as they should."
+            return sentences(
+                f"There is no clear sign that the {intervals} cover the truth too seldom.",
+                self._extreme(quantity, [], "lowest", "coverage"),
+            )
         low = [row for row in misses if row.value < level]
         clause = "too seldom for" if low else "more often than they need to for"
         rates = self._worst(low or misses, level, "down to " if low else "up to ", is_share=True)
         return sentences(
             f"The {intervals} cover the truth {clause} {rates}.",
             self._others(quantity, low) if low else "",
+            self._extreme(quantity, low, "lowest", "coverage"),
         )
 
     def _worst(self, misses: list[Any], target: float, bound: str, is_share: bool = False) -> str:
@@ -147,11 +156,22 @@ class Answer:
         whom = self._methods(others) if len(others) <= MOST_NAMED else "the other methods"
         return f"There is no clear sign of that for {whom}."
 
+    def _extreme(self, quantity: Quantity, misses: list[Any], end: str, noun: str) -> str:
+        """The worst share among methods with none of the misses: a short run proves little."""
+        rows = self._findings.rows(quantity).dropna(subset="value")
+        rows = rows[~rows.method.isin([row.method for row in misses])]
+        if rows.empty:
+            return ""
+        row: Any = (max if end == "highest" else min)(rows.itertuples(), key=lambda x: x.value)
+        whose = f", for {self._method(row.method)}" if rows.method.nunique() > 1 else ""
+        subject = "The" if not misses else "Their" if whose else "Its"
+        return f"{subject} {end} {noun} is {_percent(row.value, row.mcse)}{whose}."
+
     # Winners
 
     def _winners(self, quantity: Quantity, better: Better) -> str:
         compared = self._findings.compared(quantity)
-        if not compared or self._findings.rows(quantity).value.nunique() == 1:
+        if all(len({row.value for row in rows}) == 1 for rows in compared.values()):
             return ""
         leads: dict[str, list[Lead]] = defaultdict(list)
         for rows in compared.values():
@@ -176,11 +196,14 @@ class Answer:
             parts.append("Other methods lead in some scenarios.")
         elif tied := set(compared) - {x.best.scenario for won in leads.values() for x in won}:
             where = self._where(tied, set(compared), quantity)
-            parts.append(f"No method is clearly ahead {where}.")
+            if 2 * len(tied) > len(compared):  # the rule comes before its exceptions
+                parts.insert(0, f"No method clearly has {title} {where}.")
+            else:
+                parts.append(f"No method is clearly ahead {where}.")
         return sentences(*parts)
 
     def _lead(self, rows: list[Any], better: Better) -> Lead | None:
-        """The rival is the study's reference or, if that wins, the best of the others."""
+        """The rival is the study's reference at its best or, if that wins, the next best."""
         judge = self._outline.judge
         leaders = judge.leaders(rows, better)
         best = next(leaders)
@@ -191,8 +214,9 @@ class Answer:
         if any(map(is_rival, leaders)) or not any(map(is_rival, rows)):
             return None
         rivals = list(filter(is_rival, judge.ranked(rows, better)))
-        reference = self._outline.manifest.reference_method
-        return Lead(best, next((row for row in rivals if row.method == reference), rivals[0]))
+        reference = self._entrant.get(self._outline.manifest.reference_method or "")
+        usual = (row for row in rivals if self._entrant[row.method] == reference)
+        return Lead(best, next(usual, rivals[0]))
 
     def _size(self, quantity: Quantity, leads: list[Lead], better: str, is_alone: bool) -> str:
         """The largest lead. A winner that `is_alone` also gets its smallest over that rival."""
@@ -216,7 +240,9 @@ class Answer:
 
         (most, first), (least, last) = ranked[0], ranked[-1]
         words = f"{amount(most)} {better} than that of {self._method(first.rival.method)}"
-        subject = f"{capital(place(first))}, it is" if place(first) else "It is"
+        value, mcse = first.best.value, first.best.mcse
+        words = f"{(_percent if is_share else with_mcse)(value, mcse)}, which is {words}"
+        subject = f"{capital(place(first))}, its value is" if place(first) else "Its value is"
         if is_alone and first is not last and first.rival.method == last.rival.method:
             words += f". The gap is smallest {place(last)}, where it is {amount(least)}"
         return f"{subject} {words}."

@@ -100,7 +100,7 @@ class BookFigure(Picture):
         wide = next(iter(specs.values())).get_gridspec()
         columns = max(wide.ncols // 2, 1)
         strips = math.ceil(wide.ncols / columns)
-        self.set_layout_engine("constrained")
+        self.set_layout_engine("constrained", h_pad=0.08)  # so a title belongs to the panel below
         ratios = list(wide.get_height_ratios()) * strips
         grid = self.add_gridspec(wide.nrows * strips, columns, height_ratios=ratios)
         leftmost = {spec.rowspan.start: ax for ax, spec in specs.items() if spec.is_first_col()}

@@ -76,6 +76,8 @@ def load(
     """
     name, source = targets.identify(target, out)
     store = Store(out / name)
+    if source and not store.folder.exists():
+        raise InputError(f"There are no results of '{name}' in {out}. Run {target} first.")
     request = store.request()
     is_partial = request and (partial or (partial is None and not store.manifest()))
     results = None if is_partial else api.load(name, out=out)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 from selenium.webdriver import ActionChains
 from typer.testing import CliRunner
 
@@ -49,7 +50,9 @@ class Explorer(Page):
         return pd.read_csv(self.save("csv"), float_precision="round_trip")
 
     def plotted_by_its_call(self, results):
-        figure = eval(self.words("#call")[0], {"results": results})
+        _, loading, call = self.words("#call")[0].replace("\n\n", "\n").split("\n", 2)
+        assert loading == f'results = montestudy.load("{results.name}")'
+        figure = eval(call, {"results": results})
         bars = (container[0] for ax in figure.axes for container in ax.containers)
         return sorted({y for line in bars for y in line.get_ydata() if np.isfinite(y)})
 
@@ -152,6 +155,25 @@ def test_an_uneven_design_opens_on_its_main_result_with_its_failures(browser, un
     shares = [int(x) for x in re.findall(r"(\d+)% failed", " ".join(page.words(".textpoint")))]
     assert sorted(shares) == sorted(saved.n_failed[saved.method == "picky"])
     assert page.words(".legendtext") == ["all", "picky", "Ideal value, 0.95", FAILED_KEY]
+
+
+def test_power_is_drawn_with_the_level_and_saved_alike_from_any_window(browser, tmp_path):
+    study = Study(
+        name="z",
+        scenarios=grid(effect=[0, 1, 2]),
+        draw=lambda rng, effect: rng.normal(effect),
+        methods={"z": lambda x: {"p_value": ndtr(-x)}},
+        null_holds=lambda effect: effect == 0,
+        reps=200,
+    )
+    results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
+    page = Explorer(browser, results.explore(tmp_path / "page.html"), 390)
+    assert page.words(".legendtext") == ["z", "Level of the test, 0.05"]
+    saved = page.saved_rows()
+    assert saved.measure.tolist() == ["type_i_error", "power", "power"]
+    assert len(saved[["effect", "measure", "value"]].merge(results.summary)) == 3
+    picture = page.save("svg")
+    assert picture.name == "z-power.svg" and 'width="760"' in picture.read_text("utf-8")
 
 
 def test_a_log_scale_hides_no_value_and_has_whole_numbers_as_ticks(browser, uneven, tmp_path):

@@ -274,3 +274,9 @@ def test_the_code_includes_helper_files(tmp_path):
     page = Report(montestudy.run(file, out=tmp_path, jobs=1, quiet=True)).code()
     assert "return rng.random()" in page
     assert str(tmp_path) not in page
+
+
+def test_an_answer_gives_the_worst_coverage_that_a_short_run_cannot_settle():
+    errors = np.where(np.arange(100) < 9, 3.0, 0.5) * (-1) ** np.arange(100)  # 9 intervals miss
+    answer = Report(imported(errors[None, None])).opening().partition("## ")[0]
+    assert re.search(r"no clear sign that .* too seldom.* lowest coverage is 91", answer)

@@ -169,6 +169,8 @@ def _quantity(names: Names, quantity: Quantity) -> dict[str, Any]:
         "title": as_plain(capital(names.quantity(quantity))),
         "definition": as_plain(names.definition(measure)),
         "target": names.target(quantity),
+        "nullMeasure": names.under_null(quantity)[1],
+        "nullTarget": names.target(names.under_null(quantity)),
         "reference": reference_of(measure, names.record),
     }
 

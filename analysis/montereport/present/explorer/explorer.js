@@ -1,6 +1,7 @@
 // The controls, the list of values and the downloads. Every number, and its rounding, comes from the page's data.
 
 const MOST_LISTED = 200;
+const SAVED_WIDTH = 760;  // pixels, whatever the window
 let view;
 
 function element(tag, text = "", ...children) {
@@ -94,7 +95,7 @@ function call() {
   const options = [quantity.python, 'kind="line"', `x=${x.python}`, panels && `col=${panels.python}`, `scale="${scale}"`, xscale !== "even" && `xscale="${xscale}"`];
   const source = limits.length ? `results.where(${limits.join(", ")})` : "results";
   const differs = quantity.measure === "share_best" && limited.includes(method);
-  return `${source}.plot(${options.filter(Boolean).join(", ")})${differs ? "\n# Unlike this page, it finds the best among the chosen methods only." : ""}`;
+  return `import montestudy\n\nresults = montestudy.load("${design.name}")\n${source}.plot(${options.filter(Boolean).join(", ")})${differs ? "\n# Unlike this page, it finds the best among the chosen methods only." : ""}`;
 }
 
 function update() {
@@ -112,14 +113,16 @@ function update() {
   list();
 }
 
+const fileName = () => `${design.name}-${view.quantity.measure}`;
+
 function csv() {
   // A spreadsheet would run text that starts like a formula.
   const quoted = (text) => `"${(/^\s*[=+\-@]/.test(text) && Number.isNaN(Number(text)) ? `'${text}` : text).replaceAll('"', '""')}"`;
   const level = (each, k) => each.numbers?.[k] ?? quoted(each.texts[k]);
-  const { outcome, measure, reference } = view.quantity;
+  const { outcome, measure, nullMeasure, reference } = view.quantity;
   const header = [...filtered.map((each) => quoted(each.name)), "outcome,measure,value,mcse,lower,upper,n_reps,n_failed,note"];
   const lines = view.rows.map((row) => [
-    ...filtered.map((each) => level(each, row.code(each))), quoted(outcome), quoted(measure),
+    ...filtered.map((each) => level(each, row.code(each))), quoted(outcome), quoted(row.isNull ? nullMeasure : measure),
     row.value, row.mcse, row.lower, row.upper, row.reps, row.failed, quoted(row.note),
   ]);
   if (reference) {
@@ -128,15 +131,19 @@ function csv() {
   }
   const mark = "\ufeff";  // without which Excel misreads Greek letters
   const file = new Blob([mark, [header, ...lines].map((line) => `${line.join()}\r\n`).join("")], { type: "text/csv" });
-  Object.assign(element("a"), { href: URL.createObjectURL(file), download: `${design.name}.csv` }).click();
+  Object.assign(element("a"), { href: URL.createObjectURL(file), download: `${fileName()}.csv` }).click();
+}
+
+async function picture(format) {
+  const drawn = await draw(view, element("div"), SAVED_WIDTH), { width, height } = drawn.layout;
+  await Plotly.downloadImage(drawn, { format, filename: fileName(), scale: format === "png" ? 3 : 1, width, height });
+  Plotly.purge(drawn);
 }
 
 filtered.forEach(addFilter);
 $("choices").onchange = ({ target }) => choose(target);
 $("csv").onclick = csv;
-for (const format of ["svg", "png"]) {
-  $(format).onclick = () => Plotly.downloadImage($("figure"), { format, filename: design.name, scale: format === "png" ? 3 : 1, width: null, height: null });
-}
+for (const format of ["svg", "png"]) $(format).onclick = () => picture(format);
 $("skip").onclick = () => $("result").focus();
 let pageWidth = innerWidth;
 onresize = () => { if (pageWidth !== (pageWidth = innerWidth)) update(); };

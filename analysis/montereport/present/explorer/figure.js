@@ -140,26 +140,27 @@ function notesOn(view, allPanels) {
   return [
     fixed.length ? `All values are for ${fixed.join(", ")}.` : "",
     rows.length <= MOST_BARS ? "The bars are 95% Monte Carlo intervals." : "",
-    rows.some((row) => row.note.includes(design.nullNote)) ? "Where the null hypothesis holds, the value shown is the type I error." : "",
+    rows.some((row) => row.isNull) ? "Where the null hypothesis holds, the value shown is the type I error." : "",
     empty.length ? `There is no value for ${empty.slice(0, 3).map(named).join("; ")}${empty.length > 3 ? `; and ${empty.length - 3} more` : ""}.` : "",
     allPanels > MOST_PANELS ? `Only the first ${MOST_PANELS} of ${allPanels} panels are drawn.` : "",
   ].join(" ");
 }
 
-function draw(view, figure) {
+function draw(view, figure, width = figure.clientWidth) {
   const { quantity, rows, scale } = view, all = panelsOf(view), panels = all.slice(0, MOST_PANELS), curves = curvesOf(view);
-  const width = figure.clientWidth, inner = width - LEFT - 10, names = [...curves.looks.keys()];
+  const inner = width - LEFT - 10, names = [...curves.looks.keys()];
   const least = Math.max(200, view.x.numbers ? 0 : 16 * codesIn(rows, view.x).length), most = Math.max(1, Math.min(4, Math.floor(inner / least)));
   const across = view.panels ? codesIn(rows, view.panels).filter((code) => code !== ABSENT).length : 0;
   const columns = across > 1 && across <= most ? across : Math.min(panels.length, panels.length === 4 ? Math.min(2, most) : most);
   const panelWidth = (inner - GAP * (columns - 1)) / columns, axis = horizontalAxis(view, names, panelWidth);
-  const hasIdeal = quantity.target !== null && (scale === "linear" || quantity.target > 0);
+  const hasNull = rows.some((row) => row.isNull), ideal = hasNull ? quantity.nullTarget : quantity.target;
+  const hasIdeal = ideal !== null && (scale === "linear" || ideal > 0);
 
   const keys = names.map((name) => {
     const { colour, marker } = curves.looks.get(name);
     return { name, mode: view.x.numbers ? "lines+markers" : "markers", line: { color: colour, width: 1.2 }, marker: { color: colour, symbol: SYMBOLS[marker], size: 7 } };
   });
-  if (hasIdeal) keys.push({ name: `Ideal value, ${quantity.target}`, mode: "lines", line: IDEAL });
+  if (hasIdeal) keys.push({ name: `${hasNull ? "Level of the test" : "Ideal value"}, ${ideal}`, mode: "lines", line: IDEAL });
   if (rows.some((row) => row.failed && row.value !== null)) keys.push({ name: design.failedKey, ...RING });
   const keyWidth = Math.min(width - 20, 55 + LETTER * mostOf(keys, (key) => key.name.length));
   const traces = keys.map((key) => ({ ...key, name: wrapped(key.name, keyWidth - 54), x: [null], y: [null], showlegend: true }));
@@ -193,7 +194,7 @@ function draw(view, figure) {
       zeroline: false, exponentformat: "e", showticklabels: k % columns === 0, ...(scale === "log" ? logTicks(rows) : {}),
     };
     if (titles[k]) layout.annotations.push(words(titles[k], left + panelWidth / 2, top - 2, { yanchor: "bottom", name: "panel" }));
-    if (hasIdeal) layout.shapes.push({ type: "line", xref: `x${n} domain`, x0: 0, x1: 1, yref: `y${n}`, y0: quantity.target, y1: quantity.target, line: IDEAL });
+    if (hasIdeal) layout.shapes.push({ type: "line", xref: `x${n} domain`, x0: 0, x1: 1, yref: `y${n}`, y0: ideal, y1: ideal, line: IDEAL });
   });
-  Plotly.newPlot(figure, traces.map((trace) => ({ type: "scatter", ...trace })), layout, { displayModeBar: false });
+  return Plotly.newPlot(figure, traces.map((trace) => ({ type: "scatter", ...trace })), layout, { displayModeBar: false });
 }

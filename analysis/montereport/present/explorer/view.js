@@ -25,6 +25,7 @@ function rowsOf(quantity) {
   const { cell, notes, ...columns } = read(`values-${design.quantities.indexOf(quantity)}`);
   return cell.map((place, k) => {
     const row = { note: notes[k] ?? "", code: (dimension) => dimension.codes[place] };
+    row.isNull = row.note.includes(design.nullNote);
     for (const name in columns) row[name] = columns[name][k];
     return row;
   });
@@ -39,7 +40,9 @@ const FIRST = (() => {
   const count = (each) => codesIn(rows, each).length;
   const [x = method, ...rest] = factors.filter((each) => count(each) > 1)
     .sort((a, b) => Boolean(b.numbers) - Boolean(a.numbers) || count(b) - count(a));
-  return { quantity, x, panels: rest.find((each) => count(each) <= MOST_FIRST_PANELS) };
+  const fullness = (each) => grouped(rows, keyIn([x, each])).size / count(each);  // levels of x in a panel
+  const [panels] = rest.filter((each) => count(each) <= MOST_FIRST_PANELS).sort((a, b) => fullness(b) - fullness(a));
+  return { quantity, x, panels };
 })();
 
 const address = () => new URLSearchParams(location.hash.slice(1));

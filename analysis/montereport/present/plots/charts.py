@@ -129,7 +129,9 @@ class Chart:
                 y = group.y + (0 if has_row_per_hue else 0.75 * ((position + 0.5) / sticks - 0.5))
                 if (target := self._target(group)) is not None:
                     ax.hlines(y, target, group.value, color=look["color"], lw=2.5, alpha=0.25)
-                ax.errorbar(group.value, y, xerr=[group.down, group.up], **look | _POINT)
+                ax.errorbar(
+                    group.value, y, xerr=group[["down", "up"]].to_numpy().T, **look | _POINT
+                )
                 self._ring_failures(ax, group.value, y, group)
                 ax.plot(group.theory, y, "|", **self._theory, markersize=8)
             for k in range(1, len(labels), 2):

@@ -287,6 +287,7 @@ study = Study(
     truth=truth,
     theory=theory,
     reference="lda",
+    main=("risk", "mean"),
     claims=claims,
     exhibits={
         "limits": limits_table,

@@ -351,6 +351,7 @@ study = Study(
     reps=1_000,
     theory=theory,
     reference="logistic",
+    main=("risk", "mean"),
     claims=claims,
     exhibits={
         "limits": limits_table,

@@ -372,6 +372,7 @@ study = Study(
     reps=2000,
     theory=theory,
     reference="logistic",
+    main=("risk", "mean"),
     claims=claims,
     exhibits={"example": example_table, "plateau": plateau_table},
 )
