@@ -63,6 +63,7 @@ def test_a_stopped_command_keeps_the_tables_and_goes_on(how, held, out, fresh):
 
 
 @pytest.mark.skipif(WINDOWS, reason="without fork, it takes minutes")
+@pytest.mark.slow
 def test_twenty_kills_at_random_moments_give_twenty_identical_tables(tmp_path, out, fresh):
     study = toy(batched=True, block=50, reps=2000).with_methods(picky=picky)
     run(study, out, reps=50)

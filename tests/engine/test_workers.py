@@ -133,6 +133,7 @@ def test_an_input_is_checked_on_the_dask_worker_that_reads_it(cluster, tmp_path,
     assert not list(out.glob("*/*.parquet"))
 
 
+@pytest.mark.slow
 def test_a_large_constant_travels_once_to_each_dask_worker(tmp_path, out, monkeypatch):
     table = np.random.default_rng(1).random(1_000_000)
     study = toy(reps=200, scenarios=grid(n=range(5, 25)), methods={"m": lambda x: table[len(x)]})
