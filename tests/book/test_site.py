@@ -144,7 +144,7 @@ def test_search_finds_sections_and_ranks_a_definition_first(visit):
     assert page.search('"loss Cauchy"') == page.search("qqqqq") == []
     page = visit("index")
     page.one("[type=search]").send_keys("overfitting", Keys.ENTER)
-    wait_for(lambda: page.address.endswith("learning.html#def-ln-overfitting"))
+    wait_for(lambda: page.browser.current_url.endswith("learning.html#def-ln-overfitting"))
 
 
 @pytest.mark.parametrize("name", catalog.TITLES)
