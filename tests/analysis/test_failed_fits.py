@@ -137,6 +137,8 @@ def test_the_ranking_is_that_on_the_shared_data(out):
     lead = 0.44 * np.mean(x[abs(x) <= EASY] ** 2)
     opening = Report(worse).opening().replace("\\", "")
     assert f"**plain** has the lowest MSE. Its value is {lead:.3f}" in opening
+    stated = float(opening.partition("Its value is ")[2].split()[0])
+    assert stated == pytest.approx(np.mean(x[abs(x) <= EASY] ** 2), abs=0.001)
     assert f"which is {1 - 1 / 1.2**2:.2%} lower than that of **worse**" in opening
     better = run(STUDY.replace(methods={"plain": float, "better": shrunk(0.8)}), out)
     assert bold(better, "mse") == {"better"}

@@ -78,9 +78,9 @@ class Answer:
         level = self._names.target(quantity) or 0.0
         departures = self._findings.departures[quantity]
         misses = [row for row in departures if row.value > level]
-        of_what, timid = self._of_outcome(quantity, " about"), ""
+        of_what, below = self._of_outcome(quantity, " about"), ""
         if low := [row for row in departures if row.value < level]:
-            timid = f"The rate is below the level for {self._worst(low, level, 'down to ', True)}."
+            below = f"The rate is below the level for {self._worst(low, level, 'down to ', True)}."
         if not misses:
             count = self._findings.rows(quantity).method.nunique()
             subject = {1: "The test does not reject", 2: "Neither test rejects"}
@@ -88,7 +88,7 @@ class Answer:
                 f"{subject.get(count, 'No test rejects')} a true null hypothesis{of_what} clearly "
                 f"more often than the {plain(100 * level)}% that its level allows.",
                 self._extreme(quantity, [], "highest", "rate"),
-                timid,
+                below,
             )
         rates = self._worst(misses, level, "up to ", is_share=True)
         return sentences(
@@ -96,7 +96,7 @@ class Answer:
             f"often by {rates}.",
             self._others(quantity, misses),
             self._extreme(quantity, misses, "highest", "rate"),
-            timid,
+            below,
         )
 
     def _bias(self, quantity: Quantity) -> str:
@@ -240,8 +240,8 @@ class Answer:
 
         (most, first), (least, last) = ranked[0], ranked[-1]
         words = f"{amount(most)} {better} than that of {self._method(first.rival.method)}"
-        value, mcse = first.best.value, first.best.mcse
-        words = f"{(_percent if is_share else with_mcse)(value, mcse)}, which is {words}"
+        ours, _ = self._outline.judge.sides(*first)  # on the data sets that the gap is from
+        words = f"{(_percent if is_share else with_mcse)(ours.value, ours.mcse)}, which is {words}"
         subject = f"{capital(place(first))}, its value is" if place(first) else "Its value is"
         if is_alone and first is not last and first.rival.method == last.rival.method:
             words += f". The gap is smallest {place(last)}, where it is {amount(least)}"

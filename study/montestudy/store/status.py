@@ -24,9 +24,9 @@ from montestudy.store import keys
 from montestudy.store.keys import Plan
 from montestudy.store.store import Store, count, shards_in
 
+ANALYSIS_CHANGED = "the analysis changed, so the summary must be made again"
 _ANALYSIS, _STUDY = Path(montereport.__file__).parent, Path(montestudy.__file__).parent
 # All our code that shapes the tables. Reports and figures only read them.
-ANALYSIS_CHANGED = "the analysis changed, so the summary must be made again"
 SHAPES_TABLES = (
     *(_ANALYSIS / name for name in ("io", "stats", "results.py", "errors.py")),
     *(_STUDY / name for name in ("runs", "store", "engine", "declare")),
