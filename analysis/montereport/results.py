@@ -21,7 +21,7 @@ from montereport.io.exclusions import write as write_exclusions
 from montereport.io.files import checksums
 from montereport.io.manifest import Manifest
 from montereport.io.tables import Replicates
-from montereport.present import explorer, frames, remarks
+from montereport.present import averages, explorer, frames, remarks
 from montereport.present.frames import Versus
 from montereport.present.naming import Names
 from montereport.present.tables.formats import Table
@@ -111,8 +111,9 @@ class Results(Published):
         Parameters
         ----------
         **where
-            Levels of factors, `method`, and the parameters of `vary`. A list or tuple allows any
-            of its items.
+            Levels of factors, `method`, and the parameters of `vary`. A list allows any of its
+            items, and `interval(low, high)` any level in that range. A tuple is a list, except
+            that `(low, high)` is a range for a factor whose range a `space` fills.
 
         Returns
         -------
@@ -230,7 +231,8 @@ class Results(Published):
 
         The dimensions of a table are the factors, the parameters of `vary`, `"method"`,
         `"measure"` and `"outcome"`. A dimension that varies and is given no place gets one anyway.
-        Nothing is ever averaged: use `where` to leave levels out.
+        The scenarios of a grid are never averaged: use `where` to leave levels out. For a `space`,
+        the table has averages along each factor, or along those that `rows` and `columns` name.
 
         Parameters
         ----------
@@ -284,9 +286,11 @@ class Results(Published):
         'errors.tex'
         """
         options = TableOptions(rows, columns, mcse, digits, percent, best, caption)
-        return Table(
-            lay_out(frames.select(Names(self, labels), measures, outcome, versus), options)
+        frame, (down, across) = (
+            frames.select(Names(self, labels), measures, outcome, versus),
+            options.sides,
         )
+        return Table(lay_out(averages.for_table(frame, down + across), options))
 
     def plot(
         self,
@@ -311,7 +315,9 @@ class Results(Published):
 
         The dimensions of a figure are the factors, the parameters of `vary`, `"method"`,
         `"measure"` and `"outcome"`. A dimension that varies and is given no place gets one anyway.
-        Nothing is ever averaged: use `where` to leave levels out.
+        The scenarios of a grid are never averaged: use `where` to leave levels out. Those of a
+        `space` are points, with a smooth curve along each factor or along `x`. A range that is
+        given as `hue`, `col` or `row` is cut into thirds.
 
         Parameters
         ----------
@@ -374,6 +380,61 @@ class Results(Published):
         options = PlotOptions(kind, x, hue, col, row, scale, xscale, style, width, height, ax)
         return draw(Names(self, labels), what, outcome, versus, options).figure
 
+    def explain(
+        self,
+        measure: str | None = None,
+        *,
+        outcome: str | None = None,
+        method: str | None = None,
+        versus: Versus = None,
+        log: bool = False,
+    ) -> pd.DataFrame:
+        """Say how much of a measure's variation between scenarios is due to each factor and pair.
+
+        The shares are those of an analysis of variance, also called Sobol' indices, with the Monte
+        Carlo noise taken out. For a `space`, they come from a fitted surface.
+
+        Parameters
+        ----------
+        measure : str, optional
+            A name as `table` takes it. By default it is the study's main measure.
+        outcome : str, optional
+            The outcome of which it is a measure. The default is the main one.
+        method : str, optional
+            By default each method is explained in turn.
+        versus : str or dict, optional
+            Explain the paired difference from this method or, given levels such as `{"eps": 0}`,
+            from the scenario that has them.
+        log : bool, default False
+            Explain the logarithm, as suits a measure such as the MSE, on which factors multiply.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `method`, a row for each `term` with its `share` and `mcse`, the largest first.
+            A term is a factor (`n`), the interaction of two (`n:rho`), or factors that the design
+            cannot separate (`n+d`). Any clear remainder is `(three or more)` for larger
+            interactions, or `(unexplained)` if the surface does not fit. The shares are missing if
+            the measure does not clearly vary. A `note` gives the reason for any of these.
+
+        Examples
+        --------
+        >>> import montestudy
+        >>> study = montestudy.Study(
+        ...     name="sum", scenarios=montestudy.grid(a=[0, 1], b=[0, 2]),
+        ...     draw=lambda rng, a, b: rng.normal(a + b), methods={"x": float})
+        >>> results = montestudy.run(study, jobs=1, quiet=True)
+        >>> results.explain("mean")[["term", "share", "mcse"]].round(2)
+          term  share  mcse
+        0    b    0.8  0.01
+        1    a    0.2  0.01
+        2  a:b    0.0  0.00
+        """
+        from montereport.present.explanation import table_of_shares
+
+        view = self if method is None else self.where(method=method)
+        return table_of_shares(frames.select(Names(view), measure, outcome, versus), log)
+
     def explore(self, to: str | Path) -> Path:
         """Write one HTML page on which a reader can plot and filter the whole summary.
 
@@ -413,7 +474,7 @@ class Results(Published):
         words = literal(sentences(f"{size[0]} in {size[1]}.", *texts))
         page = f"<p><b>{as_html(self.name)}</b>: {as_html(words)}</p>"
         with suppress(ResultsError):  # nothing has a value
-            if len(self._places) <= MOST_SHOWN:
+            if len(self._places) <= MOST_SHOWN or averages.is_space(Names(self)):
                 page += self.table()._repr_html_() or ""
         return page
 

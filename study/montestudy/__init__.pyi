@@ -29,6 +29,8 @@ from .api import verify as verify
 from .declare.design import grid as grid
 from .declare.families import vary as vary
 from .declare.levels import named as named
+from .declare.space import interval as interval
+from .declare.space import space as space
 from .declare.study import Study as Study
 from .engine.posterior import posterior as posterior
 from .engine.r.method import r_method as r_method

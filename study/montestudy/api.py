@@ -19,7 +19,13 @@ from montestudy.errors import InputError
 from montestudy.runs import precision, protect, shards
 from montestudy.runs.fill import Options
 from montestudy.runs.pilot import run_pilot
-from montestudy.runs.replay import Replay, changed_parameters, choose_levels, replay_one
+from montestudy.runs.replay import (
+    Replay,
+    changed_parameters,
+    choose_levels,
+    numbered_levels,
+    replay_one,
+)
 from montestudy.runs.request import analysis_code
 from montestudy.runs.run import run_study
 from montestudy.runs.setup import read_setup, run_setup
@@ -383,6 +389,7 @@ def replay(
     study: Target,
     rep: int,
     *,
+    scenario: int | None = None,
     set: Mapping[str, Any] | None = None,
     methods: Sequence[str] | None = None,
     seed: int | None = None,
@@ -396,6 +403,8 @@ def replay(
         A `Study`, the name of a built-in one, or the path of a `.py` file that declares one.
     rep : int
         The number of the replicate, from 0.
+    scenario : int, optional
+        The number of the scenario, as in `results.scenarios`, in place of its levels.
     set : dict, optional
         Levels that single out one scenario of the last run. A long decimal may be given as the
         tables print it, such as 0.333333 for 1/3.
@@ -424,7 +433,8 @@ def replay(
     last = store.request() or store.manifest()
     if seed is None and last and last.dependencies.declared_seed == source.study.seed:
         seed = last.seed
-    levels = choose_levels(source.study, last, set or {})
+    numbered = {} if scenario is None else numbered_levels(source.study, last, scenario)
+    levels = choose_levels(source.study, last, numbered | dict(set or {}))
     chosen = source.configure(None, seed, levels, methods)
     read_setup(chosen, store.folder)
     with tempfile.TemporaryDirectory(prefix="montestudy-") as scratch:

@@ -13,7 +13,7 @@ from montereport.automatic.outline import Outline
 from montereport.io.manifest import Better
 from montereport.present import remarks
 from montereport.present.naming import Quantity
-from montereport.present.wording import capital, joined, sentences
+from montereport.present.wording import capital, joined, percent, sentences
 from montereport.stats.estimates import Estimate
 from montereport.stats.rounding import plain, with_mcse
 
@@ -62,6 +62,10 @@ class Answer:
     def _about(self, quantity: Quantity) -> str:
         findings, is_main = self._findings, quantity in self._outline.main
         better = self._names.better(quantity)
+        if self._outline.is_space:
+            if quantity in findings.departures:
+                return findings.departure(quantity)
+            return findings.wins(quantity) or (findings.extent(quantity) if is_main else "")
         if quantity not in findings.departures:
             winners = self._winners(quantity, better) if isinstance(better, str) else ""
             if winners or not is_main:
@@ -142,7 +146,7 @@ class Answer:
             by_method[row.method].append(row)
         clauses = []
         for method, (row, *others) in list(by_method.items())[:MOST_NAMED]:
-            value = _percent(row.value, row.mcse) if is_share else with_mcse(row.value, row.mcse)
+            value = percent(row.value, row.mcse) if is_share else with_mcse(row.value, row.mcse)
             scenario = self._names.scenario(row.scenario)
             value = (bound if others else "") + value + (f", at {scenario}" if scenario else "")
             clauses.append(f"{self._method(method)} ({value})")
@@ -168,7 +172,7 @@ class Answer:
         row: Any = (max if end == "highest" else min)(rows.itertuples(), key=lambda x: x.value)
         whose = f", for {self._method(row.method)}" if rows.method.nunique() > 1 else ""
         subject = "The" if not misses else "Their" if whose else "Its"
-        return f"{subject} {end} {noun} is {_percent(row.value, row.mcse)}{whose}."
+        return f"{subject} {end} {noun} is {percent(row.value, row.mcse)}{whose}."
 
     # Winners
 
@@ -232,7 +236,7 @@ class Answer:
         def amount(gap: Estimate) -> str:
             if is_share:
                 return f"{100 * gap!r} percentage points"
-            return _percent(gap.value, gap.mcse) if is_relative else repr(gap)
+            return percent(gap.value, gap.mcse) if is_relative else repr(gap)
 
         def place(lead: Lead) -> str:
             scenario = self._names.scenario(lead.best.scenario) if len(leads) > 1 else ""
@@ -244,7 +248,7 @@ class Answer:
         (most, first), (least, last) = ranked[0], ranked[-1]
         words = f"{amount(most)} {better} than that of {self._method(first.rival.method)}"
         ours, _ = self._outline.judge.sides(*first)  # on the data sets that the gap is from
-        words = f"{(_percent if is_share else with_mcse)(ours.value, ours.mcse)}, which is {words}"
+        words = f"{(percent if is_share else with_mcse)(ours.value, ours.mcse)}, which is {words}"
         subject = f"{capital(place(first))}, its value is" if place(first) else "Its value is"
         if is_alone and first is not last and first.rival.method == last.rival.method:
             words += f". The gap is smallest {place(last)}, where it is {amount(least)}"
@@ -299,7 +303,3 @@ class Answer:
 
     def _methods(self, methods: Any) -> str:
         return joined([self._method(method) for method in methods])
-
-
-def _percent(value: float, mcse: float) -> str:
-    return with_mcse(100 * value, 100 * mcse).replace(" ±", "% ±") + "%"

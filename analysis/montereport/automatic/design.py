@@ -71,7 +71,9 @@ def data(outline: Outline) -> str:
     """In Markdown, how data are drawn, and the factors."""
     manifest, names = outline.manifest, outline.names
     total, size = len(manifest.scenarios), count(len(manifest.scenarios), "scenario")
-    if len(names.varying_factors) > 1:
+    if manifest.ranges:
+        size += ", at points of a Sobol' sequence, which fills the factors' ranges evenly"
+    elif len(names.varying_factors) > 1:
         combinations = math.prod(map(len, manifest.factors.values()))
         if total == combinations:
             size += ", one for each combination of the factors' levels"
@@ -85,7 +87,12 @@ def data(outline: Outline) -> str:
     for name, levels in manifest.factors.items():
         verb = "has the levels" if len(levels) > 1 else "is fixed at"
         factor = _italic(names.of(name))
-        factors.append(f"The factor {factor} {verb} {as_markdown(_levels(outline, levels))}.")
+        words = f"{verb} {_levels(outline, levels)}"
+        if interval := manifest.ranges.get(name):
+            words = f"runs from {names.range(name)}"
+            words += ", in whole numbers" if interval.whole else ""
+            words += ", on a log scale" if interval.log else ""
+        factors.append(f"The factor {factor} {as_markdown(words)}.")
     last = []
     if shared := [names.of(name) for name in manifest.shared if name in names.varying_factors]:
         last.append(f"Scenarios that differ only in {joined(shared, 'or')} share random numbers.")

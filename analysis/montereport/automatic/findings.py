@@ -1,4 +1,4 @@
-"""What a study found, in sentences: missed targets, winners, influential factors and failures.
+"""What a study found, in sentences: missed targets, winners and failures.
 
 Every sentence is computed from the tables, so a rerun cannot make it false. All are words, as
 `wording` defines them.
@@ -20,12 +20,11 @@ from montereport.present.wording import count, joined, sentences
 from montereport.stats import comparisons
 from montereport.stats.estimates import ROUNDING
 from montereport.stats.rounding import plain, with_mcse
+from montereport.stats.variation import crossed_factors
 
 MOST_WINNERS = 3  # that are named for one quantity
 MOST_METHODS = 6  # in a sentence about a target
 MOST_FAILING = 4  # methods in a sentence about failures
-MOST_FACTORS = 3  # in a sentence about variation
-LEAST_SHARE = 0.05  # of the variation, for a factor to be named
 
 
 class Win(NamedTuple):
@@ -255,7 +254,7 @@ class Findings:
             return f"in {'both' if len(among) == 2 else f'all {len(among):,}'} scenarios{kind}"
         share = f"in {len(chosen):,} of the {len(among):,} scenarios{kind}"
         design = pd.DataFrame([scenarios[k].levels for k in among])
-        for name in _crossed_factors(design):  # the levels of another might be a coincidence
+        for name in crossed_factors(design):  # the levels of another might be a coincidence
             levels = self._outline.manifest.factors[name]
             used = {scenarios[k].levels[name] for k in chosen}
             if len(used) <= 4 and chosen == {k for k in among if scenarios[k].levels[name] in used}:
@@ -307,114 +306,6 @@ def _clearness(row: Any, target: float) -> float:
     """The distance from the target, in lengths of the interval's nearer arm."""
     arm = row.value - row.lower if row.value > target else row.upper - row.value
     return abs(row.value - target) / arm if arm > 0 else float("inf")
-
-
-def describe_factors(outline: Outline, quantity: Quantity) -> str:
-    """Which factors account for a quantity's variation, as in an analysis of variance.
-
-    It uses the scenarios that have a value for every method, and says nothing if all is noise. Only
-    a factor that is crossed with all the others has a share of its own.
-    """
-    rows = outline.quantities[quantity].dropna(subset=["value", "mcse"])
-    values, errors = (
-        rows.pivot_table(name, "scenario", "method").dropna() for name in ("value", "mcse")
-    )
-    scenarios = outline.manifest.scenarios
-    levels = pd.DataFrame([scenarios[k].levels for k in values.index], index=values.index)
-    levels = levels.loc[:, levels.nunique() > 1]
-    if len(values) < 4 or levels.empty:
-        return ""
-    least, most = float(values.min(axis=None)), float(values.max(axis=None))
-    is_positive = bool((values > 4 * errors).all(axis=None))  # the log of noise about 0 is wild
-    is_log = is_positive and 10 * least < most and not outline.names.is_share(quantity)
-    if is_log:
-        values, errors = np.log(values), errors / values
-    noise, average = float((errors**2).mean(axis=None)), values.mean(axis=1)
-    name, scale = outline.names.quantity(quantity), " on a log scale" if is_log else ""
-    crossed = _crossed_factors(levels)
-    uncrossed = tuple(factor for factor in levels.columns if factor not in crossed)
-    groups: list[tuple[str, ...]] = [(factor,) for factor in crossed]
-    if uncrossed:
-        groups.append(uncrossed)
-    parts, named = [], set[tuple[str, ...]]()
-
-    def add(opening: str, whose: str, shares: dict[tuple[str, ...], float]) -> None:
-        if shares and len(groups) > 1:
-            parts.append(
-                f"{opening}, and {_in_words(outline, shares)} of {whose} variation{scale}."
-            )
-        elif shares:
-            parts.append(f"{opening}.")
-        named.update(shares)
-
-    if len(levels.columns) > 1:
-        shares = _shares(average.to_frame(), levels, groups, noise)
-        add(f"The {name} varies between scenarios", "that", shares)
-    if len(values.columns) > 1:
-        noise = _paired_noise(outline, quantity, noise, is_log)
-        shares = _shares(values.sub(average, axis=0), levels, groups, noise)
-        add(
-            f"The differences in {name} between the methods depend on the scenario", "their", shares
-        )
-    if uncrossed in named:
-        some = "" if len(values) == len(scenarios) else " in which every method has a value"
-        factors = joined([outline.names.of(factor) for factor in uncrossed])
-        parts.append(
-            f"The scenarios{some} do not have every combination of the factors' levels, so this "
-            f"design cannot separate the effects of {factors}."
-        )
-    return sentences(*parts)
-
-
-def _crossed_factors(levels: pd.DataFrame) -> list[str]:
-    """Those that have each of their levels at every combination of the other factors.
-
-    What seems to be the effect of any other factor may be that of another, or of an interaction.
-    """
-
-    def is_crossed(factor: str) -> bool:
-        others = len(levels.drop(columns=factor).drop_duplicates())
-        return len(levels.columns) == 1 or others * levels[factor].nunique() == len(levels)
-
-    return [factor for factor in levels.columns if is_crossed(factor)]
-
-
-def _paired_noise(outline: Outline, quantity: Quantity, unpaired: float, is_log: bool) -> float:
-    """Half the Monte Carlo variance of a difference between two methods, or else `unpaired`."""
-    rows = outline.contrasts[outline.contrasts.versus_scenario.isna()]
-    rows = rows[(rows.outcome == quantity[0]) & (rows.measure == quantity[1])]
-    sizes = outline.quantities[quantity].groupby("scenario").value.min()
-    errors = (rows.mcse / rows.scenario.map(sizes) if is_log else rows.mcse).dropna()
-    return float((errors**2).mean() / 2) if len(errors) else unpaired
-
-
-def _shares(
-    values: pd.DataFrame, levels: pd.DataFrame, groups: list[tuple[str, ...]], noise: float
-) -> dict[tuple[str, ...], float]:
-    """The largest shares of the variation, each of one factor or of several together.
-
-    A share counts if its sum of squares is far above what the variance `noise` would give.
-    """
-    centred = values - values.mean()
-    total, shares = float((centred**2).sum().sum()), {}
-    for group in groups:
-        by_level = centred.groupby([levels[factor] for factor in group])
-        squares = float((by_level.transform("mean") ** 2).sum().sum())
-        df = (by_level.ngroups - 1) * max(len(values.columns) - 1, 1)
-        if squares > max(noise * (df + 5 * np.sqrt(2 * df) + 5), LEAST_SHARE * total, 1e-20):
-            shares[group] = squares / total
-    return dict(sorted(shares.items(), key=lambda item: -item[1])[:MOST_FACTORS])
-
-
-def _in_words(outline: Outline, shares: dict[tuple[str, ...], float]) -> str:
-    """A clause such as `n accounts for 60% and sd for 30%`."""
-    clauses: list[str] = []
-    for group, share in shares.items():
-        subject = joined([outline.names.of(factor) for factor in group])
-        if len(group) > 1:
-            subject = f"the combination of {subject}"
-        clauses.append(f"{subject} {'for' if clauses else 'accounts for'} {share:.0%}")
-    return joined(clauses)
 
 
 def describe_failures(outline: Outline) -> Iterator[str]:

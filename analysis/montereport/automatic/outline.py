@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from montereport.present import averages
 from montereport.present.frames import Frame, subtracted, with_null_points, worth_showing
 from montereport.present.naming import Names, Quantity
 from montereport.present.wording import set_apart
@@ -42,7 +43,12 @@ class Outline:
         self.measures, self.names = results.measures, Names(results)
         summary = with_null_points(results, results.with_scenario_index(worth_showing(results)))
         self.summary = summary[~summary.is_null]  # null points belong to `curve` alone
-        self.contrasts = results.with_scenario_index(worth_showing(results, results.contrasts))
+        contrasts = results.with_scenario_index(worth_showing(results, results.contrasts))
+        baselines = [
+            self.manifest.baseline if x else None for x in contrasts.versus_scenario.notna()
+        ]
+        self.contrasts = contrasts.assign(baseline=baselines)
+        self.is_space = averages.is_space(self.names)
         self.failures = results.with_scenario_index(results.failures)
 
     @cached_property

@@ -3,13 +3,16 @@
 import os
 import re
 from collections import Counter
+from functools import cached_property
 from pathlib import Path
 
 from montereport.automatic import design, plots, protocol, tables
 from montereport.automatic.answer import Answer
-from montereport.automatic.findings import Findings, describe_factors, describe_failures
+from montereport.automatic.drivers import describe_factors
+from montereport.automatic.findings import Findings, describe_failures
 from montereport.automatic.outline import Outline
 from montereport.automatic.plots import ReportFigure
+from montereport.automatic.space import SpaceFindings
 from montereport.automatic.tables import ReportTable
 from montereport.pages import sections
 from montereport.pages.figure import NARROW
@@ -52,7 +55,7 @@ class Report:
 
     def __init__(self, results: Results):
         self._results, self._manifest, self._outline = results, results.record, Outline(results)
-        self._findings = Findings(self._outline)
+        self._findings = (SpaceFindings if self._outline.is_space else Findings)(self._outline)
         self._label_counts: Counter[str] = Counter()
 
     def title(self) -> Markdown:
@@ -96,15 +99,25 @@ class Report:
         outline, findings = self._outline, self._findings
         rankings = {quantity: self._ranking(quantity) for quantity in outline.featured}
         ranked = [quantity for quantity, words in rankings.items() if words][:MOST_RANKINGS]
-        missed = findings.off_target()[:MOST_DEPARTURES]
-        met = [quantity for quantity, misses in findings.departures.items() if not misses]
+        off_target = findings.off_target()
+        missed, met = (
+            off_target[:MOST_DEPARTURES],
+            [x for x in findings.departures if x not in off_target],
+        )
         targets = [findings.departure(quantity) for quantity in missed]
         if met:
             names = joined([outline.names.quantity(quantity) for quantity in met], "or")
             targets.append(f"No value of the {names} clearly differs from its target.")
         untargeted = [x for x in outline.featured if outline.names.target(x) is None]
-        factors = {x: describe_factors(outline, x) for x in untargeted[:1] + missed[:1]}
-        named = [*missed, *met, *ranked, *(x for x, words in factors.items() if words)]
+        factors = {
+            x: [
+                *describe_factors(
+                    outline, x, [row.method for row in findings.departures.get(x, ())]
+                )
+            ]
+            for x in untargeted[:1] + missed[:1]
+        }
+        named = [*missed, *met, *ranked, *(x for x, words in factors.items() if any(words))]
         performance = (
             "How the methods compare" if outline.methods[1:] else "How the method performs"
         )
@@ -112,12 +125,13 @@ class Report:
             "Failures": list(describe_failures(outline)),
             "Departures from target": targets,
             performance: [rankings[quantity] for quantity in ranked],
-            "The factors that matter most": list(factors.values()),
+            "What drives the results": [words for each in factors.values() for words in each],
             "The measures named above": self._definitions(named),
         }
         blocks = [f"**Warning:** {text(warning)}" for warning in self._manifest.warnings]
+        said = self._answer if outline.is_space else []  # which has the same words
         for heading, items in points.items():
-            if lines := [f"- {as_markdown(words)}" for words in items if words]:
+            if lines := [f"- {as_markdown(x)}" for x in items if x and x not in said]:
                 blocks += [f"### {heading}", "\n".join(lines)]
         return join(self._introduction(), *blocks)
 
@@ -382,6 +396,10 @@ class Report:
         appendix += tables.times(outline)
         return join(tables.definitions(outline), *map(self._table, appendix))
 
+    @cached_property
+    def _answer(self) -> list[str]:
+        return Answer(self._outline, self._findings).points()
+
     def _introduction(self) -> Markdown:
         """The aim and its answer, and then the study's size and the terms that findings need."""
         manifest, aim = self._manifest, str(text(self._manifest.aim))
@@ -394,6 +412,12 @@ class Report:
             "is drawn from it.",
             design.replicates(self._outline),
         ]
+        if self._outline.is_space:
+            size.append(
+                "The scenarios fill ranges of the factors, so the findings are averages along one "
+                "factor at a time. A method may do worse in a corner than any average shows, and "
+                "`study worst` searches for such a place."
+            )
         if manifest.built_in and not manifest.as_declared:
             size.append("The design differs from the one that the study's own chapter describes.")
         size.append(protocol.remark(self._outline))
@@ -418,7 +442,7 @@ class Report:
             elif counts:
                 shares = [f"{n} {'is' if n == 1 else 'are'} {x}" for x, n in counts.items()]
                 verdicts.append(f"Of the study's {count(counts.total(), name)}, {joined(shares)}.")
-        points = [*map(as_markdown, Answer(self._outline, self._findings).points()), *verdicts]
+        points = [*map(as_markdown, self._answer), *verdicts]
         answer = sentences(*points)
         if len(answer.split()) > LONGEST_PARAGRAPH:
             answer = join(*points)
@@ -429,7 +453,12 @@ class Report:
         limits = [
             f"{names.of(name)} = {listed([*map(names.level, levels)])}"
             for name, levels in shown.factors.items()
-            if levels != whole_run.factors[name]
+            if levels != whole_run.factors[name] and name not in shown.ranges
+        ]
+        limits += [
+            f"{names.of(name)} from {names.range(name)}"
+            for name, interval in shown.ranges.items()
+            if interval != whole_run.ranges[name]
         ]
         if shown.methods != whole_run.methods:
             limits.append(f"{len(shown.methods)} of the {len(whole_run.methods)} methods")

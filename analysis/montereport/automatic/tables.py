@@ -4,11 +4,13 @@ Each fits the width of a page. Measures whose tables would be too long are given
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from montereport.automatic.outline import Comparison, Outline
-from montereport.present import frames
+from montereport.errors import Missing
+from montereport.present import averages, frames
 from montereport.present.frames import Frame
 from montereport.present.markdown import WIDTH, Markdown, breakable, table, text
 from montereport.present.naming import SECONDS, Quantity
@@ -21,6 +23,7 @@ from montereport.stats.rounding import with_mcse
 MOST_MAIN_ROWS, MOST_MAIN_MEASURES = 48, 4  # in the table of the main measures
 MOST_ROWS = 240  # of any other table
 ROW_BUDGET = 720  # for all the full tables of measures together
+MOST_SPACE_MEASURES = 12  # whose averages the appendix gives
 MOST_FAILURES = 20
 LONGEST_MESSAGE = 200
 LABEL_WIDTH = 26  # characters, beyond which the labels of rows wrap
@@ -38,7 +41,9 @@ def main_measures(outline: Outline) -> Iterator[ReportTable]:
     if not quantities:
         return
     frame = outline.frame(*quantities[:MOST_MAIN_MEASURES])
-    if _count_cells(frame) > MOST_MAIN_ROWS:
+    if outline.is_space:
+        yield from _of_space(frame, MOST_MAIN_ROWS, "The main measures.")
+    if outline.is_space or _count_cells(frame) > MOST_MAIN_ROWS:
         return
     can_rank = any(outline.names.better(quantity) is not None for quantity in frame.quantities)
     best = can_rank and len(outline.methods) > 1
@@ -94,6 +99,9 @@ def all_measures(outline: Outline) -> Iterator[ReportTable]:
     """Every quantity in every cell as far as the budget goes, and the range of the others."""
     remaining, cells = list(outline.quantities), len(outline.results.cells())
     most_tables = ROW_BUDGET // max(cells, 24) if cells <= MOST_ROWS else 0
+    if outline.is_space and outline.featured:
+        most_tables = 0
+        yield from _of_space(outline.frame(*outline.featured[:MOST_SPACE_MEASURES]), MOST_ROWS, "")
     for _ in range(most_tables):
         if not remaining:
             break
@@ -108,7 +116,7 @@ def all_measures(outline: Outline) -> Iterator[ReportTable]:
 
 def times(outline: Outline) -> Iterator[ReportTable]:
     timing = outline.results.timing
-    if timing.seconds.notna().any() and len(timing) <= MOST_ROWS:
+    if timing.seconds.notna().any() and len(timing) <= MOST_ROWS and not outline.is_space:
         layout = lay_out(frames.select(outline.names, SECONDS), TableOptions(mcse="pm"))
         caption = "The running time of each method, which differs between runs and machines."
         yield from _fitted(layout, caption)
@@ -156,7 +164,9 @@ def differences(outline: Outline, comparison: Comparison) -> Iterator[ReportTabl
         groups: Any = comparison.rows.groupby("versus_method")
         subtracted = [Frame(names, rows, frames.subtracted(names, x)) for x, rows in groups]
     for frame in subtracted:
-        if _count_cells(frame) <= MOST_ROWS:
+        if outline.is_space:
+            yield from _of_space(frame, MOST_ROWS, "")
+        elif _count_cells(frame) <= MOST_ROWS:
             yield from _fitted(lay_out(frame, _FULL), "")
 
 
@@ -210,6 +220,14 @@ def _ranges(outline: Outline, quantities: Sequence[Quantity]) -> ReportTable:
                 lines.append([*map(as_markdown, labels), *map(with_mcse, three.value, three.mcse)])
     header = ["Measure", "Method", "Least", "Median", "Greatest"]
     return ReportTable(table(header, lines, "ll"), caption)
+
+
+def _of_space(frame: Frame, most_rows: int, caption: str) -> Iterator[ReportTable]:
+    """The averages along each factor, if there are any and they are few enough."""
+    with suppress(Missing):
+        layout = lay_out(averages.AveragedFrame(frame), TableOptions(columns="measure", mcse="pm"))
+        if len(layout.entries) <= most_rows:
+            yield from _fitted(layout, caption)
 
 
 def _fitted(layout: TableLayout, caption: str) -> list[ReportTable]:

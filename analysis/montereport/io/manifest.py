@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from montereport.errors import ResultsError
 from montereport.io import outcomes
 from montereport.io.outcomes import Outcome
+from montereport.io.ranges import Interval
 
 FORMAT = 3
 EDITION = 3  # of the book. Raise it when a chapter needs a cell or an exhibit that is new
@@ -46,6 +47,7 @@ class Variant(Struct):
 
 class Scenario(Struct, kw_only=True):
     levels: dict[str, Any]
+    number: int | None = None  # its place among the study's scenarios as they were declared
     reps: int
     block: int = 1
     keys: dict[str, str] = {}  # of each method's stored work
@@ -139,6 +141,7 @@ class _Design(Struct, kw_only=True):
     methods: list[str]
     variants: dict[str, Variant] = {}
     factors: dict[str, list[Any]]
+    ranges: dict[str, Interval] = {}  # of the factors that a space fills
     scenarios: list[Scenario]
     setup: list[SetupValue] = []
     stages: dict[str, list[str]] = {}  # each with the methods that need it
@@ -242,6 +245,10 @@ class Manifest(_Origin, kw_only=True):
         is_taken = "lower" in self.factors or "upper" in self.factors
         return ("mc_lower", "mc_upper") if is_taken else ("lower", "upper")
 
+    def numbers(self) -> list[int]:
+        """That of each scenario. Where none was recorded, it is the place in the tables."""
+        return [k if x.number is None else x.number for k, x in enumerate(self.scenarios)]
+
     def methods_in(self, scenario: Scenario) -> list[str]:
         """In the order of the tables' rows."""
         return [name for name in sorted(self.methods) if name not in scenario.skips]
@@ -252,21 +259,22 @@ class Manifest(_Origin, kw_only=True):
         for index, method in sorted(places):
             by_index.setdefault(index, set()).add(method)
         methods = [name for name in self.methods if any(name in own for own in by_index.values())]
-        scenarios = []
+        scenarios, numbers = [], self.numbers()
         for index, own in by_index.items():
             whole = self.scenarios[index]
             truth, wild = ({m: x[m] for m in x if m in own} for x in (whole.truth, whole.wild))
             skips = [name for name in methods if name not in own]
-            scenarios.append(msgspec.structs.replace(whole, skips=skips, truth=truth, wild=wild))
+            changes = {"number": numbers[index], "skips": skips, "truth": truth, "wild": wild}
+            scenarios.append(msgspec.structs.replace(whole, **changes))
         used = {pair for scenario in scenarios for pair in scenario.levels.items()}
+        factors = {f: [x for x in levels if (f, x) in used] for f, levels in self.factors.items()}
         return msgspec.structs.replace(
             self,
             scenarios=scenarios,
             methods=methods,
             variants={name: each for name, each in self.variants.items() if name in methods},
-            factors={
-                f: [x for x in levels if (f, x) in used] for f, levels in self.factors.items()
-            },
+            factors=factors,
+            ranges={f: x.filled_by(factors[f]) for f, x in self.ranges.items() if factors[f][1:]},
             reference=self.reference_method,
             shown=places,
         )

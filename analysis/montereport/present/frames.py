@@ -16,13 +16,14 @@ import pandas as pd
 from montereport.errors import Missing, ResultsError, hint
 from montereport.present.naming import SECONDS, Names, Quantity
 from montereport.present.wording import capital
-from montereport.stats import hypothesis_tests
+from montereport.stats import hypothesis_tests, influence
 from montereport.stats.cells import Cell
 from montereport.stats.estimates import Estimate, Z
 from montereport.stats.published import Published
 
 Versus = str | Mapping[str, Any] | None  # a method to subtract, or the levels of a scenario
 
+SIMULATED_ERRORS = 400  # for each value
 ABSENT = -1  # the code of a row whose method lacks a parameter
 FAILURES_NOTE = "the replicates that failed could explain this difference"
 FAILED_KEY = "Some replicates failed or were excluded"  # in a legend
@@ -85,6 +86,8 @@ class Frame:
     If the values are differences, `versus` says what was subtracted, as `subtracted` words it.
     """
 
+    remark = ""  # on what the values are, for a table's notes
+
     def __init__(self, names: Names, rows: pd.DataFrame, versus: str = ""):
         self.names, self.versus = names, versus
         defaults = {"theory": np.nan, "note": None, "n_failed": 0, "is_null": False}
@@ -98,6 +101,35 @@ class Frame:
 
     def target(self, quantity: Quantity) -> float | None:
         return 0.0 if self.versus else self.names.target(quantity)
+
+    @property
+    def has_related_errors(self) -> bool:
+        """Whether scenarios have random numbers, a simulated truth or a baseline in common."""
+        record = self.names.record
+        has_baseline = "baseline" in self.rows and self.rows.baseline.notna().any()
+        is_shared = not set(record.shared).isdisjoint(self.names.varying_factors)
+        return is_shared or has_baseline or any(x.truth_errors for x in record.scenarios)
+
+    def simulated_errors(self, rows: pd.DataFrame) -> np.ndarray:
+        """For some rows, Monte Carlo errors like their own, with a column for each draw."""
+        rng = np.random.Generator(np.random.PCG64DXSM(0))
+        count = SIMULATED_ERRORS if len(rows) < 10_000 else SIMULATED_ERRORS // 4
+        errors = rng.standard_normal((len(rows), count))
+        if self.has_related_errors and SECONDS not in set(rows.measure):
+            sums = [self._estimate(row).terms for row in rows.to_dict("records")]
+            related = np.nan_to_num(influence.simulated_errors(sums, count, rng))
+            errors = np.where(related.any(axis=1, keepdims=True), related, errors)
+        scales = rows.mcse.fillna(0).to_numpy(float) / np.sqrt(np.square(errors).mean(axis=1))
+        return errors * scales[:, None]
+
+    def _estimate(self, row: Mapping[Any, Any]) -> Estimate:
+        results, measure, outcome = self.names.results, row["measure"], row["outcome"]
+        cell = results.cell((row["scenario"], row["method"]))
+        if not self.versus:
+            return cell.measure(measure, outcome)
+        is_baseline = isinstance(row["baseline"], Mapping)
+        other = cell.but(**row["baseline"] if is_baseline else {"method": row["versus_method"]})
+        return _difference(results, cell, other, measure, outcome)[0]
 
     def dimensions(self, named: Collection[str] = ()) -> dict[str, Dimension]:
         """The factors, the method and the measure, and any parameter or outcome that is `named`.
@@ -348,6 +380,8 @@ def _differences(names: Names, rows: pd.DataFrame, versus: str | Mapping[str, An
             is_open = gap.has_failures and np.prod(gap.interval_with_failures(Z)) <= 0
             note = FAILURES_NOTE if is_open else None
             row |= {"theory": np.nan, "note": note, "n_reps": n, "n_failed": reps - n}
+            is_baseline = isinstance(versus, Mapping)
+            row |= {"versus_method": other["method"], "baseline": changes if is_baseline else None}
             differences.append(row)
     if not differences:
         raise Missing(reason)

@@ -13,15 +13,14 @@ from montereport.io.outcomes import Outcome
 from montereport.present import meanings, wording
 from montereport.present.wording import literal
 from montereport.stats import hypothesis_tests
-from montereport.stats.measures import reference_of
+from montereport.stats.measures import better_of, reference_of
 from montereport.stats.published import Published
-from montereport.stats.rounding import shortened
+from montereport.stats.rounding import shortened, shown
 
 Quantity = tuple[str, str]  # an outcome and a measure of it, such as ("slope", "bias")
 
 SECONDS = "seconds"  # a method's time, which tables and plots treat as one more measure
 LONGEST_VIEW = 30  # characters that describe a view in the name of a file
-_RISKS = ("risk", "excess_risk")  # the outcomes of `montestudy.models.scored`
 _SHARES = {"coverage", "bias_eliminated_coverage", "share", "share_best", "failure_rate"}
 
 
@@ -31,17 +30,17 @@ def file_stem(results: Published) -> str:
     The name says what a view shows as far as there is room, and ends in a digest of its cells and
     exclusions.
     """
-    shown, whole_run = results.record, results.data.manifest
+    record, whole_run = results.record, results.data.manifest
     if not results.is_view:
         return "book-report" if results.name == "book" else results.name  # the book has that name
-    limits = [[name, *x] for name, x in shown.factors.items() if x != whole_run.factors[name]]
-    if shown.methods != whole_run.methods:
-        limits.append(shown.methods)
-    if shown.exclusions:
+    limits = [[name, *x] for name, x in record.factors.items() if x != whole_run.factors[name]]
+    if record.methods != whole_run.methods:
+        limits.append(record.methods)
+    if record.exclusions:
         limits.append(["excluding"])
     words = re.sub(r"[^\w.]+", "-", " ".join(str(x) for limit in limits for x in limit))
-    cells = [(scenario.levels, shown.methods_in(scenario)) for scenario in shown.scenarios]
-    digest = hashlib.sha256(json.dumps([cells, shown.exclusions]).encode())
+    cells = [(scenario.levels, record.methods_in(scenario)) for scenario in record.scenarios]
+    digest = hashlib.sha256(json.dumps([cells, record.exclusions]).encode())
     for place, codes in sorted(results.data.exclusion_codes.items()):  # rules may read alike
         digest.update(repr(place).encode() + codes.tobytes())
     return f"{results.name}-{words[:LONGEST_VIEW].strip('-') or 'view'}-{digest.hexdigest()[:8]}"
@@ -95,9 +94,15 @@ class Names:
         return {level for levels in alike.values() if len(levels) > 1 for level in levels}
 
     def scenario(self, index: int) -> str:
-        """A scenario, by the levels of the factors that vary."""
-        levels = self.record.scenarios[index].levels
-        return self.settings({name: levels[name] for name in self.varying_factors})
+        """A scenario, by the levels of the factors that vary and, in a space, by its number."""
+        scenario = self.record.scenarios[index]
+        words = self.settings({name: scenario.levels[name] for name in self.varying_factors})
+        return f"scenario {scenario.number}, with {words}" if self.record.ranges else words
+
+    def range(self, name: str) -> str:
+        """That of a factor of a space, as in `20 to 2000`."""
+        interval = self.record.ranges[name]
+        return " to ".join(shown(end) for end in (interval.low, interval.high))
 
     @property
     def varying_factors(self) -> list[str]:
@@ -154,16 +159,9 @@ class Names:
         return outcome, hypothesis_tests.names(self.record).get(measure, measure)
 
     def better(self, quantity: Quantity) -> Better:
-        """Which values are better: "lower", "higher", those near a number, or None if unknown.
-
-        A mean, a share or a quantile takes the direction that the study declares for its outcome.
-        """
-        outcome, measure = quantity
-        if measure not in self.results.measures:  # it is a time
+        if quantity[1] not in self.results.measures:  # it is a time
             return "lower"
-        if measure in ("mean", "share", *(f"q{100 * p:g}" for p in self.record.quantiles)):
-            return self.record.better.get(outcome, "lower" if outcome in _RISKS else None)
-        return self.results.measures[measure].better
+        return better_of(*quantity, self.results.measures, self.record)
 
     def target(self, quantity: Quantity) -> float | None:
         """The ideal value, such as 0 for a bias, if there is one."""

@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any
 
 from montereport.present import markdown
-from montereport.stats.rounding import shown
+from montereport.stats.rounding import shown, with_mcse
 
 MARK = "\x02"
 _APART = "\x01"  # around a name that `set_apart` has marked
@@ -72,6 +72,10 @@ def joined(words: Sequence[str], conjunction: str = "and", most: int = 12) -> st
     if len(words) < 2:
         return "".join(words)
     return f"{listed(words[:-1], most)} {conjunction} {words[-1]}"
+
+
+def percent(value: float, mcse: float) -> str:
+    return with_mcse(100 * value, 100 * mcse).replace(" ±", "% ±") + "%"
 
 
 def sentences(*parts: str) -> str:

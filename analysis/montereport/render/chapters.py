@@ -35,7 +35,17 @@ MOST_WORKERS = 8
 # alone renders nothing again.
 SHOWN_FIELDS = {
     *("files", "name", "aim", "labels", "prose", "method_prose", "warnings", "imported"),
-    *("seed", "reps", "precision", "factors", "methods", "variants", "scenarios", "shared"),
+    *(
+        "seed",
+        "reps",
+        "precision",
+        "factors",
+        "ranges",
+        "methods",
+        "variants",
+        "scenarios",
+        "shared",
+    ),
     *(
         "setup",
         "stages",

@@ -17,6 +17,7 @@ from montereport.io import exclusions
 from montereport.io.exclusions import Codes, Read
 from montereport.io.manifest import Better, Manifest, Place
 from montereport.io.outcomes import Outcome
+from montereport.io.ranges import Interval
 from montereport.stats.columns import CHUNK, Column, Origin, joined
 from montereport.stats.rounding import level_meant
 
@@ -147,11 +148,9 @@ class Dataset:
         return self.structures[self.manifest.scenarios[place[0]].structure[place[1]]]
 
     def find(self, where: Mapping[str, Any]) -> list[Place]:
-        """The cells with the given levels and method. A list or tuple allows any of its items."""
+        """The cells with the given levels and method."""
         manifest = self.manifest
-        allowed = {k: v if isinstance(v, list | tuple) else [v] for k, v in where.items()}
-        for name in allowed.keys() & self._levels.keys():
-            allowed[name] = [level_meant(level, self._levels[name]) for level in allowed[name]]
+        allowed = {name: self._levels_meant(name, given) for name, given in where.items()}
         self.unknown_levels |= dict.fromkeys(self._describe_unknown(allowed))
         methods = self._methods(allowed)
         allowed = {name: levels for name, levels in allowed.items() if name in manifest.factors}
@@ -195,6 +194,18 @@ class Dataset:
         unshared = [level for name, level in levels.items() if name not in manifest.shared]
         stream = [manifest.name, manifest.seed, unshared, "" if manifest.is_paired else method]
         return Origin(json.dumps(stream), levels | {"method": method})
+
+    def _levels_meant(self, name: str, given: Any) -> list[Any]:
+        """One level, any of a list, or those in a range. For a factor of a space, a pair is one."""
+        known = self._levels.get(name, {})
+        is_pair = isinstance(given, tuple) and len(given) == 2
+        if is_pair and name in self.manifest.ranges and all(isinstance(x, Real) for x in given):
+            given = Interval(float(min(given)), float(max(given)))
+        if isinstance(given, Interval):
+            return [level for level in known if level in given]
+        return [
+            level_meant(x, known) for x in (given if isinstance(given, list | tuple) else [given])
+        ]
 
     def _methods(self, allowed: Mapping[str, Any]) -> list[str]:
         """The allowed methods. A family stands for the members that the parameters pick."""

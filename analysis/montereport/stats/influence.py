@@ -106,6 +106,24 @@ def folded(terms: Terms) -> dict[str | None, np.ndarray]:
     return {stream: _added(arrays) for stream, arrays in by_stream.items()}
 
 
+def simulated_errors(sums: Sequence[Terms], count: int, rng: np.random.Generator) -> np.ndarray:
+    """Normal errors that are correlated as those of the sums are: `count` columns, a row a sum."""
+    by_stream: dict[str | None, dict[int, np.ndarray]] = {}
+    for k, terms in enumerate(sums):
+        for stream, values in folded(terms).items():
+            groups = np.bincount(np.arange(len(values)) % GROUPS, values)
+            scale = 1 if stream is not None else 1 / math.sqrt(RESAMPLES)
+            by_stream.setdefault(stream, {})[k] = scale * groups
+    errors = np.zeros((len(sums), count))
+    for own in by_stream.values():
+        contributions = np.zeros((max(map(len, own.values())), len(own)))
+        for column, values in enumerate(own.values()):
+            contributions[: len(values), column] = values
+        root = np.linalg.qr(contributions, mode="r")
+        errors[list(own)] += root.T @ rng.standard_normal((len(root), count))
+    return errors
+
+
 class _PowerSums:
     """Adds up the squares and cubes of the contributions to a weighted sum."""
 

@@ -119,6 +119,19 @@ def relative_precision(cell: Cell, outcome: str) -> Estimate:
     return formulas.with_fields(gain, note=cell.variance(outcome).note)
 
 
+def better_of(
+    outcome: str, measure: str, measures: Mapping[str, Measure], manifest: Manifest
+) -> Better:
+    """Which values are better: "lower", "higher", those near a number, or None if unknown.
+
+    A mean, a share or a quantile takes the direction that the study declares for its outcome.
+    """
+    if measure in ("mean", "share", *(f"q{100 * p:g}" for p in manifest.quantiles)):
+        is_risk = outcome in ("risk", "excess_risk")  # as `montestudy.models.scored` names them
+        return manifest.better.get(outcome, "lower" if is_risk else None)
+    return measures[measure].better
+
+
 def reference_of(measure: str, manifest: Manifest) -> str | None:
     """The method that a measure is relative to, if any. Name it wherever the measure is shown."""
     return manifest.reference_method if measure == "relative_precision" else None

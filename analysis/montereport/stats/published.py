@@ -173,6 +173,12 @@ class Published:
         return self._stored_tables["claims"]
 
     @cached_property
+    def scenarios(self) -> pd.DataFrame:
+        """The levels of each scenario. The index has its number, which `replay` takes."""
+        numbers = pd.Index(self.record.numbers(), name="scenario")
+        return pd.DataFrame([x.levels for x in self.record.scenarios], numbers).sort_index()
+
+    @cached_property
     def replicates(self) -> pd.DataFrame:
         """The table of single replicates, with any exclusions applied. It is read on first use.
 

@@ -41,6 +41,8 @@ Levels = Annotated[
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", help="Make a longer call of a method an error.")
 ]
+MeasureName = Annotated[str | None, Option(metavar="NAME", help="Default: the main measure.")]
+OutcomeName = Annotated[str | None, Option(metavar="NAME", help="Default: the main outcome.")]
 To = Annotated[Path, Option(metavar="DIR", help="Where the report goes.")]
 Separator = Annotated[str | None, Option(metavar="C", help="Between fields. Default: detected.")]
 Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark. Default: detected.")]
@@ -54,7 +56,8 @@ Sheet = Annotated[
 Where = Annotated[
     list[str] | None,
     Option(
-        metavar="FACTOR=V1,V2", help="Only these levels, or with method=, methods. May be repeated."
+        metavar="FACTOR=V1,V2",
+        help="Only these levels or methods, or a range such as n=20..100. May be repeated.",
     ),
 ]
 Rules = Annotated[
@@ -351,6 +354,39 @@ def summary(
 
 
 @app.command()
+def explain(
+    study: Annotated[str, Argument(metavar="NAME|FILE.py")],
+    measure: MeasureName = None,
+    outcome: OutcomeName = None,
+    method: Annotated[str | None, Option(metavar="NAME", help="Default: each in turn.")] = None,
+    versus: Annotated[
+        str | None, Option(metavar="METHOD", help="Explain the paired difference from this one.")
+    ] = None,
+    log: Annotated[bool, Option("--log", help="Explain the measure's logarithm.")] = False,
+    out: Out = DATA,
+    where: Where = None,
+    rules: Rules = None,
+    across_methods: Across = False,
+    fallback: Fallback = None,
+    keep_all: KeepAll = False,
+) -> None:
+    """Print how much of a measure's variation is due to each factor, and to each pair."""
+    from montereport import ResultsError
+    from montestudy.cli import console, loading
+
+    results = loading.load(study, out, view=_view(where, rules, across_methods, fallback, keep_all))
+    try:
+        shares = results.explain(measure, outcome=outcome, method=method, versus=versus, log=log)
+        title = f"{'log ' if log else ''}{measure or results.record.main[1]}"
+        console.shares(shares, f"{title} minus that of {versus}" if versus else title)
+        if versus:  # which shows where each method wins
+            view = results.where(method=method) if method else results
+            print(f"\n{view.table(measure, outcome=outcome, versus=versus, mcse='pm')}")
+    except ResultsError as error:
+        raise InputError(str(error)) from None
+
+
+@app.command()
 def compare(
     table: Annotated[Path, Argument(metavar="TABLE")],
     target: Annotated[str, Option(metavar="COL", help="The class labels.")],
@@ -570,6 +606,9 @@ def explore(
 def replay(
     target: Annotated[str, Argument(metavar="NAME|FILE.py")],
     rep: Annotated[int, Option(metavar="K", help="The replicate, from 0.")],
+    scenario: Annotated[
+        int | None, Option(metavar="K", help="The scenario's number, in place of its levels.")
+    ] = None,
     levels: Levels = None,
     methods: Methods = None,
     seed: Seed = None,
@@ -581,7 +620,9 @@ def replay(
     changes, some = _levels(levels), _names(methods)
     faulthandler.enable(2, all_threads=False)  # so that a crash shows its line
     with warnings.catch_warnings(record=True) as caught:
-        replayed = montestudy.replay(target, rep, set=changes, methods=some, seed=seed, out=out)
+        replayed = montestudy.replay(
+            target, rep, scenario=scenario, set=changes, methods=some, seed=seed, out=out
+        )
     console.notes([str(warning.message) for warning in caught if warning.category is UserWarning])
     console.replay(replayed)
     if replayed.errors:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from montereport.present import fonts, remarks
-from montereport.present.frames import worth_showing
+from montereport.present import averages, fonts, remarks
+from montereport.present.frames import Frame, with_null_points, worth_showing
+from montereport.present.naming import Names
 from montereport.results import Results
 from montereport.stats import claims, hypothesis_tests
 from montereport.stats.claims import FEWEST_REPS, INCONCLUSIVE
@@ -24,6 +25,8 @@ from montestudy.runs.publish import PARTIAL
 from montestudy.runs.replay import Replay
 from montestudy.runs.scheduler import size_in_words
 from montestudy.runs.verify import ROUNDING, Verification
+
+MOST_PLANNED = 60  # scenarios that a plan lists
 
 
 def notes(lines: Iterable[str]) -> None:
@@ -48,6 +51,12 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
         if remark := about(results):
             print(textwrap.fill(remark, 100))
     rows = _rows(results, measures)
+    if averages.is_space(names := Names(results)):
+        print(textwrap.fill(averages.MEANING, 100))
+        numbered = with_null_points(results, results.with_scenario_index(pd.DataFrame(rows)))
+        frame = averages.AveragedFrame(Frame(names, numbered[~numbered.is_null]))
+        bounds = dict(zip(("lower", "upper"), results.record.bounds, strict=True))
+        factors, rows = ["factor", "level"], frame.rows.rename(columns=bounds).to_dict("records")
     levels = {
         name: results.measures[name].target
         for name in hypothesis_tests.names(results.record).values()
@@ -108,7 +117,14 @@ def plan(table: pd.DataFrame, mcse: float | None) -> None:
     columns["time"] = [_duration(x) if x > 0 else "" for x in table.seconds]
     if table.failures.any():
         columns["failures"] = list(table.failures)
-    _print_table([list(columns), *map(list, zip(*columns.values(), strict=True))])
+    lines = [*map(list, zip(*columns.values(), strict=True))]
+    if len(lines) > MOST_PLANNED:
+        by_need = table.reps_needed if mcse else table.mcse
+        lines = [
+            lines[k] for k in sorted(np.argsort(-by_need.fillna(np.inf).to_numpy())[:MOST_PLANNED])
+        ]
+        print(f"These are the {MOST_PLANNED} least precise of {len(table):,} scenarios.")
+    _print_table([list(columns), *lines])
     which = "the replicates that are needed" if mcse else "these replicates"
     print(
         f"\nWith {which}, the run takes about {_duration(table.seconds.sum())} on this machine, "
@@ -148,6 +164,19 @@ def solutions(table: pd.DataFrame, factor: str) -> None:
     _print_table(lines if table.share_failed.any() else [line[:-1] for line in lines])
     noted = (row for row in rows if isinstance(row["note"], str))
     notes(f"{label({name: row[name] for name in others})}: {row['note']}" for row in noted)
+
+
+def shares(table: pd.DataFrame, title: str) -> None:
+    """A row for each term, and a column for each method."""
+    print(f"{title}: share of its variation between scenarios ± MCSE\n")
+    values = map(with_mcse, table.share, table.mcse.clip(lower=0.0003))
+    texts = dict(zip(zip(table.term, table.method, strict=True), values, strict=True))
+    terms = table.groupby("term", sort=False).share.max().sort_values(ascending=False).index
+    methods = list(dict.fromkeys(table.method))
+    lines = [[term, *(texts.get((term, method), "") for method in methods)] for term in terms]
+    _print_table([["term", *methods], *lines])
+    noted = table.dropna(subset="note").drop_duplicates("method")
+    notes(f"{', '.join(rows.method)}: {note}" for note, rows in noted.groupby("note", sort=False))
 
 
 def comparison(results: Results) -> None:

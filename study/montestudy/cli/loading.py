@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import montestudy
 from montereport.errors import ResultsError
 from montereport.io import manifest
+from montereport.io.ranges import Interval
 from montereport.present import remarks
 from montereport.results import Results
 from montereport.stats.exclusions import STATUSES
 from montestudy import api, catalog, targets
 from montestudy.cli import console
 from montestudy.declare import design
+from montestudy.declare.space import interval
 from montestudy.errors import InputError
 from montestudy.runs.publish import partial_results
 from montestudy.runs.request import analysis_code
@@ -51,16 +53,30 @@ class ViewOptions(NamedTuple):
         except ResultsError as error:
             raise InputError(str(error)) from None
 
-    def _levels(self, results: Results, name: str) -> list[Any]:
-        """Typed as the factor or parameter is."""
+    def _levels(self, results: Results, name: str) -> list[Any] | Interval:
+        """Typed as the factor or parameter is, or a range that is written `low..high`."""
         every = results.factors | results.record.parameters | {"method": results.methods}
         known = every.get(name, [""])
         example = next((level for level in known if level is not None), "")
+        if not isinstance(example, str) and any(".." in text for text in self.where[name]):
+            return interval(*ends(",".join(self.where[name]), "--where"))
         given = [text for text in self.where[name] if not (text == "None" and None in known)]
         levels = design.convert({name: example}, name, given) if given else []
         return design.rejoin(levels, set(known)) + (
             [None] if len(given) < len(self.where[name]) else []
         )
+
+
+def ends(text: str, flag: str) -> tuple[float, float]:
+    """Those of a range that is written `low..high` or `low,high`. Integers stay integers."""
+    try:
+        low, high = (
+            int(x) if re.fullmatch(r"\s*-?\d+\s*", x) else float(x)
+            for x in re.split(r"\.\.|,", text)
+        )
+    except ValueError:
+        raise InputError(f"{flag} takes two numbers, such as 10..500, not '{text}'.") from None
+    return low, high
 
 
 def load(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from montereport.io.ranges import Interval
 from montestudy.declare.fingerprint import Fingerprint
 from montestudy.declare.levels import Named, Whole
 from montestudy.declare.signatures import Function, adapt
@@ -27,7 +28,7 @@ RESERVED = frozenset(
 
 
 class Grid(list[Scenario]):
-    """The list of scenarios that `grid` returns. Each scenario is a dict of levels.
+    """The list of scenarios that `grid` or `space` returns. Each scenario is a dict of levels.
 
     Join two grids with `+`, and filter one with `where`.
 
@@ -37,6 +38,8 @@ class Grid(list[Scenario]):
         The scenarios.
     filters : sequence of callable
         The filters that they have passed.
+    ranges : dict, optional
+        The `interval` of each factor whose range they fill.
 
     Examples
     --------
@@ -45,13 +48,18 @@ class Grid(list[Scenario]):
     [{'n': 10, 'd': 2}, {'n': 1000, 'd': 200}]
     """
 
-    def __init__(self, scenarios: Iterable[Scenario] = (), filters: Sequence[Function] = ()):
+    def __init__(
+        self,
+        scenarios: Iterable[Scenario] = (),
+        filters: Sequence[Function] = (),
+        ranges: Mapping[str, Interval] | None = None,
+    ):
         super().__init__(scenarios)
-        self._filters = tuple(filters)
+        self._filters, self._ranges = tuple(filters), dict(ranges or {})
 
     def __add__(self, other: Any) -> Any:
         """Both lists. A filter of one does not hold for the other, so neither is remembered."""
-        return Grid([*self, *other])
+        return Grid([*self, *other], ranges=getattr(other, "_ranges", {}) | self._ranges)
 
     def __iadd__(self, other: Any) -> Any:
         return self + other
@@ -78,7 +86,7 @@ class Grid(list[Scenario]):
         if not self:
             return self
         test = adapt(keep, self[0], "the filter")
-        return Grid(filter(test, self), (*self._filters, keep))
+        return Grid(filter(test, self), (*self._filters, keep), self._ranges)
 
 
 def grid(**factors: Any) -> Grid:
@@ -106,7 +114,7 @@ def grid(**factors: Any) -> Grid:
     levels = [listed(name, values) for name, values in factors.items()]
     for name, values in zip(factors, levels, strict=True):
         _check_distinct(name, values)
-    _limit(math.prod(map(len, levels)))
+    limit(math.prod(map(len, levels)))
     return Grid(dict(zip(factors, row, strict=True)) for row in itertools.product(*levels))
 
 
@@ -117,7 +125,7 @@ def normalise(scenarios: Iterable[Mapping[str, Any]]) -> Grid:
         raise InputError("scenarios must be a grid(...) or a list of dicts of factor levels.")
     if not rows:
         raise InputError("The design has no scenario.")
-    _limit(len(rows))
+    limit(len(rows))
     for row in rows:
         if row.keys() != rows[0].keys():
             odd = ", ".join(sorted(map(str, row.keys() ^ rows[0].keys())))
@@ -127,7 +135,19 @@ def normalise(scenarios: Iterable[Mapping[str, Any]]) -> Grid:
             raise InputError(f"A factor cannot be called {name!r}: the result tables use it.")
     columns = {name: _in_one_type(name, [row[name] for row in rows]) for name in rows[0]}
     typed = [{name: levels[k] for name, levels in columns.items()} for k in range(len(rows))]
-    return Grid({identity(row): row for row in typed}.values(), getattr(scenarios, "_filters", ()))
+    distinct = {identity(row): row for row in typed}.values()
+    return Grid(distinct, getattr(scenarios, "_filters", ()), getattr(scenarios, "_ranges", {}))
+
+
+def ranges_of(scenarios: Sequence[Scenario]) -> dict[str, Interval]:
+    """The ranges that a design fills, as far as a filter or joined scenarios have moved them."""
+    ranges = {}
+    for name, declared in getattr(scenarios, "_ranges", {}).items():
+        levels = [scenario[name] for scenario in scenarios]
+        are_numbers = all(isinstance(x, int | float) and math.isfinite(x) for x in levels)
+        if are_numbers and len(distinct := set(levels)) > 1:
+            ranges[name] = declared.holding(distinct).filled_by(distinct)
+    return ranges
 
 
 def override(scenarios: Sequence[Scenario], changes: Mapping[str, Any]) -> Grid:
@@ -139,8 +159,9 @@ def override(scenarios: Sequence[Scenario], changes: Mapping[str, Any]) -> Grid:
         levels[name] = [_as_declared(name, level, declared) for level in given]
     others = {identity(row, without=levels): row for row in scenarios}
     new = grid(**{name: list(dict.fromkeys(values)) for name, values in levels.items()})
-    _limit(len(others) * len(new))
-    changed = Grid(row | change for row in others.values() for change in new)
+    limit(len(others) * len(new))
+    ranges = {name: x for name, x in ranges_of(scenarios).items() if name not in levels}
+    changed = Grid((row | change for row in others.values() for change in new), ranges=ranges)
     for keep in getattr(scenarios, "_filters", ()):
         changed = changed.where(keep)
     if not changed:
@@ -213,12 +234,17 @@ def pieces_of(text: str) -> list[str]:
     return [piece.strip() for piece in text.split(",") if piece.strip()]
 
 
-def _limit(count: int) -> None:
+def limit(count: int) -> None:
     if count > MAX_SCENARIOS:
         raise InputError(f"The design has {count:,} scenarios. The limit is {MAX_SCENARIOS:,}.")
 
 
 def listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, Interval):
+        raise InputError(
+            f"'{name}' needs levels here, and not a range. To fill a range, declare the scenarios "
+            f"with space(256, {name}={values!r})."
+        )
     levels = [values] if isinstance(values, str) or not np.iterable(values) else list(values)
     if not levels:
         raise InputError(f"'{name}' has no level.")

@@ -37,8 +37,8 @@ class Study:
         names `se`, `df`, `lower`, `upper` and `p_value` go with `estimate`, and `x_se` and so on
         with another outcome `x`. A method that names `rng` gets a random stream of its own.
     scenarios : Grid or list of dict, optional
-        The levels of the factors in each scenario, usually from `grid`. By default there is one
-        scenario, with no factor.
+        The levels of the factors in each scenario, usually from `grid` or `space`. By default
+        there is one scenario, with no factor.
     aim : str, optional
         The question that the study asks. The report opens with it.
     labels : dict, optional

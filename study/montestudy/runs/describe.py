@@ -73,7 +73,12 @@ def describe(source: Source, store: Store, request: Manifest, reps: Sequence[int
     for index, (asked, count) in enumerate(zip(request.scenarios, reps, strict=True)):
         skips = [method for method in sorted(request.methods) if method not in asked.keys]
         scenario = Scenario(
-            levels=asked.levels, reps=count, block=asked.block, keys=asked.keys, skips=skips
+            levels=asked.levels,
+            number=asked.number,
+            reps=count,
+            block=asked.block,
+            keys=asked.keys,
+            skips=skips,
         )
         for method in asked.keys:
             at, outcomes = declared[index] | study.about(method), structures[index, method].outcomes

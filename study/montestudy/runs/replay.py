@@ -98,10 +98,21 @@ def choose_levels(study: Study, last: Manifest | None, given: Mapping[str, Any])
         shown = dict.fromkeys([*wanted, *varying])
         flags = [word for f in shown for word in ("--set", f"{f}={first[f]}")]
         raise InputError(
-            f"Choose one of the {len(matches)} scenarios, as in: {join_command(flags)}"
+            f"Choose one of the {len(matches)} scenarios, as in: {join_command(flags)}\n"
+            "Or give its number, as in: --scenario 0"
         )
     named = {name: levels[0] for name, levels in wanted.items() if isinstance(levels[0], Named)}
     return matches[0] | named | parameters
+
+
+def numbered_levels(study: Study, last: Manifest | None, number: int) -> dict[str, Any]:
+    """The levels of the scenario with this number in the last run, or else in the study."""
+    by_number = dict(enumerate(map(in_tables, study.scenarios)))
+    if last and last.factors.keys() == set(study.factors):
+        by_number = dict(zip(last.numbers(), (x.levels for x in last.scenarios), strict=True))
+    if whole("scenario", number, 0) not in by_number:
+        raise InputError(f"There is no scenario {number}. They go from 0 to {max(by_number)}.")
+    return by_number[number]
 
 
 def changed_parameters(study: Study, last: Manifest | None) -> dict[str, Any]:

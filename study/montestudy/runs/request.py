@@ -64,6 +64,7 @@ def make_request(plan: Plan, folder: Path, precision: Precision | None = None) -
             if name in plan.methods and name != family
         },
         factors={f: list(dict.fromkeys(x[f] for x in declared_order)) for f in study.factors},
+        ranges=design.ranges_of(study.scenarios),
         scenarios=scenarios_of(plan, plan.reps),
         stages={
             stage: [name for name in plan.methods if stage in plan.program.stages_of[name]]
@@ -96,8 +97,11 @@ def make_request(plan: Plan, folder: Path, precision: Precision | None = None) -
 
 
 def scenarios_of(plan: Plan, reps: Sequence[int]) -> list[Scenario]:
+    number = {tuple(at.values()): k for k, at in enumerate(plan.study.scenarios)}.get
     return [
-        Scenario(levels=levels, reps=count, block=block, keys=keys)
+        Scenario(
+            levels=levels, number=number((*levels.values(),)), reps=count, block=block, keys=keys
+        )
         for levels, count, block, keys in zip(
             plan.scenarios, reps, plan.blocks, plan.keys, strict=True
         )

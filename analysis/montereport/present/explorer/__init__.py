@@ -1,8 +1,8 @@
 """The explorer: one web page on which a reader can plot and filter the summary.
 
 This module puts the summary into `explorer.html` as JSON. `view.js` reads from the page's address
-what to show, `figure.js` draws it, and `explorer.js` has the controls and the downloads. The page
-works offline, and computes no statistics.
+what to show, `figure.js` and `space.js` draw it, and `explorer.js` has the controls and the
+downloads. The page works offline, and computes no statistics.
 """
 
 import html
@@ -10,15 +10,17 @@ import json
 import keyword
 import re
 import unicodedata
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from montereport.errors import ResultsError
-from montereport.present import remarks
+from montereport.present import averages, remarks
 from montereport.present.frames import (
     FAILED_KEY,
     NULL_NOTE,
@@ -60,7 +62,9 @@ def write(results: Published, to: Path, script: str | None = None) -> Path:
         "REMARKS": html.escape(literal(notices)),
         "DATA": "\n".join(_json_block(name, content) for name, content in _data(results).items()),
         "LIBRARY": plotly,
-        "SCRIPT": "\n".join(_read(HERE / f"{name}.js") for name in ("view", "figure", "explorer")),
+        "SCRIPT": "\n".join(
+            _read(HERE / f"{name}.js") for name in ("view", "figure", "space", "explorer")
+        ),
     }
     page = re.sub(r"@@(\w+)@@", lambda match: parts[match[1]], _read(HERE / "explorer.html"))
     to.parent.mkdir(parents=True, exist_ok=True)
@@ -102,10 +106,38 @@ def _data(results: Published) -> dict[str, Any]:
         "failedKey": FAILED_KEY,
         "dimensions": _dimensions(names, cells),
         "quantities": [_quantity(names, quantity) for quantity in quantities],
+        "numbers": [names.record.scenarios[k].number for k in cells.scenario]
+        if averages.is_space(names)
+        else None,
         "main": quantities.index(main) if main in quantities else 0,
     }
     values = {f"values-{k}": _values(group) for k, group in enumerate(rows_of.values())}
+    if averages.is_space(names):
+        for k, group in enumerate(rows_of.values()):
+            values[f"values-{k}"]["curves"] = list(_curves(Frame(names, group)))
     return {"design": design} | values
+
+
+def _curves(frame: Frame) -> Iterator[dict[str, Any]]:
+    """Each method's along each range: of all its scenarios, and of those at each other level."""
+    ranges, rows, dimensions = frame.names.record.ranges, frame.rows, frame.dimensions()
+    parts: list[tuple[Any, pd.DataFrame]] = [(None, rows)]
+    for name in (name for name in frame.names.varying_factors if name not in ranges):
+        x = dimensions[name]
+        parts += [([name, str(level)], rows[x.codes == k]) for k, level in enumerate(x.levels)]
+    for only, part in parts:
+        for method, own in part.groupby("method", sort=False):
+            along = averages.Along(frame, own)
+            for name in ranges:
+                if len(curve := along.at(dimensions[name], averages.CURVE_LEVELS)):
+                    curve = curve.iloc[[*range(0, len(curve) - 1, 2), -1]]
+                    columns = {
+                        column: [
+                            float(f"{x:.5g}") for x in np.nan_to_num(curve[column].to_numpy(float))
+                        ]
+                        for column in ("level", "value", "lower", "upper")
+                    }
+                    yield {"method": method, "x": name, "only": only, "count": len(own)} | columns
 
 
 def _dimensions(names: Names, cells: pd.DataFrame) -> list[dict[str, Any]]:
@@ -115,8 +147,15 @@ def _dimensions(names: Names, cells: pd.DataFrame) -> list[dict[str, Any]]:
     frame = Frame(names, cells.assign(outcome="", measure="mean"))
     dimensions = frame.dimensions()
     factors, method = [dimensions[name] for name in names.record.factors], dimensions["method"]
-    described = [_dimension(factor, "factor") for factor in factors if factor.varies]
-    for name in names.record.parameters:
+    ranges = names.record.ranges if averages.is_space(names) else {}
+    described = [
+        _dimension(x, "range") | msgspec.to_builtins(ranges[x.name])
+        if x.name in ranges
+        else _dimension(x, "factor")
+        for x in factors
+        if x.varies
+    ]
+    for name in () if ranges else names.record.parameters:
         without_it = [as_plain(names.method(level, [name])) for level in method.levels]
         parameter = frame.dimensions([name])[name]
         described.append(_dimension(parameter, "parameter") | {"methods": without_it})

@@ -53,27 +53,40 @@ function addFilter(dimension) {
   dimension.boxes = boxes;
 }
 
+function addLimits(range) {
+  range.inputs = ["from", "to"].map((end) => {
+    const input = Object.assign(element("input"), { type: "number", step: "any" });
+    input.onchange = () => go((asked) => asked.set(`${end}.${range.name}`, input.value));
+    return input;
+  });
+  const set = element("fieldset", element("legend", range.title), element("label", "from ", range.inputs[0]), element("label", "to ", range.inputs[1]));
+  set.dataset.name = range.name;
+  $("filters").append(set);
+}
+
 function showControls() {
   const offer = (id, options, value) => {
     $(id).replaceChildren(...options.map(([key, text]) => new Option(text, key)));
     $(id).value = value;
   };
-  const places = dimensions.map((each) => [each.name, each.title]);
+  const places = (some) => some.map((each) => [each.name, each.title]);
   offer("outcome", [...new Map(design.quantities.map((each) => [each.outcome, each.outcomeText]))], view.quantity.outcome);
   offer("measure", view.measures.map((each) => [each.measure, each.measureText]), view.quantity.measure);
-  offer("x", places, view.x.name);
-  offer("panels", [["", "none"], ...places.filter(([name]) => name !== view.x.name)], view.panels?.name ?? "");
+  offer("x", places(forAxis), view.x.name);
+  offer("panels", [["", "none"], ...places(forPanels).filter(([name]) => name !== view.x.name)], view.panels?.name ?? "");
   $("scale").value = view.scale;
   $("xscale").value = view.xscale;
   $("xscale").disabled = !view.x.numbers;
+  $("xscale").options[0].hidden = isSpace;
+  for (const each of ranges) each.inputs.forEach((input, k) => { input.value = (view.limits.get(each) ?? [each.low, each.high])[k]; });
   for (const each of filtered) each.boxes.forEach((box, k) => { box.checked = view.ticked.get(each).has(k); });
 }
 
 function list() {
-  const titles = [...filtered.map((each) => each.title), "Value ± MCSE", "Replicates", "Failed", "Note"], { rows, all } = view;
+  const titles = [...(isSpace ? ["Scenario"] : []), ...listed.map((each) => each.title), "Value ± MCSE", "Replicates", "Failed", "Note"], { rows, all } = view;
   $("numbers").tHead.replaceChildren(element("tr", ...titles.map((title) => element("th", title))));
   $("numbers").tBodies[0].replaceChildren(...rows.slice(0, MOST_LISTED).map((row) => {
-    const levels = filtered.map((each) => each.texts[row.code(each)]);
+    const levels = [...(isSpace ? [String(row.number)] : []), ...listed.map((each) => each.texts[row.code(each)])];
     const cells = [...levels, row.text, String(row.reps), String(row.failed), row.note].map((text) => element("td", text));
     cells.forEach((cell, k) => { cell.dataset.title = titles[k]; });
     cells[levels.length].className = "value";
@@ -87,11 +100,12 @@ function list() {
 function call() {
   const { quantity, x, panels, scale, xscale, ticked } = view;
   const limited = filtered.filter((each) => ticked.get(each).size < each.keys.length);
+  const argument = (each, value) => (each.isKeyword ? `${each.name}=${value}` : `**{${each.python}: ${value}}`);
   const limits = limited.map((each) => {
     const levels = [...ticked.get(each)].sort((a, b) => a - b).map((code) => each.pythons[code]);
-    const value = levels.length > 1 ? `[${levels.join(", ")}]` : levels[0];
-    return each.isKeyword ? `${each.name}=${value}` : `**{${each.python}: ${value}}`;
+    return argument(each, levels.length > 1 ? `[${levels.join(", ")}]` : levels[0]);
   });
+  for (const [range, ends] of view.limits) limits.push(argument(range, `(${ends.join(", ")})`));
   const options = [quantity.python, 'kind="line"', `x=${x.python}`, panels && `col=${panels.python}`, `scale="${scale}"`, xscale !== "even" && `xscale="${xscale}"`];
   const source = limits.length ? `results.where(${limits.join(", ")})` : "results";
   const differs = quantity.measure === "share_best" && limited.includes(method);
@@ -105,7 +119,7 @@ function update() {
   Plotly.purge($("figure"));
   if (hasValues) draw(view, $("figure"));
   else remarks.push("There is no value for this choice of levels and methods.");
-  if (rows.length > MOST_BARS) remarks.push("Tick fewer levels or methods to see the interval of each value.");
+  if (rows.length > MOST_BARS && !isSpace) remarks.push("Tick fewer levels or methods to see the interval of each value.");
   $("problems").textContent = remarks.join(" ");
   $("caption").textContent = quantity.definition;
   $("saving").hidden = !hasValues;
@@ -120,9 +134,9 @@ function csv() {
   const quoted = (text) => `"${(/^\s*[=+\-@]/.test(text) && Number.isNaN(Number(text)) ? `'${text}` : text).replaceAll('"', '""')}"`;
   const level = (each, k) => each.numbers?.[k] ?? quoted(each.texts[k]);
   const { outcome, measure, nullMeasure, reference } = view.quantity;
-  const header = [...filtered.map((each) => quoted(each.name)), "outcome,measure,value,mcse,lower,upper,n_reps,n_failed,note"];
+  const header = [...listed.map((each) => quoted(each.name)), "outcome,measure,value,mcse,lower,upper,n_reps,n_failed,note"];
   const lines = view.rows.map((row) => [
-    ...filtered.map((each) => level(each, row.code(each))), quoted(outcome), quoted(row.isNull ? nullMeasure : measure),
+    ...listed.map((each) => level(each, row.code(each))), quoted(outcome), quoted(row.isNull ? nullMeasure : measure),
     row.value, row.mcse, row.lower, row.upper, row.reps, row.failed, quoted(row.note),
   ]);
   if (reference) {
@@ -140,6 +154,7 @@ async function picture(format) {
   Plotly.purge(drawn);
 }
 
+ranges.forEach(addLimits);
 filtered.forEach(addFilter);
 $("choices").onchange = ({ target }) => choose(target);
 $("csv").onclick = csv;

@@ -24,7 +24,7 @@ function wrapped(text, pixels) {
 
 // A panel for each combination of the levels that vary, so that a curve needs only its method as a key.
 function panelsOf({ x, panels, rows }) {
-  const splitting = [...factors.filter((each) => each !== x && each !== panels), ...(panels ? [panels] : [])]
+  const splitting = [...factors.filter((each) => !isSpace && each !== x && each !== panels), ...(panels ? [panels] : [])]
     .filter((each) => codesIn(rows, each).length > 1);
   const isInEach = (row) => splitting.some((each) => row.code(each) === ABSENT);  // it lacks the parameter
   const common = rows.filter(isInEach), own = rows.filter((row) => !isInEach(row));
@@ -89,8 +89,8 @@ function logTicks(rows) {
 }
 
 function describe(row) {
-  const lines = [method, ...factors].map((each) => setting(each, row.code(each)));
-  return [...lines, `${row.text} (value ± MCSE)`, row.note].filter(Boolean).map((line) => wrapped(line, 320)).join("<br>");
+  const lines = [method, ...ranges, ...factors].map((each) => setting(each, row.code(each)));
+  return [isSpace && `Scenario ${row.number}`, ...lines, `${row.text} (value ± MCSE)`, row.note].filter(Boolean).map((line) => wrapped(line, 320)).join("<br>");
 }
 
 const failedShare = (row) => row.failed / (row.failed + row.reps);
@@ -135,11 +135,11 @@ function tracesOf(view, rows, axis, { nameOf, looks }) {
 function notesOn(view, allPanels) {
   const { x, rows } = view, empty = rows.filter((row) => row.value === null);
   const fixed = factors.filter((each) => each !== x && codesIn(rows, each).length === 1).map((each) => setting(each, rows[0].code(each)));
-  const varying = factors.filter((each) => codesIn(rows, each).length > 1);
+  const varying = [...ranges, ...factors].filter((each) => codesIn(rows, each).length > 1);
   const named = (row) => [method, ...varying].map((each) => setting(each, row.code(each))).join(", ") + (row.failed ? ` (${failedText(row)})` : "");
   return [
     fixed.length ? `All values are for ${fixed.join(", ")}.` : "",
-    rows.length <= MOST_BARS ? "The bars are 95% Monte Carlo intervals." : "",
+    isSpace ? spaceNote(view) : rows.length <= MOST_BARS ? "The bars are 95% Monte Carlo intervals." : "",
     rows.some((row) => row.isNull) ? "Where the null hypothesis holds, the value shown is the type I error." : "",
     empty.length ? `There is no value for ${empty.slice(0, 3).map(named).join("; ")}${empty.length > 3 ? `; and ${empty.length - 3} more` : ""}.` : "",
     allPanels > MOST_PANELS ? `Only the first ${MOST_PANELS} of ${allPanels} panels are drawn.` : "",
@@ -152,7 +152,7 @@ function draw(view, figure, width = figure.clientWidth) {
   const least = Math.max(200, view.x.numbers ? 0 : 16 * codesIn(rows, view.x).length), most = Math.max(1, Math.min(4, Math.floor(inner / least)));
   const across = view.panels ? codesIn(rows, view.panels).filter((code) => code !== ABSENT).length : 0;
   const columns = across > 1 && across <= most ? across : Math.min(panels.length, panels.length === 4 ? Math.min(2, most) : most);
-  const panelWidth = (inner - GAP * (columns - 1)) / columns, axis = horizontalAxis(view, names, panelWidth);
+  const panelWidth = (inner - GAP * (columns - 1)) / columns, axis = isSpace ? rangeAxis(view) : horizontalAxis(view, names, panelWidth);
   const hasNull = rows.some((row) => row.isNull), ideal = hasNull ? quantity.nullTarget : quantity.target;
   const hasIdeal = ideal !== null && (scale === "linear" || ideal > 0);
 
@@ -187,8 +187,8 @@ function draw(view, figure, width = figure.clientWidth) {
   };
   panels.forEach((panel, k) => {
     const n = k ? k + 1 : "", left = LEFT + (k % columns) * (panelWidth + GAP), top = legend + Math.floor(k / columns) * (above + plot + below) + above;
-    traces.push(...tracesOf(view, panel.rows, axis, curves).map((trace) => ({ ...trace, xaxis: `x${n}`, yaxis: `y${n}`, showlegend: false })));
-    layout[`xaxis${n}`] = { ...axis.layout, type: "linear", anchor: `y${n}`, domain: [left / width, (left + panelWidth) / width] };
+    traces.push(...(isSpace ? spaceTraces : tracesOf)(view, panel.rows, axis, curves).map((trace) => ({ ...trace, xaxis: `x${n}`, yaxis: `y${n}`, showlegend: false })));
+    layout[`xaxis${n}`] = { type: "linear", ...axis.layout, anchor: `y${n}`, domain: [left / width, (left + panelWidth) / width] };
     layout[`yaxis${n}`] = {
       type: scale, anchor: `x${n}`, domain: [1 - (top + plot) / height, 1 - top / height], matches: k ? "y" : undefined,
       zeroline: false, exponentformat: "e", showticklabels: k % columns === 0, ...(scale === "log" ? logTicks(rows) : {}),

@@ -279,9 +279,9 @@ class Chart:
             line = "-" if self.x.is_numeric else ""
             ax.plot(x, rows.theory, **self._theory, marker="_", markersize=7, linestyle=line)
 
-    def _ring_failures(self, ax: Axes, x: Any, y: Any, rows: pd.DataFrame) -> None:
+    def _ring_failures(self, ax: Axes, x: Any, y: Any, rows: pd.DataFrame, size: int = 8) -> None:
         if (has_failed := ((rows.n_failed > 0) & rows.value.notna()).to_numpy()).any():
-            ax.plot(np.asarray(x)[has_failed], np.asarray(y)[has_failed], **_RING, markersize=8)
+            ax.plot(np.asarray(x)[has_failed], np.asarray(y)[has_failed], **_RING, markersize=size)
             self._has_rings = True
 
     def _horizontal_line(self, ax: Axes, row: Any, look: Look) -> None:

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from montereport.errors import Missing, ResultsError, hint
-from montereport.present import frames
+from montereport.present import averages, frames
 from montereport.present.frames import Frame, Versus
 from montereport.present.naming import Names
 from montereport.present.plots import axes, palette
 from montereport.present.plots.canvas import Canvas, Plot
 from montereport.present.plots.charts import Chart
 from montereport.present.plots.replicates import ReplicateChart
+from montereport.present.plots.space import SpaceChart
 from montereport.present.wording import sentences
 from montereport.stats.estimates import Z
 
@@ -97,9 +98,22 @@ def draw(names: Names, what: Any, outcome: Any, versus: Versus, options: PlotOpt
 def draw_measures(frame: Frame, options: PlotOptions) -> Plot:
     if not frame.rows.value.notna().any():
         raise Missing(_NO_VALUES)
-    if options.kind in (None, "line") and options.x is None:
+    is_space = averages.is_space(frame.names, frame.rows)
+    if is_space and options.kind not in (None, "line"):
+        raise ResultsError(
+            f"The {options.kind} plot needs a few levels of each factor, and these scenarios fill "
+            "ranges. To see two factors together, give one as x and the other as hue."
+        )
+    if options.kind in (None, "line") and options.x is None and not is_space:
         options = _choose_layout(frame, options)
     dimensions, named = frame.dimensions(options.named), options.named
+    along = []
+    if is_space:  # a factor with no place of its own is averaged over
+        free = [dimensions.pop(x) for x in frame.names.varying_factors if x not in named]
+        along = [dimensions[options.x]] if options.x else free
+        dimensions = {name: averages.in_bands(frame, x) for name, x in dimensions.items()}
+        if not along:
+            raise ResultsError("Every factor has another place, so give one of them as x.")
     hue = options.hue or ("method" if "method" not in named else None)
     unplaced = [d for d in dimensions.values() if d.varies and d.name not in (*named, hue)]
     if hue is None and options.kind != "heat":
@@ -114,7 +128,7 @@ def draw_measures(frame: Frame, options: PlotOptions) -> Plot:
             )
         if "measure" not in named:
             down.insert(0, dimensions["measure"])
-    chart = Chart(
+    chart = (SpaceChart if is_space else Chart)(
         frame,
         options.canvas(),
         x=dimensions[options.x] if options.x else None,
@@ -125,6 +139,8 @@ def draw_measures(frame: Frame, options: PlotOptions) -> Plot:
         scale=options.scale,
         xscale=options.xscale,
     )
+    if isinstance(chart, SpaceChart):
+        return chart.curves(along)
     return getattr(chart, options.kind or "line")()
 
 

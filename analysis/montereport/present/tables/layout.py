@@ -70,6 +70,11 @@ class TableOptions:
                 f'digits must be a number of decimals from 0 to 15, or "each", not {self.digits!r}.'
             )
 
+    @property
+    def sides(self) -> list[list[str]]:
+        """The dimensions that are named for the rows, and those for the columns."""
+        return [[x] if isinstance(x, str) else list(x or ()) for x in (self.rows, self.columns)]
+
 
 class Entry(NamedTuple):
     """One cell in the body of a table."""
@@ -211,10 +216,7 @@ def _place_dimensions(
 
     Every dimension that varies gets a place, so no values are ever pooled.
     """
-    rows, columns = (
-        [side] if isinstance(side, str) else list(side or ())
-        for side in (options.rows, options.columns)
-    )
+    rows, columns = options.sides
     named = rows + columns
     for name in named:
         if named.count(name) > 1:
@@ -261,6 +263,7 @@ def _subject_notes(
         yield f"Each entry is a paired difference: the method's value minus that {frame.versus}."
     if settings:
         yield f"All values are for {joined(settings)}."
+    yield frame.remark
 
 
 class _EntryFormatter:
@@ -297,7 +300,8 @@ class _EntryFormatter:
     def notes(self) -> Iterator[str]:
         """The notes under the table. Call `entries` first, which decides what needs a note."""
         frame, results = self._frame, self._frame.names.results
-        reps = sorted({results.record.scenarios[index].reps for index in frame.rows.scenario})
+        indices = range(len(results.record.scenarios)) if frame.remark else frame.rows.scenario
+        reps = sorted({results.record.scenarios[index].reps for index in indices})
         least = f"{reps[0]:,} to " if len(reps) > 1 else ""
         yield f"Each scenario has {least}{wording.count(reps[-1], 'replicate')}."
         yield self._mcse_note()
@@ -428,6 +432,11 @@ def _ranks(frame: Frame, best: bool | str, z: float | None) -> dict[int, str]:
 
     `best` may give the direction for quantities that have none of their own.
     """
+    if frame.remark:
+        raise ResultsError(
+            "best marks the winner of each scenario, and this table has averages. To compare the "
+            "methods, use versus."
+        )
     if frame.versus:
         raise ResultsError("best cannot be used with versus, because it marks values only.")
     better: dict[Quantity, Any] = {x: frame.names.better(x) for x in frame.quantities}
