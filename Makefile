@@ -90,6 +90,7 @@ lint: $(READY)  ## run ruff and mypy
 
 bench: $(READY)  ## measure speed and memory against peers (about 35 minutes, on an idle machine)
 	$(BIN)/python benchmarks/solving.py
+	$(BIN)/python benchmarks/searching.py
 	$(BIN)/python benchmarks/planning.py
 	$(BIN)/python benchmarks/regression.py
 	$(BIN)/python benchmarks/speed.py

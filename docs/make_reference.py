@@ -97,7 +97,9 @@ def topics() -> dict[str, Topic]:
                 public(montestudy, "Study", "replace with_levels with_methods factors"),
                 public(montestudy, "grid"),
                 returned_by(montestudy.grid, "where"),
-                *several(montestudy, "named vary r_method calibrate expectation posterior"),
+                *several(
+                    montestudy, "space interval named vary r_method calibrate expectation posterior"
+                ),
                 public(catalog, "get"),
             ],
         ),
@@ -106,7 +108,7 @@ def topics() -> dict[str, Topic]:
             "The guide is [Runs](../runs.md). Most of these functions are also "
             "[commands](../commands.md).",
             [
-                *several(montestudy, "run plan solve"),
+                *several(montestudy, "run plan solve worst"),
                 public(testing, "assert_measure"),
                 *several(montestudy, "load report replay"),
                 returned_by(
@@ -127,9 +129,9 @@ def topics() -> dict[str, Topic]:
                 public(
                     montestudy,
                     "Results",
-                    "cells at where exclude keep_all table plot explore "
+                    "cells at where exclude keep_all table plot explain explore "
                     "summary contrasts claims failures warnings replicates timing verdicts "
-                    "setup rank_tests "
+                    "scenarios setup rank_tests "
                     "exhibits name factors methods folder manifest",
                 ),
                 public(

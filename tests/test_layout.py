@@ -23,7 +23,16 @@ FILES = {
 LAYERS = [
     *(
         f"montestudy.{name}"
-        for name in ("__main__", "cli", "testing", "api", "planning", "bundling", "targets")
+        for name in (
+            "__main__",
+            "cli",
+            "testing",
+            "api",
+            "searches",
+            "planning",
+            "bundling",
+            "targets",
+        )
     ),
     *(f"montestudy.{name}" for name in ("imported", "catalog", "reporting", "runs")),
     *(f"montestudy.{name}" for name in ("models", "store", "engine", "declare")),

@@ -23,7 +23,6 @@ from .api import replay as replay
 from .api import report as report
 from .api import run as run
 from .api import shard as shard
-from .api import solve as solve
 from .api import status as status
 from .api import verify as verify
 from .declare.design import grid as grid
@@ -39,5 +38,7 @@ from .errors import RunError as RunError
 from .imported.summary import summarise as summarise
 from .runs.expectations import calibrate as calibrate
 from .runs.expectations import expectation as expectation
+from .searches import solve as solve
+from .searches import worst as worst
 
 __version__: str

@@ -1,4 +1,4 @@
-"""The public functions. Each command of `study` calls one of them."""
+"""The public functions. Those that search over levels are in `searches`."""
 
 import sys
 import tempfile
@@ -29,7 +29,6 @@ from montestudy.runs.replay import (
 from montestudy.runs.request import analysis_code
 from montestudy.runs.run import run_study
 from montestudy.runs.setup import read_setup, run_setup
-from montestudy.runs.solve import REPS, Question, solve_for
 from montestudy.runs.verify import Verification, verify_tables
 from montestudy.store.keys import Plan
 from montestudy.store.status import ANALYSIS_CHANGED, Status, locate, staleness, status_of
@@ -267,85 +266,6 @@ def merge(
     """
     source = targets.find(study).configure(reps, seed, set, methods, timeout)
     return run_study(source, Options(Path(out), jobs, quiet), merged=[*map(Path, folders)])
-
-
-def solve(
-    study: Target,
-    factor: str,
-    *,
-    between: Sequence[float],
-    measure: str,
-    target: float,
-    outcome: str | None = None,
-    reps: int = REPS,
-    seed: int | None = None,
-    jobs: int | None = None,
-    out: str | Path = "data",
-    set: Mapping[str, Any] | None = None,
-    methods: Sequence[str] | None = None,
-    quiet: bool = False,
-) -> pd.DataFrame:
-    """Find the level of a factor at which a measure meets a target, such as n for 80% power.
-
-    The replicates are stored, and the study's tables stay as they are. For power, a fit that fails
-    has not rejected, and for coverage it has not covered. Any other measure has no solution where
-    fits fail. The range may include levels at which no fit works.
-
-    Parameters
-    ----------
-    study : Study, str or path
-        A `Study`, the name of a built-in one, or the path of a `.py` file that declares one.
-    factor : str
-        A factor whose levels are numbers.
-    between : (float, float)
-        The range to search. If both ends and the factor's levels are integers, only whole numbers
-        are tried.
-    measure : str
-        A measure that rises or falls steadily with the factor.
-    target : float
-        The value that the measure should have.
-    outcome : str, optional
-        The outcome of which it is a measure. The default is the study's main one.
-    reps : int, default 20000
-        The most replicates to use for each row of the result. It must be at least 5,000.
-    seed : int, optional
-        Replaces the study's own.
-    jobs : int, optional
-        The number of worker processes. The default is one for each core.
-    out : path, default "data"
-        The results folder. Each study has a folder inside it, named after the study.
-    set : dict, optional
-        Other levels for some factors or parameters of `vary`, such as `{"n": [10, 20]}`.
-    methods : list of str, optional
-        Use only these methods.
-    quiet : bool, default False
-        Show no progress. Warnings then become Python warnings.
-
-    Returns
-    -------
-    DataFrame
-        A row for each method and each combination of the other factors. It has the solution under
-        the factor's name, its 95% interval from `lower` to `upper`, the `n_reps` that were used,
-        and a `note` if something is amiss. `share_failed` and `share_failed_mcse` give the share of
-        fits that fail at the solution or, if there is none, over all the levels that were tried.
-
-    Examples
-    --------
-    >>> import montestudy
-    >>> study = montestudy.Study(
-    ...     name="z-test",
-    ...     scenarios=montestudy.grid(n=10),
-    ...     draw=lambda rng, size, n: rng.normal(0.5, n**-0.5, size),
-    ...     methods={"z": lambda x, n: {"estimate": x, "se": 0 * x + n**-0.5}},
-    ...     batched=True,
-    ... )
-    >>> options = {"measure": "power", "target": 0.8, "jobs": 1, "quiet": True}
-    >>> print(montestudy.solve(study, "n", between=(5, 200), **options).n.between(31, 33).all())
-    True
-    """
-    source = targets.find(study).configure(None, seed, set, methods)
-    question = Question(factor, between, measure, target, outcome, reps)
-    return solve_for(source, question, Options(Path(out), jobs, quiet))
 
 
 def load(study: Target, *, out: str | Path = "data") -> Results:

@@ -137,7 +137,7 @@ def test_a_bad_question_is_refused_before_anything_runs(question, message, out):
 
 
 def test_a_measure_that_the_methods_lack_is_named(out):
-    with pytest.raises(InputError, match="no coverage to solve for"):
+    with pytest.raises(InputError, match="no coverage to search for"):
         solve(STUDY.replace(truth=None), out, measure="coverage")
 
 

@@ -243,14 +243,22 @@ def sbatch(
 @app.command()
 def solve(
     study: Annotated[str, Argument(metavar="NAME|FILE.py")],
-    factor: Annotated[str, Argument(metavar="FACTOR")],
-    between: Annotated[str, Option(metavar="LOW,HIGH", help="The range to search.")],
+    factor: Annotated[str, Argument(metavar="FACTOR[,FACTOR]")],
+    between: Annotated[
+        list[str],
+        Option(metavar="LOW,HIGH", help="The range to search, or FACTOR=LOW,HIGH for each factor."),
+    ],
     measure: Annotated[str, Option(metavar="NAME", help="A monotone measure, such as power.")],
     target: Annotated[float, Option(metavar="X", help="The value that it should have.")],
-    outcome: Annotated[str | None, Option(metavar="NAME", help="Default: the main one.")] = None,
+    cost: Annotated[
+        str | None,
+        Option(metavar="FORMULA", help="Find the cheapest design by this, such as '200*k + k*n'."),
+    ] = None,
+    outcome: OutcomeName = None,
     reps: Annotated[
-        int, Option(metavar="N", help="The most replicates for each row, from 5,000.")
-    ] = 20_000,
+        int | None,
+        Option(metavar="N", help="The most for each row. Default: 20,000, or 100,000 with a cost."),
+    ] = None,
     seed: Seed = None,
     jobs: Jobs = None,
     out: Out = DATA,
@@ -258,27 +266,45 @@ def solve(
     methods: Methods = None,
 ) -> None:
     """Find the level of a factor at which a measure meets a target, such as n for 80% power."""
+    from montestudy.cli import console, loading
+
+    factors = _names(factor) or []
+    named = [x if "=" in x else f"{factors[0]}={x}" for x in between]
+    options: dict[str, Any] = {"outcome": outcome, "reps": reps, "seed": seed, "jobs": jobs}
+    options |= {"out": out, "set": _levels(levels), "methods": _names(methods)}
+    options |= {"between": _ranges(named, "--between"), "cost": cost and loading.formula(cost)}
+    table = montestudy.solve(study, factors, measure=measure, target=target, **options)
+    console.found(table, measure) if cost else console.solutions(table, factors[0])
+
+
+@app.command()
+def worst(
+    study: Annotated[str, Argument(metavar="NAME|FILE.py")],
+    measure: Annotated[str, Option(metavar="NAME", help="Such as coverage or mse.")],
+    over: Annotated[
+        list[str] | None,
+        Option(metavar="FACTOR=LOW,HIGH", help="May be repeated. Default: the study's ranges."),
+    ] = None,
+    direction: Annotated[
+        str | None,
+        Option(metavar="highest|lowest|farthest", help="Which is worse. Default: by the measure."),
+    ] = None,
+    outcome: OutcomeName = None,
+    reps: Annotated[int, Option(metavar="N", help="The most replicates for each row.")] = 100_000,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    out: Out = DATA,
+    levels: Levels = None,
+    methods: Methods = None,
+) -> None:
+    """Search ranges of factors for the scenario in which a measure is worst."""
     from montestudy.cli import console
 
-    try:
-        ends = [int(x) if re.fullmatch(r"-?\d+", x) else float(x) for x in _names(between) or ()]
-    except ValueError:
-        raise InputError(f"--between takes two numbers, such as 10,500, not '{between}'.") from None
-    solutions = montestudy.solve(
-        study,
-        factor,
-        between=ends,
-        measure=measure,
-        target=target,
-        outcome=outcome,
-        reps=reps,
-        seed=seed,
-        jobs=jobs,
-        out=out,
-        set=_levels(levels),
-        methods=_names(methods),
-    )
-    console.solutions(solutions, factor)
+    options: dict[str, Any] = {"outcome": outcome, "reps": reps, "seed": seed, "jobs": jobs}
+    options |= {"out": out, "set": _levels(levels), "methods": _names(methods)}
+    options |= {"over": _ranges(over, "--over") if over else None, "direction": direction}
+    console.found(montestudy.worst(study, measure, **options), measure)
+    print("These are the worst scenarios that the search found. Worse ones may exist.")
 
 
 @app.command()
@@ -737,3 +763,13 @@ def _levels(settings: list[str] | None, flag: str = "--set") -> dict[str, list[s
             raise InputError(f"{flag} takes FACTOR=V1,V2, such as n=10,100, not '{setting}'.")
         levels.setdefault(name.strip(), []).extend(_names(values) or ())
     return levels
+
+
+def _ranges(settings: list[str], flag: str) -> dict[str, tuple[float, float]]:
+    from montestudy.cli.loading import ends
+
+    if any("=" not in setting for setting in settings):
+        raise InputError(f"{flag} takes FACTOR=LOW,HIGH, such as n=10,500.")
+    return {
+        name.strip(): ends(text, flag) for name, _, text in (x.partition("=") for x in settings)
+    }

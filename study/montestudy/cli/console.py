@@ -17,7 +17,7 @@ from montereport.results import Results
 from montereport.stats import claims, hypothesis_tests
 from montereport.stats.claims import FEWEST_REPS, INCONCLUSIVE
 from montereport.stats.measures import reference_of
-from montereport.stats.rounding import beside, plain, with_mcse
+from montereport.stats.rounding import beside, plain, shown, with_mcse
 from montestudy.declare.design import label
 from montestudy.engine.tracebacks import explain
 from montestudy.errors import unknown
@@ -161,6 +161,22 @@ def solutions(table: pd.DataFrame, factor: str) -> None:
         failed = with_mcse(row["share_failed"], row["share_failed_mcse"])
         names = (str(row[name]) for name in others)
         lines.append([*names, level, interval, f"{row['n_reps']:,}", failed])
+    _print_table(lines if table.share_failed.any() else [line[:-1] for line in lines])
+    noted = (row for row in rows if isinstance(row["note"], str))
+    notes(f"{label({name: row[name] for name in others})}: {row['note']}" for row in noted)
+
+
+def found(table: pd.DataFrame, measure: str) -> None:
+    """The scenarios that a search chose, each with its value from fresh replicates."""
+    columns, rows = list(table.columns), table.to_dict("records")
+    levels, others = (
+        columns[: columns.index(name) + k] for name, k in (("value", 0), ("method", 1))
+    )
+    lines = [[*levels, f"{measure} ± MCSE", "replicates", "share failed"]]
+    for row in rows:
+        texts = ["" if pd.isna(row[name]) else shown(row[name]) for name in levels]
+        failed = with_mcse(row["share_failed"], row["share_failed_mcse"])
+        lines.append([*texts, with_mcse(row["value"], row["mcse"]), f"{row['n_reps']:,}", failed])
     _print_table(lines if table.share_failed.any() else [line[:-1] for line in lines])
     noted = (row for row in rows if isinstance(row["note"], str))
     notes(f"{label({name: row[name] for name in others})}: {row['note']}" for row in noted)

@@ -1,9 +1,10 @@
 """Open results for a command: warn if they are out of date, and apply the options for a view."""
 
+import math
 import re
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,8 +76,22 @@ def ends(text: str, flag: str) -> tuple[float, float]:
             for x in re.split(r"\.\.|,", text)
         )
     except ValueError:
-        raise InputError(f"{flag} takes two numbers, such as 10..500, not '{text}'.") from None
+        raise InputError(
+            f"{flag} takes two numbers, such as 10,500 or 10..500, not '{text}'."
+        ) from None
     return low, high
+
+
+def formula(text: str) -> Callable[..., Any]:
+    """Arithmetic in Python's notation, as a function of the factors that it names."""
+    try:
+        code = compile(text.strip(), "--cost", "eval")
+    except SyntaxError:
+        raise InputError(f"--cost takes a formula such as '200*k + k*n', not '{text}'.") from None
+    if "^" in text:
+        raise InputError("In --cost, write a power as n**2, and not with ^.")
+    known = {name: getattr(math, name) for name in ("sqrt", "log", "exp", "ceil", "floor")}
+    return lambda **levels: eval(code, known | levels)
 
 
 def load(

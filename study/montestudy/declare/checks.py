@@ -57,11 +57,11 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def span(between: Any) -> tuple[Any, Any]:
+def span(between: Any, name: str = "between") -> tuple[Any, Any]:
     ends = list(between) if isinstance(between, Sequence) else []
     if not (len(ends) == 2 and all(map(is_number, ends)) and ends[0] < ends[1]):
         raise InputError(
-            f"between takes a low and a high level, such as (10, 500), not {between!r}."
+            f"{name} takes a low and a high level, such as (10, 500), not {between!r}."
         )
     return ends[0], ends[1]
 

@@ -169,6 +169,12 @@ def override(scenarios: Sequence[Scenario], changes: Mapping[str, Any]) -> Grid:
     return normalise(changed)
 
 
+def with_level(scenarios: Sequence[Scenario], name: str, level: Level) -> Grid:
+    """The same design, with one more factor."""
+    rows = (scenario | {name: level} for scenario in scenarios)
+    return Grid(rows, getattr(scenarios, "_filters", ()), getattr(scenarios, "_ranges", {}))
+
+
 def convert(example: Scenario, name: str, values: Any) -> list[Level]:
     """Levels, perhaps typed as text, in the type that the factor has in `example`."""
     if name not in example:

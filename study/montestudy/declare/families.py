@@ -8,7 +8,7 @@ from typing import Any
 
 from montestudy.declare import design
 from montestudy.declare.levels import Named, value_of
-from montestudy.declare.signatures import Function, where
+from montestudy.declare.signatures import Function, among_parameters, where
 from montestudy.errors import InputError, unknown
 
 MAX_METHODS = 1000  # of one family
@@ -124,6 +124,31 @@ def with_levels(methods: Mapping[str, Function], name: str, values: Any) -> dict
         else:
             changed[key] = method
     return expand(changed)
+
+
+def without(methods: Mapping[str, Function], name: str) -> dict[str, Function]:
+    """Only the families that have a parameter, which they now take as they would a factor."""
+    freed: dict[str, Any] = {}
+    for method in (x for x in methods.values() if isinstance(x, Member) and name in x.levels):
+        if rest := {key: level for key, level in method.levels.items() if key != name}:
+            freed.setdefault(method.family, Family(_function_of(method), [])).members.append(rest)
+        else:
+            freed[method.family] = _function_of(method)
+    if not freed:
+        raise InputError(f"None of the chosen methods has the parameter '{name}'.")
+    return expand(freed)
+
+
+def fixed(methods: Mapping[str, Function], name: str) -> dict[str, Function]:
+    """The same methods, which keep their own value of a parameter if a factor gets its name."""
+    kept = dict(methods)
+    for key, method in methods.items():
+        if isinstance(method, Member) and name in method.levels:
+            kept[key] = partial(method.func, *method.args, **method.keywords)
+        elif among_parameters(method, [name]):
+            default = inspect.signature(method).parameters[name].default
+            kept[key] = partial(method, **{name: default})
+    return kept
 
 
 def _members(name: str, family: Family) -> dict[str, Member]:

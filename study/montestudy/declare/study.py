@@ -304,7 +304,7 @@ class Study:
         methods = dict(self.methods)
         for name in [name for name in levels if name in self.parameters]:
             methods = families.with_levels(methods, name, levels.pop(name))
-        return self._with(methods, scenarios=design.override(self.scenarios, levels))
+        return self.with_parts(methods, scenarios=design.override(self.scenarios, levels))
 
     def with_methods(self, *keep: str, **add: Any) -> "Study":
         """Copy the study, with fewer methods or with more.
@@ -336,9 +336,9 @@ class Study:
                     "method", name, dict.fromkeys([*self.families.values(), *self.methods])
                 )
             kept += [m for m in members if m in add or self.families[m] not in add]
-        return self._with(families.expand({name: self.methods[name] for name in kept} | add))
+        return self.with_parts(families.expand({name: self.methods[name] for name in kept} | add))
 
-    def _with(self, methods: Mapping[str, Function], **changes: Any) -> "Study":
+    def with_parts(self, methods: Mapping[str, Function], **changes: Any) -> "Study":
         """Other methods, and no mention of those that are gone."""
         kept_families = (families.family_of(*pair) for pair in methods.items())
         gone = {*self.methods, *self.families.values()} - {*methods, *kept_families}

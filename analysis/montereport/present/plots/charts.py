@@ -329,10 +329,13 @@ class Chart:
         elif self.frame.names.is_share((rows.outcome.iloc[0], rows.measure.iloc[0])):
             scale = "linear"
         else:
-            scale = axes.choose_scale(rows, may_be_log=self._target(rows) is None)
+            scale = self._usual_scale(rows)
         axes.set_scale(ax, rows, scale, side, ticks)
         if scale == "symlog":
             self._symlog_threshold = getattr(ax, f"{side}axis").get_transform().linthresh
+
+    def _usual_scale(self, rows: pd.DataFrame) -> str:
+        return axes.choose_scale(rows, may_be_log=self._target(rows) is None)
 
     def _hue_name(self, hue: int) -> str:
         return (self.hue.setting(hue) or f"no {self.hue.title}") if self.hue else ""

@@ -107,6 +107,10 @@ class SpaceChart(Chart):
         axes.set_name_ticks(ax, np.arange(len(x.texts)), x.texts, self.canvas.panel_width)
         return ""
 
+    def _usual_scale(self, rows: pd.DataFrame) -> str:
+        """Never symlog, which would magnify the wiggles of a curve near 0."""
+        return "log" if super()._usual_scale(rows) == "log" else "linear"
+
     def _points(self, ax: Axes, x: np.ndarray, rows: pd.DataFrame, look: Look) -> None:
         alpha = min(0.5, 9 / math.sqrt(len(self.rows)))
         ax.plot(

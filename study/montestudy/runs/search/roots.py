@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from montereport.stats.estimates import Estimate, Z
-from montestudy.runs.solve_readings import Reading
+from montestudy.runs.search.readings import Reading
 
 Asked = dict[float, int]  # replicates, by level
 Readings = dict[float, Reading]

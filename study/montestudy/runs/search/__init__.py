@@ -1,0 +1,1 @@
+"""Searches over the levels of factors: `solve` and `worst`."""
