@@ -217,9 +217,14 @@ class _Surface:
             own = kernels.RBF(1e-7, "fixed")  # what each point has to itself, in a jagged measure
             kernel = kernels.ConstantKernel(1, (1e-4, 1e3)) * smooth
             kernel += kernels.ConstantKernel(1e-3, (1e-8, 10)) * own
-        self.process = GaussianProcessRegressor(kernel, alpha=(errors / self._spread) ** 2 + 1e-8)
+        alpha, y = (errors / self._spread) ** 2 + 1e-8, (y - self._centre) / self._spread
         with warnings.catch_warnings(action="ignore"):  # that a parameter is at its bound
-            self.process.fit(positions, (y - self._centre) / self._spread)
+            kernel = GaussianProcessRegressor(kernel, alpha=alpha).fit(positions, y).kernel_
+        # Rounded, so that the search seldom depends on the last digits of a machine's arithmetic.
+        kernel = kernel.clone_with_theta(np.clip(np.round(4 * kernel.theta) / 4, *kernel.bounds.T))
+        self.process = GaussianProcessRegressor(kernel, alpha=alpha, optimizer=None).fit(
+            positions, y
+        )
 
     def at(self, positions: np.ndarray, deviations: Sequence[float]) -> np.ndarray:
         """A column for each number of standard deviations above the fitted value."""
