@@ -160,6 +160,12 @@ def test_the_guide_to_hypothesis_tests(guide):
     assert guide("hypothesis-tests")["results"].at(n=50, effect=0.5).measure("power").lower > 0.65
 
 
+def test_the_guide_to_spaces(guide):
+    variables = guide("spaces")
+    assert variables["found"].value[0] == pytest.approx(0.6, abs=0.02)
+    assert variables["shares"].term[0] == "rho"
+
+
 def test_the_guide_to_precision(guide):
     bias = guide("precision")["bias"].query("n == 15").iloc[0]
     assert bias.value == pytest.approx(digamma(15) - math.log(15), abs=4 * bias.mcse)

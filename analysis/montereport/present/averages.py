@@ -3,6 +3,7 @@
 They show a measure along one factor, averaged over the others.
 """
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -46,7 +47,8 @@ def in_bands(frame: Frame, dimension: Dimension) -> Dimension:
 
 def _round_levels(interval: Interval, count: int) -> list[Any]:
     first, last = interval.positions([interval.low, interval.high])
-    low, *inner, high = interval.levels(np.linspace(first, last, count), digits=2)
+    is_short = not interval.log and math.log10(interval.high - interval.low) % 1 < 0.5  # 0.25 of 1
+    low, *inner, high = interval.levels(np.linspace(first, last, count), digits=2 + is_short)
     if interval.whole and interval.log:
         inner = [int(float(f"{level:.2g}")) for level in inner]
     return sorted({low, *(level for level in inner if low < level < high), high})

@@ -113,17 +113,20 @@ class _Squares(NamedTuple):
 
 def _shares(parts: Parts, rounding: float) -> list[Share]:
     total = _Squares.of(np.concatenate(list(parts.values())))
-    if not (total.is_clear(CLEAR + 1) and total.without_noise > rounding):
+    squares = {term: _Squares.of(coefficients) for term, coefficients in parts.items()}
+    # One clear term shows that the values vary, even if the noise of many others hides it.
+    clear = sum(own.without_noise for own in squares.values() if own.is_clear(CLEAR + 2))
+    variance = max(total.without_noise, clear)
+    if not ((clear or total.is_clear(CLEAR + 1)) and variance > rounding):
         terms = (term for term in parts if term not in (HIGHER, UNEXPLAINED))
         return [Share(term, math.nan, math.nan) for term in terms]
     shares = []
-    for term, coefficients in parts.items():
-        own = _Squares.of(coefficients)
-        share = own.without_noise / total.without_noise
+    for term, own in squares.items():
+        share = own.without_noise / variance
         linear = np.square(own.linear - share * total.linear).mean()
         quadratic = np.var(own.quadratic - share * total.quadratic)
         # The noise in the observed values has already added twice `quadratic` to `linear`.
-        mcse = math.sqrt(max(linear - quadratic, quadratic)) / total.without_noise
+        mcse = math.sqrt(max(linear - quadratic, quadratic)) / variance
         if term not in (HIGHER, UNEXPLAINED) or (own.is_clear(CLEAR) and share > LEAST_REST):
             shares.append(Share(term, min(max(share, 0.0), 1.0), mcse))
     return sorted(shares, key=lambda x: -x.share)

@@ -77,7 +77,7 @@ def space(points: int, /, **factors: Any) -> Grid:
     --------
     >>> from montestudy import interval, space
     >>> space(2, n=interval(20, 2000, log=True, whole=True), law=["normal", "t"])
-    [{'n': 1145, 'law': 'normal'}, {'n': 113, 'law': 't'}]
+    [{'n': 21, 'law': 'normal'}, {'n': 214, 'law': 't'}]
     """
     design.limit(whole_number("The number of points", points, 1))
     ranges = {name: x for name, x in factors.items() if isinstance(x, Interval)}

@@ -6,7 +6,8 @@ import pytest
 
 import montestudy
 from montereport.automatic import Report, tables
-from montereport.automatic.findings import Findings, describe_factors
+from montereport.automatic.drivers import describe_factors
+from montereport.automatic.findings import Findings
 from montereport.automatic.outline import Outline
 from montereport.present.markdown import text
 from montereport.present.wording import as_plain
@@ -212,12 +213,11 @@ def test_the_factor_that_drives_the_gaps_is_named_and_noise_is_not(tmp_path):
         reps=100,
     )
     results = montestudy.run(study, out=tmp_path, jobs=1, quiet=True)
-    words = describe_factors(Outline(results), ("estimate", "mean"))
-    assert re.search(r"scenarios, and a accounts for (89|9\d)% and c for (9|1\d)%", words)
-    assert re.search(
-        r"methods depend on the scenario, and c accounts for 9\d% of their variation\.$", words
-    )
-    assert describe_factors(Outline(results.where(a=0, c=0)), ("estimate", "mean")) == ""
+    own, gaps = map(as_plain, describe_factors(Outline(results), ("estimate", "mean"), []))
+    assert re.search(r"plain, a accounts for (99|100).* of the variation\. For other", own)
+    assert re.search(r"other, a accounts for (69|70)\.\d+% ± .* and c for (29|30)\.", own)
+    assert re.search(r"other against plain, c accounts for (99|100).* of the variation\.$", gaps)
+    assert not any(describe_factors(Outline(results.where(a=0, c=0)), ("estimate", "mean"), []))
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def test_factors_that_are_not_crossed_get_no_share(scenarios, inseparable, tmp_p
 
 def test_a_crossed_factor_keeps_its_share_beside_uncrossed_ones(tmp_path):
     words = factors_in_words([{"a": k, "b": k, "c": c} for k in (0, 2) for c in (0, 1)], tmp_path)
-    assert "the combination of a and b accounts for 80% and c for 20% of that" in words
+    assert re.search(r"the combination of a and b accounts for 80\.0.* and c for 20\.0", words)
     assert words.endswith("cannot separate the effects of a and b.")
 
 
@@ -258,7 +258,7 @@ def factors_in_words(scenarios, out):
     )
     results = montestudy.run(study, out=out, jobs=1, quiet=True)
     assert not re.search(r"those with [ab] =", Findings(Outline(results)).departure(BIAS))
-    return describe_factors(Outline(results), BIAS)
+    return as_plain(next(describe_factors(Outline(results), BIAS, [])))
 
 
 def test_constants_get_no_figure(shaped):

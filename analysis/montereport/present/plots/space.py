@@ -67,13 +67,13 @@ class SpaceChart(Chart):
         interval = self.frame.names.record.ranges[x.name]
         if not (self.xscale == "log" if self.xscale else interval.log):
             ax.xaxis.set_major_locator(
-                axes.round_ticks(axes.ticks_across(self.canvas.panel_width) + 1)
+                axes.round_ticks(axes.ticks_across(self.canvas.panel_width) + 2)
             )
             return ""
         axes.LevelAxis(x, "log")  # which refuses a level of 0
         ax.set_xscale("log")
-        if (decades := math.log10(interval.high / interval.low)) < 0.7:
-            ax.xaxis.set_major_locator(axes.round_ticks(4))
+        if (decades := math.log10(interval.high / interval.low)) < 0.5:
+            ax.xaxis.set_major_locator(axes.round_ticks(5))
         else:
             ax.xaxis.set_major_locator(
                 LogLocator(subs=(1,) if decades > 2.5 else (1, 3) if decades > 1.2 else (1, 2, 5))
