@@ -10,6 +10,7 @@ from scipy.special import ndtr
 import montestudy
 from montereport import ResultsError
 from montereport.stats import smoothing
+from montereport.stats.bases import covariates
 from montereport.stats.variation import split_variation
 from montestudy import Study, grid, interval, space
 
@@ -98,7 +99,7 @@ def test_shared_random_numbers_are_not_taken_for_an_effect(out):
     """All of b's levels have one error, which would pass for a clear effect of a."""
     design = grid(a=range(12), b=range(8))
     table = simulated(design, lambda a, b: 0.07 * b, out, shared=["b"]).explain("mean")
-    assert_shares(table, {"b": 1}, 0.35)
+    assert_shares(table, {"b": 1}, 0.5)
 
 
 def test_the_difference_between_two_methods(out):
@@ -142,7 +143,7 @@ def test_a_view_is_explained_over_its_own_ranges_and_on_a_log_scale(out):
             "does not fit",
         ),
         (space(64, a=UNIT, b=UNIT), lambda a, b: 0, "a", "no more than Monte Carlo error"),
-        (space(4, a=UNIT, b=UNIT), lambda a, b: a, "(unexplained)", "4 scenarios are too few"),
+        (space(8, a=UNIT, b=UNIT), lambda a, b: a, "(unexplained)", "8 scenarios are too few"),
     ],
     ids=["filtered space", "filtered grid", "jagged", "flat", "small"],
 )
@@ -178,9 +179,24 @@ def test_the_band_of_a_curve_covers_as_often_as_it_should(truth, is_log):
     mcse, hits = 0.1 * truth(x) if is_log else np.full(64, 0.01), []
     for _ in range(300):
         values = smoothing.Values(rng.normal(truth(x), mcse), mcse)
-        lower, upper = smoothing.curve(x, values, at, is_log).interval(1.96)
+        lower, upper = (
+            smoothing.Smoother(x, np.empty((64, 0)), True)
+            .averages(values, at, is_log)
+            .interval(1.96)
+        )
         hits.append(np.mean((lower <= truth(at)) & (truth(at) <= upper)))
     assert 0.95 - 4 * np.std(hits) / np.sqrt(300) < np.mean(hits) < 0.99
+
+
+@pytest.mark.parametrize("points", [32, 256, 1024])
+def test_the_other_factors_neither_bend_a_curve_nor_widen_its_band(points):
+    ranges, at = {"a": UNIT, "b": UNIT}, np.linspace(0.01, 0.99, 9)
+    levels = pd.DataFrame(space(points, **ranges))
+    y = np.random.default_rng(1).normal(ndtr(10 * levels.a - 3) + 5 * levels.a * levels.b, 0.02)
+    smoother = smoothing.Smoother(levels.a.to_numpy(), covariates(levels, ranges, "a"), True)
+    curve = smoother.averages(smoothing.Values(y, np.full(points, 0.02)), at)
+    assert all(abs(curve.value - ndtr(10 * at - 3) - 2.5 * at) < 4 * curve.mcse)
+    assert np.median(curve.mcse) < 0.02  # the scatter of b alone would give 0.1 to 0.5
 
 
 def test_a_curve_keeps_the_error_that_all_scenarios_share(out):

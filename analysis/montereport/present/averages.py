@@ -6,6 +6,7 @@ They show a measure along one factor, averaged over the others.
 import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,19 @@ from montereport.io.ranges import Interval
 from montereport.present.frames import ABSENT, Dimension, Frame
 from montereport.present.naming import Names, Quantity
 from montereport.stats import smoothing
+from montereport.stats.bases import covariates
 from montereport.stats.estimates import Z
-from montereport.stats.smoothing import Averages, Values
+from montereport.stats.smoothing import Averages, Smoother, Values
 
 MOST_LISTED = 24  # scenarios of a space that are shown one by one
 TABLE_LEVELS, CURVE_LEVELS, BANDS = 5, 81, 3  # of a range
 FACTOR, LEVEL = "(factor)", "(level)"  # the dimensions of a table along each factor in turn
 MEANING = (
     "Each value is an average over any other factors, and along a range it is read from a smooth "
-    "curve. Its error includes the scatter that the other factors add."
+    "curve."
 )
+MOST_SMOOTHERS = 100  # that are kept for the other methods and measures of a report or a page
+_SMOOTHERS: WeakKeyDictionary[Names, dict[Any, Smoother]] = WeakKeyDictionary()
 
 
 def is_space(names: Names, rows: pd.DataFrame | None = None) -> bool:
@@ -73,7 +77,7 @@ class Along:
             return pd.DataFrame()
         if interval is None:
             levels = [x.levels[code] for code in np.unique(codes)]
-            averages = [smoothing.by_level(codes, each, np.unique(codes)) for each in both]
+            averages = [self._smoother(x.name, codes).averages(y, np.unique(codes)) for y in both]
         elif len(codes) >= smoothing.FEWEST and codes.min() < codes.max():
             own = np.array(x.levels)[codes]
             interval = interval.filled_by(set(own.tolist()))
@@ -82,7 +86,9 @@ class Along:
             else:
                 levels = _round_levels(interval, count)
             places, at = interval.positions(own), interval.positions(levels)
-            averages = [smoothing.curve(places, each, at, self._may_be_log) for each in both]
+            averages = [
+                self._smoother(x.name, places).averages(y, at, self._may_be_log) for y in both
+            ]
         else:
             return pd.DataFrame()
         return self._table(averages, z).assign(level=pd.Series(levels, dtype=object))
@@ -90,7 +96,22 @@ class Along:
     def overall(self, z: float = Z) -> Any:
         """The average over all the scenarios, as a row."""
         codes = np.zeros(len(self.rows), int)
-        return self._table([smoothing.by_level(codes, self._values, codes[:1])], z).iloc[0]
+        return self._table([self._smoother("", codes).averages(self._values, codes[:1])], z).iloc[0]
+
+    def _smoother(self, name: str, places: np.ndarray) -> Smoother:
+        names, scenarios = self._frame.names, self.rows.scenario.to_numpy()
+        known, key = _SMOOTHERS.setdefault(names, {}), (name, scenarios.tobytes(), places.tobytes())
+        if key not in known:
+            if len(known) >= MOST_SMOOTHERS:
+                known.clear()
+            levels, ranges = (
+                [names.record.scenarios[k].levels for k in scenarios],
+                names.record.ranges,
+            )
+            known[key] = Smoother(
+                places, covariates(pd.DataFrame(levels), ranges, name), name in ranges
+            )
+        return known[key]
 
     def _table(self, averages: list[Averages], z: float) -> pd.DataFrame:
         own, is_share = averages[0], self._frame.names.is_share(self._quantity)

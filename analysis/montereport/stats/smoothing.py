@@ -1,10 +1,12 @@
 """The average of a measure at each level of one factor, over the scenarios of a space.
 
-Along a range it is a regression spline, and for ordinary levels a plain mean. Both are weighted
-sums of the scenarios' values, so both get their error in the same way.
+Along a range it is a regression spline, and for ordinary levels a plain mean. Both are
+regressions that also have `covariates`: functions of the other factors whose mean is 0. These leave
+the average as it is, and take up most of the scatter that the other factors add.
 """
 
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from scipy.interpolate import CubicSpline
 
 FEWEST = 12  # scenarios, for a curve
 FOR_A_KNOT = 3  # scenarios
+MOST_LEVERAGE = 0.6  # that the covariates may give a scenario. Later ones are left out
 KNOTS = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 28)
 
 
@@ -38,42 +41,74 @@ class Values(NamedTuple):
     errors: np.ndarray | None = None
 
 
-def by_level(codes: np.ndarray, values: Values, at: np.ndarray) -> Averages:
-    """The mean of the scenarios that have each of the codes `at`."""
-    weights = np.equal.outer(at, codes) / np.equal.outer(at, codes).sum(axis=1, keepdims=True)
-    counts = np.bincount(codes)[codes]
-    residuals = values.value - np.bincount(codes, values.value)[codes] / counts
-    return Averages(
-        weights @ values.value, *_error(weights, residuals, 1 / counts, values), is_log=False
-    )
+class _Model(NamedTuple):
+    functions: Callable[[np.ndarray], np.ndarray]  # of the factor, with a column for each
+    basis: np.ndarray  # their values at the scenarios
+    fit: np.ndarray  # from the scenarios' values to the functions' coefficients
+    leverage: np.ndarray
 
 
-def curve(x: np.ndarray, values: Values, at: np.ndarray, may_be_log: bool = False) -> Averages:
-    """A smooth curve at some places. It needs `FEWEST` scenarios, and two distinct `x`.
+class Smoother:
+    """For scenarios at the places `x`. It serves every method and measure that has those."""
 
-    Its knots are two steps more than cross-validation chooses. Those that predict best leave a bias
-    of the order of the error, which the band would not show.
-    """
-    y, splines = values.value, _splines(x.astype(float).tobytes())
-    is_log = may_be_log and 0 < 10 * y.min() < y.max()
-    working = np.log(y) if is_log else y
-    misses = [
-        np.square((working - s.basis @ (s.fit @ working)) / (1 - s.leverage)).sum() for s in splines
-    ]
-    spline = splines[min(int(np.argmin(misses)) + 2, len(splines) - 1)]
-    weights = spline.functions(at) @ spline.fit
-    if not is_log:
-        residuals = y - spline.basis @ (spline.fit @ y)
-        return Averages(weights @ y, *_error(weights, residuals, spline.leverage, values))
-    for _ in range(50):  # a gamma regression, which follows the mean, and not the geometric mean
-        logs = spline.basis @ (spline.fit @ working)
-        residuals = y / np.exp(logs) - 1
-        previous, working = working, logs + residuals / max(np.abs(spline.fit @ residuals).max(), 1)
-        if np.allclose(previous, working, rtol=0, atol=1e-6):
-            break
-    value = np.exp(weights @ working)
-    weights = weights * value[:, None] / np.exp(logs)
-    return Averages(value, *_error(weights, y - np.exp(logs), spline.leverage, values), is_log=True)
+    def __init__(self, x: np.ndarray, covariates: np.ndarray, is_range: bool):
+        vectors, triangle = np.linalg.qr(covariates)
+        is_new = np.logical_and.accumulate(np.abs(np.diag(triangle)) > 1e-6)
+        is_safe = np.square(vectors).cumsum(axis=1).max(axis=0) <= MOST_LEVERAGE
+        self._others = vectors[:, is_new & is_safe]
+        self._models: list[_Model] = []
+        for functions in _splines(x) if is_range else [partial(_indicators, np.unique(x))]:
+            rest = self._without_others(basis := functions(x))
+            fit = np.linalg.pinv(rest)
+            leverage = np.einsum("ij,ji->i", rest, fit) + np.square(self._others).sum(axis=1)
+            self._models.append(_Model(functions, basis, fit, np.minimum(leverage, 0.99)))
+
+    def averages(self, values: Values, at: np.ndarray, may_be_log: bool = False) -> Averages:
+        """A curve's knots are two steps more than cross-validation chooses.
+
+        Those that predict best leave a bias of the order of the error, which a band would not show.
+        """
+        y = values.value
+        is_log = may_be_log and 0 < 10 * y.min() < y.max()
+        working = np.log(y) if is_log else y
+        misses = [
+            np.square(self._residuals(m, working) / (1 - m.leverage)).sum() for m in self._models
+        ]
+        model = self._models[min(int(np.argmin(misses)) + 2, len(self._models) - 1)]
+        weights = model.functions(at) @ model.fit
+        if not is_log:
+            errors = _error(weights, self._residuals(model, y), model.leverage, values)
+            return Averages(weights @ y, *errors)
+        logs = model.fit @ working
+        for _ in range(50):  # a gamma regression, which follows the mean and not the geometric mean
+            means = np.exp(model.basis @ logs)
+            step = model.fit @ (y / means - 1)
+            logs = logs + step / max(np.abs(step).max(), 1)
+            if np.abs(step).max() < 1e-6:
+                break
+        value, residuals = (
+            np.exp(model.functions(at) @ logs),
+            means * self._residuals(model, y / means),
+        )
+        errors = _error(weights * value[:, None] / means, residuals, model.leverage, values)
+        return Averages(value, *errors, is_log=True)
+
+    def _without_others(self, columns: np.ndarray) -> np.ndarray:
+        return columns - self._others @ (self._others.T @ columns)
+
+    def _residuals(self, model: _Model, y: np.ndarray) -> np.ndarray:
+        return self._without_others(y - model.basis @ (model.fit @ y))
+
+
+def _indicators(codes: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return np.equal.outer(x, codes).astype(float)
+
+
+def _splines(x: np.ndarray) -> Iterable[CubicSpline]:
+    """With more and more knots. Each is a function for each knot, which is 1 there."""
+    for count in (k for k in KNOTS if k <= max(len(x) / FOR_A_KNOT, 2)):
+        knots = np.unique(np.quantile(x, np.linspace(0, 1, count), method="nearest"))
+        yield CubicSpline(knots, np.eye(len(knots)))
 
 
 def _error(
@@ -81,8 +116,8 @@ def _error(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The MCSE of each row of weights, and its degrees of freedom.
 
-    The residuals hold the scenarios' own errors, and the scatter that the other factors add. They
-    do not show an error that scenarios have in common.
+    The residuals hold the scenarios' own errors, and the scatter that is left. They do not
+    show an error that scenarios have in common.
     """
     squares = np.square(weights)
     own = squares @ np.square(values.mcse)
@@ -94,25 +129,3 @@ def _error(
     if values.errors is not None:
         variance += np.maximum(np.square(weights @ values.errors).mean(axis=1) - own, 0)
     return np.sqrt(variance), df
-
-
-class _Spline(NamedTuple):
-    functions: CubicSpline  # one for each knot
-    basis: np.ndarray  # their values at the scenarios
-    fit: np.ndarray  # from the scenarios' values to those at the knots
-    leverage: np.ndarray
-
-
-@lru_cache(maxsize=16)
-def _splines(places: bytes) -> list[_Spline]:
-    """With more and more knots. The same places serve every method and measure."""
-    x, splines = np.frombuffer(places), list[_Spline]()
-    for count in (k for k in KNOTS if k <= max(len(x) / FOR_A_KNOT, 2)):
-        knots = np.unique(np.quantile(x, np.linspace(0, 1, count), method="nearest"))
-        functions = CubicSpline(knots, np.eye(len(knots)))
-        fit = np.linalg.pinv(basis := functions(x))
-        leverage = np.einsum("ij,ji->i", basis, fit)
-        if len(splines) and leverage.max() > 0.98:
-            break
-        splines.append(_Spline(functions, basis, fit, np.minimum(leverage, 0.99)))
-    return splines

@@ -8,17 +8,22 @@ steps as the values. They show how much of each sum is noise, and how uncertain 
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import fft
-from scipy.sparse.csgraph import connected_components
 
 from montereport.io.ranges import Interval
+from montereport.stats.bases import (
+    Basis,
+    Group,
+    independent_bases,
+    product_column,
+    simplest_products,
+)
 
-Group = tuple[str, ...]  # a factor, or several that the design cannot separate
 Term = tuple[Group, ...]  # one group, or two for their interaction
 Parts = dict[Term, np.ndarray]  # coefficients: a column for the values, and one for each error
 
@@ -28,8 +33,7 @@ UNEXPLAINED: Term = (("(unexplained)",),)
 CLEAR = 3.0  # MCSEs
 LEAST_REST = 0.01  # the share from which what is left over gets a term
 NEARLY_FULL = 0.9  # a grid with this share of its scenarios is completed by the surface
-MOST_DEGREE, MOST_CANDIDATES, MOST_TO_SELECT = 20, 1500, 2048
-NODES = 2048  # that stand for a range
+MOST_CANDIDATES, MOST_TO_SELECT = 1500, 2048
 LEAST_SEEN = 0.3  # the share of a function's variance that the scenarios must show, to fit it
 
 
@@ -42,14 +46,6 @@ class Share(NamedTuple):
 class Variation(NamedTuple):
     shares: list[Share]  # the largest first. They are NaN unless the values clearly vary
     inseparable: list[Group]
-    is_fitted: bool  # a surface stands in for a full grid
-
-
-class Basis(NamedTuple):
-    """Functions of one group at the scenarios, with mean 0 and variance 1, and uncorrelated."""
-
-    columns: np.ndarray
-    degrees: list[int]
 
 
 def split_variation(
@@ -63,8 +59,10 @@ def split_variation(
     columns = np.column_stack([values - values.mean(), errors])
     filled = len(levels) / math.prod(levels.nunique().tolist())
     is_fitted = filled < 1 and (filled >= NEARLY_FULL or any(name in ranges for name in levels))
+    if is_fitted and len(levels) < 4 * len(levels.columns) + 2:
+        return Variation([], [])
     if is_fitted:
-        bases = _independent({name: _basis(levels[name], ranges.get(name)) for name in levels})
+        bases = independent_bases(levels, ranges)
         groups, parts = list(bases), _of_surface(bases, columns)
     else:
         crossed = crossed_factors(levels)
@@ -73,7 +71,7 @@ def split_variation(
         parts = _of_grid(levels, groups, columns)
     rounding = (1e-12 * np.abs(values).max()) ** 2
     shares = _shares(parts, rounding) if parts else []
-    return Variation(shares, [group for group in groups if len(group) > 1], is_fitted)
+    return Variation(shares, [group for group in groups if len(group) > 1])
 
 
 def crossed_factors(levels: pd.DataFrame) -> list[str]:
@@ -150,82 +148,10 @@ def _of_grid(levels: pd.DataFrame, groups: list[Group], columns: np.ndarray) -> 
     return _by_term(terms, transformed.reshape(len(levels), -1))
 
 
-# The surface
-
-
-def _basis(levels: pd.Series, interval: Interval | None) -> Basis:
-    """Polynomials over a range, or contrasts between levels that each count equally."""
-    if interval is None:
-        codes, distinct = pd.factorize(levels, sort=True)
-        angles = np.outer(codes + 0.5, np.arange(1, len(distinct))) * np.pi / len(distinct)
-        return Basis(math.sqrt(2) * np.cos(angles), [1] * (len(distinct) - 1))
-    interval = interval.filled_by(set(levels))
-    nodes = interval.levels((np.arange(NODES) + 0.5) / NODES)
-    degree = min(MOST_DEGREE, int(1.25 * math.sqrt(len(levels))))
-    raw = np.polynomial.legendre.legvander(2 * interval.positions([*nodes, *levels]) - 1, degree)
-    columns, degrees = _orthonormal(raw[:, 1:], range(1, degree + 1), NODES)
-    return Basis(columns[NODES:], degrees)
-
-
-def _orthonormal(raw: np.ndarray, degrees: Sequence[int], rows: int) -> Basis:
-    """By Gram and Schmidt over the first `rows`. A column that adds nothing is left out."""
-    kept, kept_degrees = np.ones((len(raw), 1)), []
-    for column, degree in zip(raw.T, degrees, strict=True):
-        rest = column - kept @ (kept[:rows].T @ column[:rows] / rows)
-        if (size := math.sqrt(np.square(rest[:rows]).mean())) > 1e-4:
-            kept = np.column_stack([kept, rest / size])
-            kept_degrees.append(degree)
-    return Basis(kept[:, 1:], kept_degrees)
-
-
-def _independent(bases: dict[str, Basis]) -> dict[Group, Basis]:
-    """Factors that are correlated over the scenarios, as after a filter, become one group."""
-    count = len(next(iter(bases.values())).columns)
-    simple = [basis.columns[:, np.array(basis.degrees) <= 2] for basis in bases.values()]
-    simple = [_orthonormal(x, [1] * x.shape[1], count).columns for x in simple]
-    correlations = np.array([[np.abs(a.T @ b).max() / count for a in simple] for b in simple])
-    by_chance = (1 + len(bases) / 4) / math.sqrt(count)  # about what a full space may have
-    _, labels = connected_components(correlations > max(0.08, by_chance))
-    merged = {}
-    for label in dict.fromkeys(labels):
-        group = tuple(itertools.compress(bases, labels == label))
-        members = [bases[name] for name in group]
-        if len(members) > 1:
-            products = _products(members, min(count // 3, 120))
-            raw = np.column_stack([_column(members, product) for product in products])
-            degrees = [sum(members[k].degrees[j] for k, j in product) for product in products]
-            members = [_orthonormal(raw, degrees, count)]
-        merged[group] = members[0]
-    return merged
-
-
-Product = tuple[tuple[int, int], ...]  # of up to three functions: each a basis, and its column
-
-
-def _products(bases: Sequence[Basis], most: int) -> list[Product]:
-    """The simplest ones first, by the product of one plus each function's degree."""
-
-    def extended(start: Product, complexity: int, limit: int) -> Iterator[tuple[int, Product]]:
-        for k in range(start[-1][0] + 1 if start else 0, len(bases) if len(start) < 3 else 0):
-            for j, degree in enumerate(bases[k].degrees):
-                if (longer := complexity * (1 + degree)) <= limit:
-                    yield longer, (*start, (k, j))
-                    yield from extended((*start, (k, j)), longer, limit)
-
-    for limit in (8, 16, 32, 64, 128):
-        if len(ranked := sorted(extended((), 1, limit))) >= most:
-            break
-    return [product for _, product in ranked[:most]]
-
-
-def _column(bases: Sequence[Basis], product: Product, rows: slice = slice(None)) -> np.ndarray:
-    return np.prod([bases[k].columns[rows, j] for k, j in product], axis=0)
-
-
 def _of_surface(by_group: dict[Group, Basis], columns: np.ndarray) -> Parts:
     """Least squares, unweighted since a value and its own MCSE are correlated."""
     groups, bases, count = list(by_group), list(by_group.values()), len(columns)
-    products = _products(bases, MOST_CANDIDATES)
+    products = simplest_products(bases, MOST_CANDIDATES)
     degrees = [[bases[k].degrees[j] for k, j in product] for product in products]
     singles = [k for k, x in enumerate(degrees) if x in ([1], [2])]
     pairs = [k for k, x in enumerate(degrees) if x == [1, 1]]
@@ -233,9 +159,11 @@ def _of_surface(by_group: dict[Group, Basis], columns: np.ndarray) -> Parts:
         return {}
     always = singles + pairs if 2 * len(singles + pairs) < count else singles
     some = slice(MOST_TO_SELECT)
-    candidates = np.column_stack([_column(bases, product, some) for product in products])
+    candidates = np.column_stack([product_column(bases, product, some) for product in products])
     chosen = [products[k] for k in _select(candidates, columns[some], always)]
-    design = np.column_stack([np.ones(count), *(_column(bases, product) for product in chosen)])
+    design = np.column_stack(
+        [np.ones(count), *(product_column(bases, product) for product in chosen)]
+    )
     fit = np.linalg.pinv(design)
     residuals = (columns - design @ (fit @ columns)) / math.sqrt(count - design.shape[1])
     missed, unexplained = _Squares.of(residuals), {}
