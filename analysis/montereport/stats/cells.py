@@ -276,7 +276,7 @@ class Cell:
             return replace(self.measure("mse", outcome), recipe=())
         cell = self.centred(outcome)
         x, truth = cell.numbers(outcome), cell.truth(outcome)
-        squares = joined(lambda x: (x - truth) ** 2, x)
+        squares = joined(partial(formulas.squared_distance, truth), x)
         mse = self.adjusted(self.cached(("mse", outcome), partial(formulas.mean_square, squares)))
         return cell.with_truth_error(mse, outcome, lambda t: (cell.mean(outcome).value - t) ** 2)
 
@@ -378,21 +378,24 @@ class Cell:
         methods = [self["method"], *(named or self.view.data.methods_shown)]
         places = self.view.data.find(self.levels | {"method": methods})
 
-        def share(shift: float = 0.0) -> Estimate:
-            losses, all_losses = self._losses(outcome, better, shift), []
+        def shares(shift: float) -> dict[Place, Estimate]:
+            losses = {}
             for place in places:
                 with suppress(Missing):  # that method lacks the outcome, or its truth
-                    all_losses.append(Cell(self.view, place)._losses(outcome, better, shift))
-            if len(all_losses) < 2 or not self.manifest.is_paired:
+                    losses[place] = Cell(self.view, place)._losses(outcome, better, shift)
+            if len(losses) < 2 or not self.manifest.is_paired:
                 raise Missing(
                     f"No other method competes with {self} in '{outcome}' on the same data."
                 )
-            return formulas.share_least(losses, all_losses)
+            return dict(zip(losses, formulas.shares_least([*losses.values()]), strict=True))
 
+        self._losses(outcome, better, 0.0)  # raises Missing if this method cannot compete
+        key = "shares", tuple(places), outcome, better
+        share = self.view.cached(key, partial(shares, 0.0))[self.place]
         if better is not None or outcome not in self.truths:
-            return share()
+            return share
         return self.with_truth_error(
-            share(), outcome, lambda t: share(t - self.truth(outcome)).value
+            share, outcome, lambda t: shares(t - self.truth(outcome))[self.place].value
         )
 
     @_repeatable
@@ -524,6 +527,15 @@ class Cell:
             example = f", such as '{structure.parts[0]}'" if structure.parts else ""
             raise Missing(f"'{outcome}' is a {structure.kind}. Name one part of it{example}.")
         return self._column(outcome)
+
+    def second_moment(self, outcome: str, x: Column) -> Estimate:
+        """About the mean of `x`, which is the outcome in all of its replicates or in some."""
+        is_whole = x is self.numbers(outcome)
+        centre = (self._mean_and_variance(outcome)[0] if is_whole else formulas.mean(x)).value
+        return self.cached(("second moment", x), partial(formulas.second_moment, x, centre))
+
+    def mean_square(self, x: Column) -> Estimate:
+        return self.cached(("mean square", x), partial(formulas.mean_square, joined(np.square, x)))
 
     def truth(self, outcome: str) -> float:
         if self.structure(outcome).name not in self.truths:

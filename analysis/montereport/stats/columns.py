@@ -3,6 +3,7 @@
 Columns are read in chunks, so that memory does not grow with the number of replicates.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,7 @@ class Column:
         self.length, self.origin = length, origin
         self._read = read
         self._cached_start, self._cached = -1, np.empty(0)
+        self._count: int | None = None
         self.is_caching = True
 
     @classmethod
@@ -52,6 +54,10 @@ class Column:
             self._cached_start = start
         return self._cached[: stop - start]
 
+    def read_once(self, start: int, stop: int) -> np.ndarray:
+        """As `read`, for values that are not worth a place in the cache."""
+        return self._read(start, stop)
+
     def head(self, stop: int) -> np.ndarray:
         """The first `stop` values in one piece, read without the cache."""
         return self._read(0, stop)
@@ -60,18 +66,39 @@ class Column:
     def whole(self) -> np.ndarray:
         return self.read(0, self.length)
 
-    @cached_property
+    def finite_chunks(self) -> Iterator[np.ndarray]:
+        """The finite values of each chunk. Reading them all also finds the `count`."""
+        count, is_complete = 0, self._count == self.length
+        for chunk in self.chunks():
+            values = chunk if is_complete else _finite(chunk)
+            count += len(values)
+            yield values
+        self._count = count
+
+    @property
     def count(self) -> int:
         """The number of finite values."""
-        return sum(int(np.count_nonzero(np.isfinite(chunk))) for chunk in self.chunks())
+        if self._count is None:
+            self._count = sum(int(np.count_nonzero(np.isfinite(x))) for x in self.chunks())
+        return self._count
 
-    @cached_property
-    def centre(self) -> float:
-        """A value near the mean. Powers taken about it lose no precision."""
-        for chunk in self.chunks():
-            if len(finite := chunk[np.isfinite(chunk)]):
-                return float(finite[0] if finite.min() == finite.max() else finite.mean())
-        return 0.0
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    is_finite = np.isfinite(values)
+    return values if np.count_nonzero(is_finite) == len(values) else values[is_finite]
+
+
+def where_finite(test: np.ndarray, values: np.ndarray, other: float = np.nan) -> np.ndarray:
+    """`values` where `test` is finite, and `other` elsewhere. It may return `values` itself."""
+    is_finite = np.isfinite(test)
+    return (
+        values if np.count_nonzero(is_finite) == test.size else np.where(is_finite, values, other)
+    )
+
+
+def dot(x: np.ndarray, y: np.ndarray) -> float:
+    """An inner product that avoids BLAS, whose rounding depends on its number of threads."""
+    return np.einsum("i,i", x, y)
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:
@@ -108,10 +135,84 @@ def derive(function: Callable[..., np.ndarray], *columns: Column) -> Column:
     def apply(*chunks: np.ndarray) -> np.ndarray:
         values = np.array(function(*chunks), dtype=float)
         for chunk in chunks:
-            values[is_missing(chunk)] = np.nan
+            if np.count_nonzero(gaps := is_missing(chunk)):
+                values[gaps] = np.nan
         return values
 
     return joined(apply, *columns)
+
+
+class Spread:
+    """The count, mean and central moments of finite values that come a chunk at a time.
+
+    Powers are summed about the first chunk's mean, where they lose no precision. `m4` and
+    `largest_square` are known only with `fourth`.
+    """
+
+    def __init__(self, fourth: bool = False):
+        self.n, self.least = 0, math.inf
+        self.is_binary = True  # all values are 0 or 1
+        self.largest_square = 0.0  # of a distance from the centre
+        self._fourth, self._centre = fourth, math.nan
+        self._s1 = self._s2 = self._s3 = self._s4 = np.float64(0)
+
+    def add(self, values: np.ndarray) -> None:
+        if not len(values):
+            return
+        least = values.min()
+        is_level = least == values[0] == values[-1] and least == values.max()
+        if not self.n:
+            self._centre = float(least if is_level else values.sum() / len(values))
+        self.n, self.least = self.n + len(values), min(self.least, least)
+        self.is_binary = self.is_binary and _are_binary(values[:1] if is_level else values)
+        if is_level and least == self._centre:
+            return
+        d = values - self._centre
+        self._s1 += d.sum()
+        if not self._fourth:
+            self._s2 += dot(d, d)
+            return
+        square = d * d
+        self._s2 += square.sum()
+        self._s3 += dot(square, d)
+        self._s4 += dot(square, square)
+        self.largest_square = max(self.largest_square, square.max())
+
+    @property
+    def mean(self) -> float:
+        return self._centre + self._s1 / self.n
+
+    @property
+    def m2(self) -> float:
+        """The second central moment, with divisor n."""
+        return max(self._s2 / self.n - (self._s1 / self.n) ** 2, 0.0)
+
+    @property
+    def m4(self) -> float:
+        """The fourth central moment, with divisor n."""
+        if math.isinf(self._s4):
+            return math.inf
+        shift = self._s1 / self.n
+        lower_powers = 4 * self._s3 - shift * (6 * self._s2 - 3 * shift * self._s1)
+        return (self._s4 - shift * lower_powers) / self.n
+
+    @property
+    def mcse(self) -> float:
+        """The standard error of the mean."""
+        return math.sqrt(self.m2 / (self.n - 1)) if self.n > 1 else math.nan
+
+
+def spreads(columns: Sequence[Column], fourth: bool = False) -> list[Spread]:
+    """The spread of each of several columns of one length, which are read in step."""
+    totals = [Spread(fourth) for _ in columns]
+    for chunks in zip(*(column.finite_chunks() for column in columns), strict=True):
+        for total, values in zip(totals, chunks, strict=True):
+            total.add(values)
+    return totals
+
+
+def _are_binary(values: np.ndarray) -> bool:
+    return values[0] in (0, 1) and np.count_nonzero((values == 0) | (values == 1)) == len(values)
 
 
 @dataclass
@@ -145,11 +246,6 @@ class Moments:
     def covariance(self) -> np.ndarray:
         return self.scatter / (self.n - 1) if self.n > 1 else self.scatter * np.nan
 
-    def mcse(self, *gradient: float) -> float:
-        """The delta-method standard error of a function of the means, given its gradient."""
-        g = np.array(gradient)
-        return float(np.sqrt(np.maximum(g @ self.covariance @ g, 0) / max(self.n, 1)))
-
 
 def moments(features: Callable[..., list[np.ndarray]], *columns: Column) -> Moments:
     """Moments of `features(*chunks)` over the replicates in which every column is finite."""
@@ -181,7 +277,7 @@ def order_statistics(x: Column, ranks: Sequence[int]) -> dict[int, float]:
     window = _ALL
     if x.count > 8 * FEWEST_IN_PILOT:
         pilot = next(x.chunks())[: max(x.count // 32, FEWEST_IN_PILOT)]
-        window = _window_around(np.sort(pilot[np.isfinite(pilot)]), np.array(ranks) / x.count)
+        window = _window_around(np.sort(_finite(pilot)), np.array(ranks) / x.count)
     return _search(x, np.unique(ranks), window, _ALL)
 
 
@@ -208,8 +304,7 @@ def _scan(x: Column, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
     If there are too many values between `low` and `high`, they are thinned evenly.
     """
     counts, kept, step = np.zeros(4, int), [np.empty(0)], 1
-    for chunk in x.chunks():
-        finite = chunk[np.isfinite(chunk)]
+    for finite in x.finite_chunks():
         sides = finite < low, finite <= low, finite < high, finite <= high
         counts += [np.count_nonzero(side) for side in sides]
         kept.append(finite[sides[2] & ~sides[1]][::step].copy())

@@ -483,13 +483,15 @@ def _if_wild(outcome: str, name: str, x: Column, limit: float) -> Iterator[_Wild
 
     Values at the very centre, such as the zeros of a lasso, say nothing of the usual distance.
     """
-    first = next(x.chunks())
-    if len(first := first[np.isfinite(first)]) < FEWEST_FOR_WILD:
+    if len(first := next(x.finite_chunks())) < FEWEST_FOR_WILD:
         return
     centre = np.median(first) if name == outcome else 0.0
     if not len(gaps := np.abs(first[first != centre] - centre)):
         return
     usual = max(np.median(gaps), 1e-9 * abs(centre))
+    reaches = (max(c.max() - centre, centre - c.min()) for c in x.finite_chunks() if len(c))
+    if not any(reach / usual > limit for reach in reaches):
+        return
     distances = joined(lambda x: np.where(np.isfinite(x), np.abs(x - centre) / usual, 0), x)
     beyond = within = 0.0
     greatest, rep, start = 0.0, 0, 0

@@ -8,13 +8,22 @@ come first, then those of a vector, Wald intervals and tests, and control variat
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from montereport.stats.columns import Column, joined, moments, order_statistics, summed
+from montereport.stats.columns import (
+    Column,
+    Spread,
+    joined,
+    moments,
+    order_statistics,
+    spreads,
+    summed,
+    where_finite,
+)
 from montereport.stats.estimates import Estimate, Z, simulated
 from montereport.stats.influence import Influence, clopper_pearson, ranks_around
 
@@ -39,65 +48,65 @@ def with_fields(estimate: Estimate, **changes: Any) -> Estimate:
 
 
 @_ignore_float_errors
-def mean(x: Column) -> Estimate:
-    centre, is_binary = x.centre, True
-
-    def features(x: np.ndarray) -> list[np.ndarray]:
-        nonlocal is_binary
-        is_binary = is_binary and _are_binary(x)
-        return [x - centre]
-
-    m = moments(features, x)
-    return _mean(x, centre + m.mean[0], m.n, m.mcse(1), is_binary)
+def mean(x: Column, spread: Spread | None = None, **more: Any) -> Estimate:
+    """`more` holds fields of its `Influence`. Give the `spread` if it is known."""
+    s = spread or spreads([x])[0]
+    return _mean(x, s.mean, s.n, s.mcse, s.is_binary, **more)
 
 
 @_ignore_float_errors
 def mean_and_variance(x: Column) -> tuple[Estimate, Estimate]:
     """The variance has divisor n − 1, and Var s² = (μ₄ − σ⁴(n − 3)/(n − 1))/n under any law."""
-    centre, largest_square, is_binary = x.centre, 0.0, True
-
-    def features(x: np.ndarray) -> list[np.ndarray]:
-        nonlocal largest_square, is_binary
-        is_binary = is_binary and _are_binary(x)
-        d = x - centre
-        square = d * d
-        largest_square = square.max(initial=largest_square)
-        return [d, square]
-
-    m = moments(features, x)
-    n, average, variance = np.float64(m.n), centre + m.mean[0], m.covariance[0, 0]
-    m2 = variance * (n - 1) / n
-    m4 = m.mcse(-2 * m.mean[0], 1) ** 2 * (n - 1) + m2**2
+    (s,) = spreads([x], fourth=True)
+    n, average, m2, m4 = np.float64(s.n), s.mean, np.float64(s.m2), s.m4
+    variance = m2 * n / (n - 1)
     mcse = np.sqrt(np.maximum(m4 - variance**2 * (n - 3) / (n - 1), 0) / n)
-    is_heavy = m4 > 10 * m2**2 and not is_binary
-    spread = statistic(
+    is_heavy = m4 > 10 * m2**2 and not s.is_binary
+    weight = 1 / (n - 1)
+    of_variance = statistic(
         variance,
-        m.n,
-        joined(lambda x: (np.square(x - average) - m2) / (n - 1), x),
+        s.n,
+        joined(lambda x: _scaled(squared_distance(average, x), m2, weight), x),
         mcse,
-        note=DOMINATED if is_heavy and largest_square**2 > 0.2 * n * m4 else None,
+        note=DOMINATED if is_heavy and s.largest_square**2 > 0.2 * n * m4 else None,
         scale=abs(average) * np.sqrt(variance),
         least=0.0,
-        step=1 / n if is_binary else None,
+        step=1 / n if s.is_binary else None,
     )
-    note = DOMINATED if is_heavy and largest_square > 0.5 * n * m2 else None
-    return _mean(x, average, m.n, m.mcse(1, 0), is_binary, note), spread
+    note = DOMINATED if is_heavy and s.largest_square > 0.5 * n * m2 else None
+    return mean(x, s, note=note), of_variance
 
 
 def mean_square(squares: Column) -> Estimate:
-    return with_fields(mean(squares), least=0.0)
+    return mean(squares, least=0.0)
+
+
+def second_moment(x: Column, centre: float) -> Estimate:
+    """The second moment about the mean, whose own error does not count to first order."""
+    return mean_square(joined(partial(squared_distance, centre), x))
+
+
+def squared_distance(centre: float, x: np.ndarray) -> np.ndarray:
+    distance = x - centre
+    return np.square(distance, out=distance)
 
 
 def square_root(squared: Estimate) -> Estimate:
     return squared**0.5 if squared.value else squared
 
 
-@_ignore_float_errors
 def share(hits: Column) -> Estimate:
     """The mean of zeros and ones, with the binomial MCSE."""
-    m = moments(lambda hit: [hit], hits)
-    p, note = m.mean[0], NO_EVENTS if m.mean[0] in (0, 1) else None
-    return of_events(_mean(hits, p, m.n, np.sqrt(p * (1 - p) / m.n), True, note))
+    events = sum(float(chunk.sum()) for chunk in hits.finite_chunks())
+    return counted_share(hits, events, hits.count)
+
+
+def counted_share(hits: Column, events: float, n: int) -> Estimate:
+    """As `share`, where the `events` among its `n` values are already counted."""
+    if not n:
+        return _mean(hits, math.nan, 0, math.nan, True)
+    p, note = events / n, NO_EVENTS if events in (0, n) else None
+    return _mean(hits, p, n, math.sqrt(p * (1 - p) / n), True, "of events", note=note)
 
 
 def of_events(share: Estimate) -> Estimate:
@@ -112,44 +121,54 @@ def of_unseen_events(mean: Estimate) -> Estimate:
     )
 
 
-def share_least(losses: Column, all_losses: Sequence[Column]) -> Estimate:
-    """The share of replicates in which `losses` is the least of `all_losses`, which include it.
+@_ignore_float_errors
+def shares_least(all_losses: Sequence[Column]) -> list[Estimate]:
+    """For each column, the share of replicates in which it is the least of all.
 
     Those that tie share the win. A replicate counts if any has a value, and a missing value loses.
     What is won or lost in that way is recorded, so that no verdict rests on it.
     """
 
-    def credit(loss: np.ndarray, *every_loss: np.ndarray) -> np.ndarray:
-        least = np.fmin.reduce(every_loss)
-        rounding = np.where(np.isfinite(least), 1e-12 * np.abs(least), 0)
-        is_least = [(x - least <= rounding) | (x == least) for x in (loss, *every_loss)]
-        return is_least[0] / np.sum(is_least[1:], axis=0)
+    def most_that_wins(*losses: np.ndarray) -> np.ndarray:
+        least = reduce(np.fmin, losses)
+        return least + where_finite(least, 1e-12 * np.abs(least), 0)  # allowing for rounding
 
-    credits = joined(credit, losses, *all_losses)
-    share = of_events(mean(credits))
-    won = lost = 0.0
-    for earned, loss, *every in zip(
-        *(x.chunks() for x in (credits, losses, *all_losses)), strict=True
-    ):
-        won += np.nansum(earned[np.isnan(every).any(axis=0)])
-        lost += np.count_nonzero(np.isnan(loss) & np.isfinite(earned))
-    return with_fields(share, by_default=(won / share.n, lost / share.n)) if won or lost else share
+    def prize(bound: np.ndarray, *losses: np.ndarray) -> np.ndarray:
+        winners = np.zeros(len(bound), np.min_scalar_type(len(losses)))
+        for loss in losses:
+            winners += loss <= bound
+        return 1 / winners  # infinite if none has a value, which makes every credit NaN
+
+    bounds = joined(most_that_wins, *all_losses)
+    prizes = joined(prize, bounds, *all_losses)
+    credits = [
+        joined(lambda loss, bound, prize: (loss <= bound) * prize, losses, bounds, prizes)
+        for losses in all_losses
+    ]
+    gaps = joined(lambda *losses: 1.0 * reduce(np.logical_or, map(np.isnan, losses)), *all_losses)
+    *of_credits, of_gaps = spreads([*credits, gaps])
+    won, lost = np.zeros((2, len(credits)))
+    columns = (gaps, *credits, *all_losses) if of_gaps.mean else ()
+    for has_gap, *chunks in zip(*(column.chunks() for column in columns), strict=True):
+        for k, (earned, loss) in enumerate(zip(chunks, chunks[len(credits) :], strict=False)):
+            won[k] += np.nansum(earned[has_gap == 1])
+            lost[k] += np.count_nonzero(np.isnan(loss) & np.isfinite(earned))
+    return [
+        mean(x, s, share="of events", by_default=(float(a / max(s.n, 1)), float(b / max(s.n, 1))))
+        for x, s, a, b in zip(credits, of_credits, won, lost, strict=True)
+    ]
 
 
-def relative_precision(x: Column, reference: Column) -> Estimate:
-    """100 (Var reference / Var x − 1), over the replicates that both have."""
-    x, reference = _in_both(x, reference)
-    gain = 100 * (_second_moment(reference) / _second_moment(x) - 1)
-    return with_fields(gain, n_failed=0) if gain.n < x.length else gain  # both lack the same ones
+def relative_precision(moment: Estimate, reference: Estimate) -> Estimate:
+    """100 (Var reference / Var x − 1), from second moments over the replicates that both have."""
+    return with_fields(100 * (reference / moment - 1), n_failed=0)  # both lack the same ones
 
 
 @_ignore_float_errors
-def relative_se_error(x: Column, se: Column) -> Estimate:
+def relative_se_error(moment: Estimate, mean_square_of_se: Estimate) -> Estimate:
     """100 (model SE / empirical SE − 1). The two are correlated, and the MCSE allows for it."""
-    x, se = _in_both(x, se)
-    moment = _second_moment(x)
     variance = moment + moment.value / np.float64(moment.n - 1)
-    return 100 * ((mean_square(joined(np.square, se)) / variance) ** 0.5 - 1)
+    return 100 * ((mean_square_of_se / variance) ** 0.5 - 1)
 
 
 @_ignore_float_errors
@@ -157,15 +176,15 @@ def quantile(x: Column, p: float) -> Estimate:
     """The MCSE is a quarter of the distribution-free interval between two order statistics."""
     if (n := x.count) == 0:
         return statistic(np.nan, 0, x, np.nan)
-    spread = 2 * np.sqrt(p * (1 - p) / n)
-    positions = (n - 1) * np.clip([p - spread, p, p + spread], 0, 1)
+    margin = 2 * np.sqrt(p * (1 - p) / n)
+    positions = (n - 1) * np.clip([p - margin, p, p + margin], 0, 1)
     ranks = sorted({*map(math.floor, positions), *map(math.ceil, positions)})
     ranks_of_interval = [rank for rank in ranks_around(p, n, Z) if 0 <= rank < n]
     by_rank = order_statistics(x, ranks + ranks_of_interval)
     low, value, high = np.interp(positions, ranks, [by_rank[rank] for rank in ranks])
-    mcse = (high - low) / 4 if p - spread > 0 and p + spread < 1 else np.nan
+    mcse = (high - low) / 4 if p - margin > 0 and p + margin < 1 else np.nan
     scale = np.nan_to_num(mcse / np.sqrt(n * p * (1 - p)))
-    influence = joined(lambda x: np.where(np.isfinite(x), (p - (x <= value)) * scale, np.nan), x)
+    influence = joined(lambda x: where_finite(x, _scaled((x <= value).astype(float), p, -scale)), x)
     exact = partial(_between_ranks, x, p, by_rank)
     step, has_ties = scale * max(p, 1 - p), len(set(by_rank.values())) < len(by_rank)
     return statistic(value, n, influence, mcse, step=step, exact=exact, has_ties=has_ties)
@@ -188,40 +207,42 @@ def error_from_truth(truth: Estimate, measure: Callable[[float], float]) -> Esti
 
 def minimum(x: Column) -> Estimate:
     """The least value. It is a fact about this run, so its MCSE is 0."""
-    least = min(chunk[np.isfinite(chunk)].min(initial=np.inf) for chunk in x.chunks())
+    least = min(chunk.min(initial=np.inf) for chunk in x.finite_chunks())
     return statistic(least if x.count else np.nan, x.count, joined(lambda x: 0 * x, x), 0.0)
 
 
 def _mean(
-    x: Column, value: float, n: int, mcse: float, is_binary: bool, note: str | None = None
+    x: Column,
+    value: float,
+    n: int,
+    mcse: float,
+    is_binary: bool,
+    share: str = "of values",
+    **more: Any,
 ) -> Estimate:
     weight = 1 / math.sqrt(max(n * (n - 1), 1))
-    influence = joined(lambda x: (x - value) * weight, x)
+    influence = joined(lambda x: _scaled(x - value, 0, weight), x)
     if not (is_binary and n):
-        return statistic(value, n, influence, mcse, note=note, scale=mcse * math.sqrt(n))
+        return statistic(value, n, influence, mcse, scale=mcse * math.sqrt(n), **more)
     exact = partial(clopper_pearson, round(value * n), n)
-    return statistic(
-        value, n, influence, mcse, note=note, step=1 / n, exact=exact, share="of values"
-    )
+    return statistic(value, n, influence, mcse, step=1 / n, exact=exact, share=share, **more)
 
 
-def _are_binary(values: np.ndarray) -> bool:
-    return bool(np.all((values == 0) | (values == 1)))
+def _scaled(values: np.ndarray, centre: float, weight: float) -> np.ndarray:
+    """(values − centre) × weight, in the place of the values."""
+    if centre:
+        values -= centre
+    values *= weight
+    return values
 
 
-def _second_moment(x: Column) -> Estimate:
-    """The second moment about the mean, whose own error does not count to first order."""
-    centre = mean(x).value
-    return mean_square(joined(lambda x: np.square(x - centre), x))
-
-
-def _in_both(x: Column, y: Column) -> tuple[Column, Column]:
+def in_both(x: Column, y: Column) -> tuple[Column, Column]:
     """Two columns, with values only in the replicates where both have one."""
     if x.count == y.count == x.length == y.length:
         return x, y
 
     def first_if_both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.where(np.isfinite(second), first, np.nan)
+        return where_finite(second, first)
 
     return joined(first_if_both, x, y), joined(first_if_both, y, x)
 
@@ -274,7 +295,7 @@ def vector_decomposition(
 
 
 def _average(x: Column) -> float:
-    return float(moments(lambda x: [x], x).mean[0])
+    return float(spreads([x])[0].mean)
 
 
 def _trace_of_square(elements: Sequence[Column], means: np.ndarray) -> float:
@@ -299,12 +320,12 @@ def wald_interval(x: Column, se: Column, df: Column | None, level: float) -> tup
         half = joined(lambda se: special.ndtri(p) * se, se)
     else:
         half = joined(partial(_t_half_width, p), se, df)
-    half = joined(lambda x, half: np.where(np.isfinite(x + half), half, np.nan), x, half)
+    half = joined(lambda x, half: where_finite(x + half, half), x, half)
     return joined(np.subtract, x, half), joined(np.add, x, half)
 
 
 def wald_p_values(x: Column, se: Column, df: Column | None, null: float) -> Column:
-    t = joined(lambda x, se: np.where(np.isfinite(x + se), -abs((x - null) / se), np.nan), x, se)
+    t = joined(lambda x, se: where_finite(x + se, -abs((x - null) / se)), x, se)
     if df is None:
         return joined(lambda z: 2 * special.ndtr(z), t)
     return joined(lambda t, df: 2 * special.stdtr(df, t), t, df)

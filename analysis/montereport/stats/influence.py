@@ -5,9 +5,8 @@ Statistics from the same stream of data are paired by adding their contributions
 """
 
 import hashlib
-import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -15,7 +14,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import special
 
-from montereport.stats.columns import Column, Origin
+from montereport.stats import columns
+from montereport.stats.columns import Column, Origin, dot, where_finite
 
 Form = Literal["each", "folded", "resampled", "outside"]
 
@@ -50,7 +50,6 @@ class Influence:
 
 
 Terms = Sequence[tuple[float, Influence]]  # a weighted sum: each statistic with its weight
-Contributions = dict[int, np.ndarray]  # by the position of each term in its sum
 
 
 class ErrorShape(NamedTuple):
@@ -68,22 +67,24 @@ def error_shapes(sums: Sequence[Terms]) -> list[ErrorShape]:
 
     A sum of a single term gets the shape of its statistic, whatever the weight.
     """
-    statistics = dict.fromkeys(statistic for terms in sums for _, statistic in terms)
-    alone = {statistic: _PowerSums([(1.0, statistic)]) for statistic in statistics}
     keys = [_in_proportion(terms) for terms in sums]
-    together = {key: _PowerSums(key) for key, _ in keys if len(key) != 1}
+    alone = {statistic: ((1.0, statistic),) for terms in sums for _, statistic in terms}
+    distinct: dict[frozenset[tuple[Column, float]], _PowerSums] = {}
+    powers = {}
+    for terms in dict.fromkeys([*alone.values(), *(key for key, _ in keys if len(key) != 1)]):
+        # Copies of a statistic that differ only in a note or the like share their column.
+        new = _PowerSums(terms)
+        powers[terms] = distinct.setdefault(frozenset(new.weights.items()), new)
     with np.errstate(all="ignore"):
-        passes = [power_sums.add_chunks() for power_sums in (*alone.values(), *together.values())]
-        for _ in itertools.zip_longest(*passes):  # all take a chunk before any takes the next
-            pass
-        shape_of = {statistic: power_sums.shape() for statistic, power_sums in alone.items()}
+        _add_up([power_sums for power_sums in distinct.values() if power_sums.weights])
+        shape_of = {statistic: powers[terms].shape(terms) for statistic, terms in alone.items()}
         shapes = []
         for key, scale in keys:
             parts = [shape_of[statistic] for _, statistic in key]
-            if key not in together:
+            if len(key) == 1:
                 shapes.append(parts[0])
                 continue
-            mcse, below, above, slopes, _ = together[key].shape()
+            mcse, below, above, slopes, _ = powers[key].shape(key)
             shapes.append(
                 ErrorShape(scale * mcse, below, above, [x / scale for x in slopes], parts)
             )
@@ -110,84 +111,116 @@ class _PowerSums:
     """Adds up the squares and cubes of the contributions to a weighted sum."""
 
     def __init__(self, terms: Terms):
-        self._terms = terms
-        self._is_resampled = any(term.form == "resampled" for weight, term in terms if weight)
-        self._squares = self._cubes_below = self._cubes_above = 0.0
-        self._products = np.zeros(len(terms))
-
-    def add_chunks(self) -> Iterator[None]:
-        """Add one chunk of replicates at each step of the iterator."""
-        terms = self._terms
+        self.weights: dict[Column, float] = {}  # empty if no replicate needs to be read
+        self.statistics: dict[Column, Influence] = {}
+        self._squares = self._cubes_below = self._cubes_above = np.float64(0)
+        self._products: dict[Column, float] = {}  # of each column and the sum
+        sizes = [weight * term.mcse for weight, term in terms]
         is_exact = len(terms) == 1 and terms[0][1].exact is not None
-        if is_exact or not any(weight * term.mcse for weight, term in terms):
+        if is_exact or not any(sizes) or not all(map(math.isfinite, sizes)):
             return
-        for streams in self._chunks_by_stream():
-            for contributions in streams:
-                self._add(contributions)
-            yield
-
-    def _add(self, contributions: Contributions) -> None:
-        (k, total), *others = contributions.items()
-        if others or self._terms[k][0] != 1:
-            total = _added(self._terms[k][0] * values for k, values in contributions.items())
-        sizes = np.abs(total)
-        signed_squares = total * sizes
-        cubes, absolute_cubes = (np.einsum("i,i", signed_squares, x) for x in (sizes, total))
-        self._squares += (squares := np.einsum("i,i", total, total))
-        self._cubes_above += max(absolute_cubes + cubes, 0) / 2
-        self._cubes_below += max(absolute_cubes - cubes, 0) / 2
-        for k, values in contributions.items():
-            is_all = values is total
-            self._products[k] += (
-                squares if is_all else np.einsum("i,i", values, total[: len(values)])
+        for weight, term in terms:
+            if weight:
+                self.weights[term.column] = self.weights.get(term.column, 0.0) + weight
+                self.statistics[term.column] = term
+        self._products = dict.fromkeys(self.weights, 0.0)
+        self._largest = max(self.weights, key=self._size)
+        forms = {term.form for term in self.statistics.values()}
+        self._is_resampled = "resampled" in forms
+        self.is_chunked = not (self._is_resampled or "folded" in forms)
+        self._streams: dict[str | None, list[Column]] = {}  # each lines up replicate by replicate
+        for column, term in self.statistics.items():
+            self._streams.setdefault(None if self._is_resampled else _stream(term), []).append(
+                column
             )
 
-    def shape(self) -> ErrorShape:
-        if not all(math.isfinite(weight * term.mcse) for weight, term in self._terms):
+    def _size(self, column: Column) -> tuple[float, float]:
+        return abs(self.weights[column]) * self.statistics[column].mcse, abs(self.weights[column])
+
+    def add_whole(self) -> None:
+        """Add all contributions at once, if some are not those of single replicates."""
+        read = _scaled_deviations if self._is_resampled else _folded
+        self.add({column: read(term) for column, term in self.statistics.items()})
+
+    def add(self, chunks: Mapping[Column, np.ndarray]) -> None:
+        """Add a chunk of each column. One that has ended is empty."""
+        for stream in self._streams.values():
+            total = _weighted_sum([(self.weights[column], chunks[column]) for column in stream])
+            squares = total * total
+            cubes, absolute_cubes = dot(squares, total), dot(squares, np.abs(total))
+            self._squares += squares.sum()
+            self._cubes_above += max(absolute_cubes + cubes, 0) / 2
+            self._cubes_below += max(absolute_cubes - cubes, 0) / 2
+            for column in stream:
+                if column is not self._largest:
+                    self._products[column] += dot(chunks[column], total[: len(chunks[column])])
+
+    def shape(self, terms: Terms) -> ErrorShape:
+        """That of a sum with these weights on these columns."""
+        if not all(math.isfinite(weight * term.mcse) for weight, term in terms):
             return ErrorShape(math.nan)
-        terms = [(weight, term) for weight, term in self._terms if weight]
+        active = [(weight, term) for weight, term in terms if weight]
         mcse = math.sqrt(self._squares)
-        is_independent = len({_stream(term) for _, term in terms}) == len(terms)
-        if len(terms) == 1 or (is_independent and not self._is_resampled):
-            mcse = math.sqrt(sum((weight * term.mcse) ** 2 for weight, term in terms))
+        is_resampled = any(term.form == "resampled" for _, term in active)
+        is_independent = len({_stream(term) for _, term in active}) == len(active)
+        if len(active) == 1 or (is_independent and not is_resampled):
+            mcse = math.sqrt(sum((weight * term.mcse) ** 2 for weight, term in active))
         if not self._squares:
-            return ErrorShape(mcse, slopes=[0.0] * len(self._terms))
+            return ErrorShape(mcse, slopes=[0.0] * len(terms))
         below = self._cubes_below / self._squares**1.5
         above = self._cubes_above / self._squares**1.5
-        if self._is_resampled:  # the skewness of the resamples is that of the statistic itself
+        if is_resampled:  # the skewness of the resamples is that of the statistic itself
             skewness = (above - below) * math.sqrt(RESAMPLES)
             below, above = below + max(-skewness, 0), above + max(skewness, 0)
-        return ErrorShape(mcse, below, above, (self._products / self._squares).tolist())
+        # The weighted slopes add up to 1, which gives that of the largest term.
+        slopes = {column: float(x / self._squares) for column, x in self._products.items()}
+        rest = sum(weight * slopes[column] for column, weight in self.weights.items())
+        slopes[self._largest] = (1 - rest) / self.weights[self._largest]
+        return ErrorShape(mcse, below, above, [slopes[x.column] if w else 0.0 for w, x in terms])
 
-    def _chunks_by_stream(self) -> Iterator[list[Contributions]]:
-        """For each chunk, the contributions in groups that line up replicate by replicate."""
-        terms = {k: term for k, (weight, term) in enumerate(self._terms) if weight}
-        if self._is_resampled:
-            yield [{k: _scaled_deviations(term) for k, term in terms.items()}]
-        elif any(term.form == "folded" for term in terms.values()):
-            yield _by_stream(terms, {k: _folded(term) for k, term in terms.items()})
-        else:
-            for chunks in itertools.zip_longest(*(_chunks(term.column) for term in terms.values())):
-                remaining = {k: x for k, x in zip(terms, chunks, strict=True) if x is not None}
-                yield _by_stream(terms, remaining)
+
+def _add_up(sums: Sequence[_PowerSums]) -> None:
+    """All sums take a chunk of replicates before any takes the next."""
+    for power_sums in sums:
+        if not power_sums.is_chunked:
+            power_sums.add_whole()
+    sums = [power_sums for power_sums in sums if power_sums.is_chunked]
+    read = dict.fromkeys(column for power_sums in sums for column in power_sums.weights)
+    for start in range(0, max((column.length for column in read), default=0), columns.CHUNK):
+        chunks = {column: _chunk(column, start) for column in read}
+        for power_sums in sums:
+            power_sums.add(chunks)
+        chunks.clear()
+
+
+def _weighted_sum(terms: list[tuple[float, np.ndarray]]) -> np.ndarray:
+    """Of arrays that may differ in length. It may return one of them, and changes none."""
+    (weight, total), *others = sorted(terms, key=lambda term: (-len(term[1]), -term[0]))
+    if weight == 1 and not others:
+        return total
+    if weight == 1 and others[0][0] == -1 and len(others[0][1]) == len(total):
+        total = total - others.pop(0)[1]
+    else:
+        total = weight * total
+    for weight, values in others:
+        total[: len(values)] += weight * values
+    return total
 
 
 def _stream(statistic: Influence) -> str | None:
     return None if statistic.form == "resampled" else statistic.column.origin.stream
 
 
-def _by_stream(terms: dict[int, Influence], contributions: Contributions) -> list[Contributions]:
-    groups: dict[str | None, Contributions] = {}
-    for k, values in contributions.items():
-        groups.setdefault(_stream(terms[k]), {})[k] = values
-    return list(groups.values())
+def _chunk(column: Column, start: int) -> np.ndarray:
+    """A chunk of contributions, with 0 for a replicate that is left out."""
+    if start >= column.length:
+        return np.empty(0)
+    values = column.read_once(start, min(start + columns.CHUNK, column.length))
+    return where_finite(values, values, 0)
 
 
 def _chunks(column: Column) -> Iterator[np.ndarray]:
-    """The chunks of contributions, with 0 for a replicate that is left out."""
-    for chunk in column.chunks():
-        finite = np.isfinite(chunk)
-        yield chunk if finite.all() else np.where(finite, chunk, 0)
+    return (_chunk(column, start) for start in range(0, column.length, columns.CHUNK))
 
 
 def _folded(statistic: Influence) -> np.ndarray:

@@ -15,7 +15,7 @@ from montereport.io.exclusions import CODE_COLUMN, DROPPED, KEPT, Read
 from montereport.io.manifest import Better, Manifest
 from montereport.stats import formulas, hypothesis_tests, ranks
 from montereport.stats.cells import Cell
-from montereport.stats.columns import joined
+from montereport.stats.columns import joined, spreads
 from montereport.stats.dataset import Dataset, Measure, Theory, no_theory
 from montereport.stats.estimates import Estimate
 
@@ -115,7 +115,10 @@ def relative_precision(cell: Cell, outcome: str) -> Estimate:
     if not cell.manifest.is_paired:
         gain = 100 * (reference.variance(outcome) / cell.variance(outcome) - 1)
         return formulas.with_fields(gain, note=UNPAIRED)
-    gain = formulas.relative_precision(cell.numbers(outcome), reference.numbers(outcome))
+    x, y = formulas.in_both(cell.numbers(outcome), reference.numbers(outcome))
+    gain = formulas.relative_precision(
+        cell.second_moment(outcome, x), reference.second_moment(outcome, y)
+    )
     return formulas.with_fields(gain, note=cell.variance(outcome).note)
 
 
@@ -125,13 +128,13 @@ def reference_of(measure: str, manifest: Manifest) -> str | None:
 
 
 def model_se(cell: Cell, outcome: str) -> Estimate:
-    squares = joined(np.square, cell.companion(outcome, "se"))
-    return formulas.square_root(cell.adjusted(formulas.mean_square(squares)))
+    return formulas.square_root(cell.adjusted(cell.mean_square(cell.companion(outcome, "se"))))
 
 
 @of_errors
 def relative_se_error(cell: Cell, outcome: str) -> Estimate:
-    error = formulas.relative_se_error(cell.numbers(outcome), cell.companion(outcome, "se"))
+    x, se = formulas.in_both(cell.numbers(outcome), cell.companion(outcome, "se"))
+    error = formulas.relative_se_error(cell.second_moment(outcome, x), cell.mean_square(se))
     return formulas.with_fields(error, note=cell.variance(outcome).note)
 
 
@@ -152,25 +155,31 @@ def bias_eliminated_coverage(cell: Cell, outcome: str) -> Estimate:
 
 def interval_width(cell: Cell, outcome: str) -> Estimate:
     widths = joined(lambda lower, upper: upper - lower, *cell.interval(outcome))
-    unbounded, backward = np.sum([[np.isinf(x).sum(), (x < 0).sum()] for x in widths.chunks()], 0)
+    with np.errstate(all="ignore"):
+        (spread,) = spreads([widths])
+    unbounded, backward = 0, spread.least < 0
+    for chunk in widths.chunks() if spread.n < widths.length else ():
+        unbounded, backward = unbounded + np.isinf(chunk).sum(), backward or (chunk < 0).any()
     if backward:
-        return formulas.with_fields(formulas.mean(widths), note=BACKWARD)
+        return formulas.mean(widths, spread, note=BACKWARD)
     if unbounded:
-        return formulas.statistic(
-            np.inf, widths.count + int(unbounded), widths, np.nan, note=UNBOUNDED
-        )
-    return cell.adjusted(formulas.mean(widths))
+        return formulas.statistic(np.inf, spread.n + int(unbounded), widths, np.nan, note=UNBOUNDED)
+    return cell.adjusted(formulas.mean(widths, spread))
 
 
 def failure_rate(cell: Cell, outcome: str) -> Estimate:
     structure = cell.structure(outcome)
     if structure.accompanies or structure.kind == "category":
         raise Missing(f"'{outcome}' has no failure rate of its own.")
-    failed = joined(lambda x: 1.0 - np.isfinite(x), cell.presence(outcome))
-    if cell.view.data.exclusion_codes:  # an excluded or replaced one failed, and a dropped one not
-        codes = cell.view.column(cell.place, CODE_COLUMN)
-        failed = joined(lambda x, code: np.where(code == KEPT, x, code != DROPPED), failed, codes)
-    return formulas.share(failed)
+    present = cell.presence(outcome)
+    failed = joined(lambda x: 1.0 - np.isfinite(x), present)
+    if not cell.view.data.exclusion_codes:
+        return formulas.counted_share(failed, present.length - present.count, present.length)
+    # An excluded or replaced replicate failed, and a dropped one did not.
+    codes = cell.view.column(cell.place, CODE_COLUMN)
+    return formulas.share(
+        joined(lambda x, code: np.where(code == KEPT, x, code != DROPPED), failed, codes)
+    )
 
 
 def share_best(cell: Cell, outcome: str) -> Estimate:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,7 +77,7 @@ def summarise(
             if not manifest.built_in:  # the built-in studies have heavy tails on purpose
                 scenario.wild = _wild_values(data, places)
             # Short columns gain nothing from threads, and a user's measure may not be thread-safe.
-            use_threads = scenario.reps > columns.CHUNK and not manifest.measures
+            use_threads = threads > 1 and scenario.reps > columns.CHUNK and not manifest.measures
             mapper: Callable[..., Iterable[Batch]] = pool.map if use_threads else map
             batches = list(mapper(partial(_compute, data, contrasts), _tasks(data, places)))
 
@@ -191,13 +191,14 @@ def _compute(data: Dataset, contrasts: list[Contrast], task: Task) -> Batch:
     cells = {place: Cell(view, place) for place in (*places, *(c.other for c in contrasts))}
     if task.outcome is not None:
         cells = {place: cell for place, cell in cells.items() if outcome in cell.outcomes}
+    measured = cache(Cell.measure)  # a cell's estimate serves in all of its contrasts
     estimates: list[tuple[Row, Estimate]] = []
     outcome_of: dict[Place, dict[str, str]] = defaultdict(dict)  # of each row, by its measure
 
     for place, measure in itertools.product([p for p in places if p in cells], task.measures):
         cell = cells[place]
         with measure_errors(measure, cell, batch.why_missing):
-            estimate = cell.measure(measure, outcome)
+            estimate = measured(cell, measure, outcome)
             name = outcome or view.first_outcome_read or data.manifest.main[0]
             outcome_of[place][measure] = name
             row = _row(cell, name, measure, estimate, cell.reps)
@@ -214,7 +215,7 @@ def _compute(data: Dataset, contrasts: list[Contrast], task: Task) -> Batch:
         for measure, name in outcome_of[contrast.cell].items():
             cell = cells[contrast.cell]
             with measure_errors(measure, cell, batch.why_missing):
-                estimate, reps = difference(cell, cells[contrast.other], measure, outcome)
+                estimate, reps = difference(cell, cells[contrast.other], measure, outcome, measured)
                 row = _row(cell, name, measure, estimate, reps)
                 row |= {"versus_method": contrast.other[1], "versus_scenario": contrast.baseline}
                 batch.contrasts[contrast].append(row)
@@ -341,7 +342,11 @@ def _exclusion_rows(data: Dataset, replicates: Replicates, place: Place) -> Iter
 
 
 def difference(
-    cell: Cell, other: Cell, measure: str, outcome: str = "estimate"
+    cell: Cell,
+    other: Cell,
+    measure: str,
+    outcome: str = "estimate",
+    measured: Callable[[Cell, str, str], Estimate] = Cell.measure,
 ) -> tuple[Estimate, int]:
     """A measure in one cell minus that in another, and the replicates that the shorter cell has.
 
@@ -352,7 +357,7 @@ def difference(
     their_measure = measure
     if other.place[0] != cell.place[0]:
         their_measure = hypothesis_tests.name_at(other, measure, outcome)
-    ours, theirs = cell.measure(measure, outcome), other.measure(their_measure, outcome)
+    ours, theirs = measured(cell, measure, outcome), measured(other, their_measure, outcome)
     reps, terms = min(cell.reps, other.reps), (*ours.terms, *theirs.terms)
     terms = tuple(pair for pair in terms if pair[1].form != "outside")
     if not (ours.terms and theirs.terms and all(term.form == "each" for _, term in terms)):

@@ -74,9 +74,10 @@ def write_replicates(path: Path, cells: Sequence[StoredCell], threads: int) -> N
         for name, kind in (always | optional).items()
     )
     texts = [name for name, kind in optional.items() if kind == pa.string()]
+    booleans = [name for name, outcome in columns.items() if outcome.is_boolean]
     options = {
         "store_schema": False,
-        "use_dictionary": [*labels, "status", *texts],
+        "use_dictionary": [*labels, "status", *texts, *booleans],
         "column_encoding": {"rep": "DELTA_BINARY_PACKED"},
         "write_statistics": [*labels, "status"],
         "write_batch_size": GROUP_ROWS,

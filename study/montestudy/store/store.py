@@ -150,7 +150,7 @@ class Store:
 
     def add(self, key: str, content: bytes) -> Part:
         cell, part = self.parts(key), parts.decode(content)
-        path = self._parts / _file_name(key, part, content)
+        path = self._parts / _file_name(key, part, _checksum(key, content))
         self._lock.check()
         self.is_changed = True
         _write(path, content)
@@ -313,8 +313,8 @@ def count(ranges: Ranges) -> int:
     return sum(stop - start for start, stop in ranges)
 
 
-def _file_name(key: str, part: Part, content: bytes) -> str:
-    return f"{key}-{part.start}-{part.stop}-{_checksum(key, content)}.arrow"
+def _file_name(key: str, part: Part, checksum: str) -> str:
+    return f"{key}-{part.start}-{part.stop}-{checksum}.arrow"
 
 
 def _key_of(path: Path) -> str:
@@ -328,10 +328,11 @@ def _checksum(key: str, content: bytes) -> str:
 def _read_part(path: Path) -> Part | None:
     """None if the file is damaged."""
     key, content = _key_of(path), path.read_bytes()
-    if not path.stem.endswith(f"-{_checksum(key, content)}"):
+    checksum = _checksum(key, content)
+    if not path.stem.endswith(f"-{checksum}"):
         return None
     part = migrate.decode_part(content)
-    return replace(part, source=path) if path.name == _file_name(key, part, content) else None
+    return replace(part, source=path) if path.name == _file_name(key, part, checksum) else None
 
 
 def _read_manifest(path: Path) -> Manifest | None:
