@@ -10,7 +10,7 @@ from scipy import linalg, special
 
 from montestudy.errors import InputError
 from montestudy.models import checks
-from montestudy.models.kernels import kernel
+from montestudy.models.kernels import helper, kernel
 from montestudy.models.learners import from_moments
 from montestudy.models.losses import Costs, Loss, ZeroOne
 from montestudy.models.problems import Problem, Sample, sobol
@@ -203,26 +203,38 @@ def _transform(
 ) -> np.ndarray:
     """Turn standard normals z[replicate, feature, point] into draws, in place. Returns labels."""
     size, d, n = z.shape
-    y, component = np.empty((size, n), np.int8), np.empty(n, np.uint32)
+    y, shift = np.empty((size, n), np.int8), np.empty(n)
+    component, numbers = np.empty(n, np.uint32), np.arange(len(labels))
+    any_is_scaled = is_scaled.any()
     for b in range(size):
-        x, uniforms, drawn = z[b], u[b], y[b]
-        component[:] = 0
-        for edge in edges:
-            for i in range(n):
-                component[i] += uniforms[i] >= edge
-        for i in range(n):
-            drawn[i] = labels[component[i]]
-        for i in range(n if is_scaled.any() else 0):
+        x, uniforms = z[b], u[b]
+        _pick(uniforms, edges, labels, y[b])
+        if any_is_scaled:
+            _pick(uniforms, edges, numbers, component)
+        for i in range(n if any_is_scaled else 0):
             for j in range(d - 1 if is_scaled[component[i]] else -1, -1, -1):
                 total = 0.0
                 for k in range(j + 1):
                     total += factors[component[i], j, k] * x[k, i]
                 x[j, i] = total
         for j in range(d):
-            row, shifts = x[j], means[j]
-            for i in range(n if shifts.any() else 0):
-                row[i] += shifts[component[i]]
+            if means[j].any():
+                _pick(uniforms, edges, means[j], shift)
+                for i in range(n):
+                    x[j, i] += shift[i]
     return y
+
+
+@helper
+def _pick(uniforms: np.ndarray, edges: np.ndarray, choices: np.ndarray, out: np.ndarray) -> None:
+    """Fill in the choice of each point's component. Unlike looking it up, this vectorises."""
+    edge, below, above = edges[0], choices[0], choices[1]
+    for i in range(len(out)):
+        out[i] = above if uniforms[i] >= edge else below
+    for k in range(1, len(edges)):
+        edge, above = edges[k], choices[k + 1]
+        for i in range(len(out)):
+            out[i] = above if uniforms[i] >= edge else out[i]
 
 
 # The named problems of the book, and the outliers that contaminate them

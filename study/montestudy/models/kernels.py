@@ -155,12 +155,13 @@ def exp_of_minus(a: float) -> tuple[float, float]:
     exponential, this vectorises.
     """
     a = a if a < 500.0 else 500.0
-    k = np.int32(a * (1 / math.log(2)) + 0.5)
+    k = np.rint(a * (1 / math.log(2)))
     r = k * math.log(2) - a
     square = r * r
     even = 1 + square * (5 / 44 + square * (1 / 792 + square * (1 / 665280)))
     odd = r * (1 / 2 + square * (1 / 66 + square * (1 / 15840)))
-    return (even + odd) * np.int64(np.int64(1023 - k) << 52).view(np.float64), even - odd
+    exponent = np.float64(2.0**52 + 1023 - k).view(np.int64)  # its last bits are 1023 − k
+    return (even + odd) * np.int64(exponent << 52).view(np.float64), even - odd
 
 
 @helper
@@ -168,15 +169,21 @@ def cross_products(z: ndarray, weight: ndarray, out: ndarray) -> None:
     """Fill in Σ weight·zz' over points, in 3 × 3 tiles so that each read serves three sums."""
     last = len(z) - 1
     for j in range(0, len(z), 3):
+        a, b, c = z[j], z[min(j + 1, last)], z[min(j + 2, last)]
         for k in range(0, j + 1, 3):
-            a, b, c = z[j], z[min(j + 1, last)], z[min(j + 2, last)]
-            u, v, w = z[k], z[min(k + 1, last)], z[min(k + 2, last)]
             au = av = aw = bu = bv = bw = cu = cv = cw = 0.0
-            for i in range(len(weight)):
-                ai, bi, ci = weight[i] * a[i], weight[i] * b[i], weight[i] * c[i]
-                au, av, aw = au + ai * u[i], av + ai * v[i], aw + ai * w[i]
-                bu, bv, bw = bu + bi * u[i], bv + bi * v[i], bw + bi * w[i]
-                cu, cv, cw = cu + ci * u[i], cv + ci * v[i], cw + ci * w[i]
+            if k < j:
+                u, v, w = z[k], z[k + 1], z[k + 2]
+                for i in range(len(weight)):
+                    ai, bi, ci = weight[i] * a[i], weight[i] * b[i], weight[i] * c[i]
+                    au, av, aw = au + ai * u[i], av + ai * v[i], aw + ai * w[i]
+                    bu, bv, bw = bu + bi * u[i], bv + bi * v[i], bw + bi * w[i]
+                    cu, cv, cw = cu + ci * u[i], cv + ci * v[i], cw + ci * w[i]
+            else:  # a tile on the diagonal is symmetric
+                for i in range(len(weight)):
+                    ai, bi, ci = weight[i] * a[i], weight[i] * b[i], weight[i] * c[i]
+                    au, bu, bv = au + ai * a[i], bu + bi * a[i], bv + bi * b[i]
+                    cu, cv, cw = cu + ci * a[i], cv + ci * b[i], cw + ci * c[i]
             tile = (au, av, aw), (bu, bv, bw), (cu, cv, cw)
             for row in range(j, min(j + 3, len(z))):
                 for column in range(k, min(k + 3, row + 1)):
@@ -190,9 +197,15 @@ def newton_step(
     """Solve (Σ weight·zz') step = Σ residual·z. Returns the Newton decrement, and the rank."""
     cross_products(z, weight, hessian)
     rank = cholesky(hessian)
+    return _step_by_factor(z, residual, hessian, step), rank
+
+
+@helper
+def _step_by_factor(z: ndarray, residual: ndarray, factor: ndarray, step: ndarray) -> float:
+    """As `newton_step`, with a Hessian that is already factorised."""
     for j in range(len(z)):
         step[j] = dot(residual, z[j])
-    return solve(hessian, step), rank
+    return solve(factor, step)
 
 
 @helper
@@ -236,20 +249,27 @@ MAX_STEPS = 300
 SEPARATED, SINGULAR, UNFINISHED = 1, 2, 4  # the bits of the flags that `fit_logistic` returns
 
 
+@helper
+def _inverse_of_factor(factor: ndarray, out: ndarray) -> None:
+    """Fill in the inverse of factor·factor'. This is `solve`, for all unit vectors at once."""
+    d = len(factor)
+    for j in range(d):
+        for i in range(d):
+            out[j, i] = i == j
+        for k in range(j):
+            for i in range(k + 1):
+                out[j, i] -= factor[j, k] * out[k, i]
+        for i in range(j + 1):
+            out[j, i] = out[j, i] / factor[j, j] if factor[j, j] else 0.0
+    for j in range(d - 1, -1, -1):
+        for k in range(j + 1, d):
+            for i in range(j + 1):
+                out[j, i] -= factor[k, j] * out[k, i]
+        for i in range(j + 1):
+            out[i, j] = out[j, i] = out[j, i] / factor[j, j] if factor[j, j] else 0.0
+
+
 @kernel
-def _invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
-    size, d, _ = covariances.shape
-    inverses, log_dets, ranks = np.zeros((size, d, d)), np.zeros(size), np.empty(size, np.int64)
-    for b in range(size):
-        factor = covariances[b].copy()
-        ranks[b] = cholesky(factor)
-        for j in range(d):
-            inverses[b, j, j] = 1.0
-            solve(factor, inverses[b, j])
-            log_dets[b] += 2 * math.log(factor[j, j]) if factor[j, j] else 0.0
-    return inverses, log_dets, ranks
-
-
 def invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     """The inverse, log determinant and rank of each matrix, leaving aliased features out.
 
@@ -257,13 +277,27 @@ def invert(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     rounding can hide that the feature is aliased. The diagonal of the inverse still shows it, and
     such a matrix is inverted again without that feature.
     """
-    inverses, log_dets, ranks = _invert(covariances)
-    is_explained = np.einsum("bjj,bjj->bj", inverses, covariances) * ALIASED > 1
-    if len(missed := np.flatnonzero(is_explained.any(axis=1))):
-        last = covariances.shape[1] - 1 - is_explained[missed, ::-1].argmax(axis=1)
-        reduced, rows = covariances[missed], np.arange(len(missed))
-        reduced[rows, last, :] = reduced[rows, :, last] = 0
-        inverses[missed], log_dets[missed], ranks[missed] = invert(reduced)
+    size, d, _ = covariances.shape
+    inverses, log_dets, ranks = np.empty((size, d, d)), np.zeros(size), np.empty(size, np.int64)
+    factor, is_kept = np.empty((d, d)), np.empty(d, np.bool_)
+    for b in range(size):
+        is_kept[:] = True
+        while True:
+            for j in range(d):
+                for k in range(j + 1):
+                    factor[j, k] = covariances[b, j, k] if is_kept[j] and is_kept[k] else 0.0
+            ranks[b] = cholesky(factor)
+            _inverse_of_factor(factor, inverses[b])
+            last = d - 1
+            while (
+                last >= 0 and not inverses[b, last, last] * covariances[b, last, last] * ALIASED > 1
+            ):
+                last -= 1
+            if last < 0:
+                break
+            is_kept[last] = False
+        for j in range(d):
+            log_dets[b] += 2 * math.log(factor[j, j]) if factor[j, j] else 0.0
     return inverses, log_dets, ranks
 
 
@@ -275,18 +309,35 @@ def class_moments(
     size, d, n = x.shape
     counts, means = np.zeros((size, len(classes))), np.zeros((size, len(classes), d))
     scatters = np.empty((size, 1 if pooled else len(classes), d, d))
-    member, ones, centred = np.empty(n), np.ones(n), np.empty((d, n))
+    members, firsts = np.empty((len(classes), n)), np.empty(len(classes), np.int64)
+    ones, centred = np.ones(n), np.empty((d, n))
     for b in range(size):
         for k in range(len(classes)):
-            labels, label, first = y[b], classes[k], 0
+            labels, label, member, first = y[b], classes[k], members[k], 0
             for i in range(n):
                 member[i] = labels[i] == label
             while first < n - 1 and not member[first]:
                 first += 1
-            counts[b, k] = dot(member, member)
+            counts[b, k], firsts[k] = dot(member, member), first
+        if pooled and len(classes) == 2:  # the usual case, in half as many passes
+            is_low, is_high = members[0], members[1]
+            for j in range(d):
+                values, row = x[b, j], centred[j]
+                low, high, low_total, high_total = values[firsts[0]], values[firsts[1]], 0.0, 0.0
+                for i in range(n):
+                    low_total += is_low[i] * (values[i] - low)
+                    high_total += is_high[i] * (values[i] - high)
+                low = means[b, 0, j] = low + low_total / max(counts[b, 0], 1.0)
+                high = means[b, 1, j] = high + high_total / max(counts[b, 1], 1.0)
+                for i in range(n):
+                    row[i] = values[i] - (low if is_low[i] else high)
+            cross_products(centred, ones, scatters[b, 0])
+            continue
+        for k in range(len(classes)):
+            member = members[k]
             for j in range(d):
                 # Summing about a member makes a constant feature's scatter exactly zero.
-                values, row, origin, total = x[b, j], centred[j], x[b, j, first], 0.0
+                values, row, origin, total = x[b, j], centred[j], x[b, j, firsts[k]], 0.0
                 for i in range(n):
                     total += (values[i] - origin) if member[i] else 0.0
                 mean = means[b, k, j] = origin + total / max(counts[b, k], 1.0)
@@ -349,9 +400,14 @@ def _newton(z: ndarray, theta: ndarray, work: ndarray, scratch: ndarray) -> int:
         theta[:] = 0.0
         margin[:] = 0.0
         loss = _logistic_loss(margin, p_wrong, weight)
-    previous, best_rank = math.inf, 0
+    previous, rank, best_rank = math.inf, 0, 0
     for _ in range(MAX_STEPS):
-        decrement, rank = newton_step(z, p_wrong, weight, hessian, step)
+        # After a very short step the last Hessian may do. To keep it moves θ by about
+        # decrement/√previous standard errors, which must be no more than rounding.
+        may_keep = previous < 1e-6 and rank == p
+        decrement = _step_by_factor(z, p_wrong, hessian, step) if may_keep else math.inf
+        if not decrement < 1e-12 * math.sqrt(previous):
+            decrement, rank = newton_step(z, p_wrong, weight, hessian, step)
         best_rank = max(rank, best_rank)
         if decrement < DECREMENT:
             if loss < 0.5 or decrement > 0.1 * previous or rank < best_rank:

@@ -25,13 +25,36 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(7)
 
 def probability_positive(rule: Boundary, mean: ndarray, factor: ndarray) -> ndarray:
     """P(score ≥ 0) for each rule, at x = mean + factor·z."""
-    c = rule.score(mean[None])[:, 0]
     if rule.quadratic is None:
-        spread = np.linalg.norm(np.einsum("bi,ij->bj", rule.slope, factor), axis=1)
-        return ndtr(np.divide(c, spread, out=np.where(c >= 0, np.inf, -np.inf), where=spread > 0))
+        slope, intercept = (np.require(x, float, ["C", "W"]) for x in (rule.slope, rule.intercept))
+        if slope.shape != (len(intercept), len(mean)):
+            raise ValueError(
+                f"{len(intercept)} rules for {len(mean)} features need slopes of that shape, "
+                f"not of shape {slope.shape}."
+            )
+        return ndtr(_standardised(slope, intercept, mean, factor))
+    c = rule.score(mean[None])[:, 0]
     lam, vectors = np.linalg.eigh(factor.T @ rule.quadratic @ factor)
     gradient = np.einsum("bi,ij->bj", rule.slope + 2 * rule.quadratic @ mean, factor)
     return _probabilities(lam, np.einsum("bi,bij->bj", gradient, vectors), c)
+
+
+@kernel
+def _standardised(slope: ndarray, intercept: ndarray, mean: ndarray, factor: ndarray) -> ndarray:
+    """The mean of each linear score over its standard deviation, or ±∞ if it is constant."""
+    size, d = slope.shape
+    scores = np.empty(size)
+    for b in range(size):
+        centre, variance = intercept[b], 0.0
+        for j in range(d):
+            centre += slope[b, j] * mean[j]
+            loading = 0.0
+            for i in range(d):
+                loading += slope[b, i] * factor[i, j]
+            variance += loading * loading
+        constant = math.inf if centre >= 0 else -math.inf
+        scores[b] = centre / math.sqrt(variance) if variance > 0 else constant
+    return scores
 
 
 @kernel
