@@ -183,3 +183,11 @@ def test_notes_mark_an_mcse_that_cannot_be_trusted():
     wild = method(estimate=np.append(X, 100), se=np.full(N + 1, 1e3))
     assert wild["variance"].note == wild["mse"].note == formulas.DOMINATED
     assert wild["coverage"].note == formulas.NO_EVENTS
+
+
+def test_a_mean_keeps_its_mcse_where_fourth_powers_overflow():
+    x = np.append(X[:-1], 1e90)
+    average, variance = formulas.mean_and_variance(Column.of(x))
+    assert pair(average) == pytest.approx(mean(x))
+    assert average.note == formulas.DOMINATED
+    assert not np.isfinite(variance.mcse)

@@ -295,7 +295,7 @@ def vector_decomposition(
 
 
 def _average(x: Column) -> float:
-    return float(spreads([x])[0].mean)
+    return float(moments(lambda x: [x], x).mean[0])
 
 
 def _trace_of_square(elements: Sequence[Column], means: np.ndarray) -> float:

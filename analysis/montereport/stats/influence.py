@@ -124,7 +124,8 @@ class _PowerSums:
                 self.weights[term.column] = self.weights.get(term.column, 0.0) + weight
                 self.statistics[term.column] = term
         self._products = dict.fromkeys(self.weights, 0.0)
-        self._largest = max(self.weights, key=self._size)
+        # The weighted slopes add up to 1, so in a short sum that of the larger term follows.
+        self._implied = max(self.weights, key=self._size) if len(self.weights) <= 2 else None
         forms = {term.form for term in self.statistics.values()}
         self._is_resampled = "resampled" in forms
         self.is_chunked = not (self._is_resampled or "folded" in forms)
@@ -152,7 +153,7 @@ class _PowerSums:
             self._cubes_above += max(absolute_cubes + cubes, 0) / 2
             self._cubes_below += max(absolute_cubes - cubes, 0) / 2
             for column in stream:
-                if column is not self._largest:
+                if column is not self._implied:
                     self._products[column] += dot(chunks[column], total[: len(chunks[column])])
 
     def shape(self, terms: Terms) -> ErrorShape:
@@ -172,10 +173,10 @@ class _PowerSums:
         if is_resampled:  # the skewness of the resamples is that of the statistic itself
             skewness = (above - below) * math.sqrt(RESAMPLES)
             below, above = below + max(-skewness, 0), above + max(skewness, 0)
-        # The weighted slopes add up to 1, which gives that of the largest term.
         slopes = {column: float(x / self._squares) for column, x in self._products.items()}
-        rest = sum(weight * slopes[column] for column, weight in self.weights.items())
-        slopes[self._largest] = (1 - rest) / self.weights[self._largest]
+        if self._implied is not None:
+            rest = sum(weight * slopes[column] for column, weight in self.weights.items())
+            slopes[self._implied] = (1 - rest) / self.weights[self._implied]
         return ErrorShape(mcse, below, above, [slopes[x.column] if w else 0.0 for w, x in terms])
 
 
@@ -195,7 +196,7 @@ def _add_up(sums: Sequence[_PowerSums]) -> None:
 
 def _weighted_sum(terms: list[tuple[float, np.ndarray]]) -> np.ndarray:
     """Of arrays that may differ in length. It may return one of them, and changes none."""
-    (weight, total), *others = sorted(terms, key=lambda term: (-len(term[1]), -term[0]))
+    (weight, total), *others = sorted(terms, key=lambda term: -len(term[1]))
     if weight == 1 and not others:
         return total
     if weight == 1 and others[0][0] == -1 and len(others[0][1]) == len(total):

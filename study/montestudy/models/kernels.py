@@ -169,21 +169,15 @@ def cross_products(z: ndarray, weight: ndarray, out: ndarray) -> None:
     """Fill in Σ weight·zz' over points, in 3 × 3 tiles so that each read serves three sums."""
     last = len(z) - 1
     for j in range(0, len(z), 3):
-        a, b, c = z[j], z[min(j + 1, last)], z[min(j + 2, last)]
         for k in range(0, j + 1, 3):
+            a, b, c = z[j], z[min(j + 1, last)], z[min(j + 2, last)]
+            u, v, w = z[k], z[min(k + 1, last)], z[min(k + 2, last)]
             au = av = aw = bu = bv = bw = cu = cv = cw = 0.0
-            if k < j:
-                u, v, w = z[k], z[k + 1], z[k + 2]
-                for i in range(len(weight)):
-                    ai, bi, ci = weight[i] * a[i], weight[i] * b[i], weight[i] * c[i]
-                    au, av, aw = au + ai * u[i], av + ai * v[i], aw + ai * w[i]
-                    bu, bv, bw = bu + bi * u[i], bv + bi * v[i], bw + bi * w[i]
-                    cu, cv, cw = cu + ci * u[i], cv + ci * v[i], cw + ci * w[i]
-            else:  # a tile on the diagonal is symmetric
-                for i in range(len(weight)):
-                    ai, bi, ci = weight[i] * a[i], weight[i] * b[i], weight[i] * c[i]
-                    au, bu, bv = au + ai * a[i], bu + bi * a[i], bv + bi * b[i]
-                    cu, cv, cw = cu + ci * a[i], cv + ci * b[i], cw + ci * c[i]
+            for i in range(len(weight)):
+                ai, bi, ci = weight[i] * a[i], weight[i] * b[i], weight[i] * c[i]
+                au, av, aw = au + ai * u[i], av + ai * v[i], aw + ai * w[i]
+                bu, bv, bw = bu + bi * u[i], bv + bi * v[i], bw + bi * w[i]
+                cu, cv, cw = cu + ci * u[i], cv + ci * v[i], cw + ci * w[i]
             tile = (au, av, aw), (bu, bv, bw), (cu, cv, cw)
             for row in range(j, min(j + 3, len(z))):
                 for column in range(k, min(k + 3, row + 1)):
@@ -319,7 +313,9 @@ def class_moments(
             while first < n - 1 and not member[first]:
                 first += 1
             counts[b, k], firsts[k] = dot(member, member), first
-        if pooled and len(classes) == 2:  # the usual case, in half as many passes
+        # The usual case takes half as many passes. It rounds differently, and with few points
+        # rounding can decide which feature is aliased.
+        if pooled and len(classes) == 2 and n > 2 * (d + 1):
             is_low, is_high = members[0], members[1]
             for j in range(d):
                 values, row = x[b, j], centred[j]
