@@ -133,8 +133,8 @@ def test_a_report_lists_each_departure_from_the_protocol(tmp_path, out):
     assert departures(results) == departures(run(file, out, mcse=0.05)) == []
     assert "follows its protocol" in Report(results).opening()
     assert departures(results.where(method="mean", n=5).exclude("estimate > 3")) == [
-        "The rule for excluding replicates is “If estimate > 3, a replicate is left out for that "
-        "method.”, where the protocol has none.",
+        "The rule for excluding replicates is “If a replicate meets the rule 'estimate > 3', it is "
+        "left out for that method.”, where the protocol has none.",
         "The study leaves out the method trimmed.",
         "The study leaves out the scenario (n = 9).",
     ]

@@ -9,7 +9,7 @@ from scipy import stats
 import montestudy
 from montereport.stats import formulas
 from montereport.stats.columns import Column, Origin
-from montereport.stats.rounding import with_mcse
+from montereport.stats.rounding import plain, with_mcse
 from montestudy import Claims, Study, above, below, equals, grid, slope
 from montestudy.cli import main
 from montestudy.runs.verify import Verification
@@ -243,6 +243,24 @@ def test_slope_has_the_least_squares_error():
 )
 def test_rounding(value, mcse, text):
     assert with_mcse(value, mcse) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "digits", "text"),
+    [
+        (99.4, 2, "99"),
+        (99.5, 2, "100"),
+        (99.7, 2, "100"),
+        (-99.7, 2, "−100"),
+        (9.6, 1, "10"),
+        (9.97, 2, "10"),
+        (9999.7, 4, "10,000"),
+        (12345.6, 2, "12,346"),
+        (0.0000999, 2, "0.0001"),
+    ],
+)
+def test_a_number_that_rounds_up_to_a_power_of_ten_is_written_out(value, digits, text):
+    assert plain(value, digits) == text
 
 
 @settings(derandomize=True, database=None)

@@ -193,7 +193,7 @@ def test_a_declared_rule_runs_nothing_and_opens_without_the_code(results, out, f
     for name in ("summary", "contrasts", "failures", "replicates", "claims"):
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(view, name))
     assert loaded.at(n=4, method="shaky").measure("model_se").value < 1
-    assert "If se > 100 or it failed, a replicate is taken from safe" in repr(loaded)
+    assert "meets the rule 'se > 100' or fails, it is taken from safe" in repr(loaded)
     everything = loaded.keep_all()
     assert value(everything, "shaky", "model_se").value > 1000
     assert "lacks the measure 'gain' and the claims" in everything.manifest["warnings"][-1]

@@ -63,8 +63,8 @@ class Exclude:
     Examples
     --------
     >>> from montestudy import Exclude
-    >>> print(Exclude("se > 100", fallback="ridge"))
-    If se > 100 or it failed, a replicate is taken from ridge, or else left out for that method.
+    >>> print(Exclude("se > 100", across_methods=True))
+    If a replicate meets the rule 'se > 100' or fails, it is left out for all methods.
     """
 
     rule: Callable[..., Any] | str | None = None
@@ -96,20 +96,20 @@ class Exclude:
 
     def __str__(self) -> str:
         """A sentence for the reader of the results."""
-        causes = [_wording(self.rule)] if self.rule else []
+        causes = [f"meets {_wording(self.rule)}"] if self.rule else []
         if "warning" in self.status:
-            causes.append("it has a warning")
+            causes.append("has a warning")
         if "wild" in self.status:
-            causes.append("its estimate or SE is wild")
+            causes.append("has a wild estimate or SE")
         if self.across_methods or self.fallback or not causes:
-            causes.append("it failed")
+            causes.append("fails")
         action = "left out for all methods" if self.across_methods else "left out for that method"
         if isinstance(self.fallback, str):
             action = f"taken from {self.fallback}, or else {action}"
         elif self.fallback:
             pairs = ", ".join(f"{other} for {method}" for method, other in self.fallback.items())
             action = f"taken from another method ({pairs}), or else {action}"
-        return f"If {' or '.join(causes)}, a replicate is {action}."
+        return f"If a replicate {' or '.join(causes)}, it is {action}."
 
     def names(self) -> list[str]:
         """The outcomes, factors and other columns that the rule asks for."""
@@ -267,12 +267,12 @@ def _call(rule: Any, arguments: dict[str, np.ndarray]) -> Any:
 
 
 def _wording(rule: Any) -> str:
-    """A lambda's own text, if that can be found, or else the function's name."""
+    """The rule by its text, which for a lambda may be found in its file, or else by its name."""
     if isinstance(rule, str):
-        return rule
-    name, code = getattr(rule, "__name__", "the rule"), getattr(rule, "__code__", None)
+        return f"the rule '{rule}'"
+    name, code = getattr(rule, "__name__", ""), getattr(rule, "__code__", None)
     if name != "<lambda>" or code is None:
-        return f"{name} is true"
+        return f"the rule {name}" if name else "the rule"
     arguments, bodies = list(code.co_varnames[: code.co_argcount]), set()
     with suppress(SyntaxError):
         for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
@@ -280,7 +280,7 @@ def _wording(rule: Any) -> str:
                 continue
             if [argument.arg for argument in node.args.args] == arguments:
                 bodies.add(ast.unparse(node.body))
-    return bodies.pop() if len(bodies) == 1 else f"a rule on {', '.join(arguments)} is true"
+    return _wording(bodies.pop()) if len(bodies) == 1 else f"a rule on {', '.join(arguments)}"
 
 
 # Applying rules

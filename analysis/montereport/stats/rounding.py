@@ -30,7 +30,7 @@ def plain(value: float, digits: int = 4) -> str:
     """An exact number, to some significant digits."""
     if math.isnan(value):
         return "n/a"
-    is_large = 10**digits <= abs(value) < 1e12
+    is_large = 10**digits - 0.5 <= abs(value) < 1e12  # also one that rounds up to 10**digits
     return _minus(f"{value:,.0f}" if is_large else f"{value:z.{digits}g}".replace("e-0", "e-"))
 
 

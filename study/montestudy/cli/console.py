@@ -127,8 +127,8 @@ def _needed(reps: float, mcse: float) -> str:
 def _duration(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{plain(float(f'{seconds / size:.2g}'))} {unit}"
-    return f"{plain(float(f'{seconds:.2g}'))} s"
+            return f"{plain(seconds / size, 2)} {unit}"
+    return f"{plain(seconds, 2)} s"
 
 
 def solutions(table: pd.DataFrame, factor: str) -> None:

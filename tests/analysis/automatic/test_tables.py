@@ -108,7 +108,7 @@ def test_what_needs_saying_is_marked(shaped):
     assert "so this is a type I error" in repr(shaped("effects").table("power"))
     assert "The table shows the type I error." in repr(shaped("single").table("power"))
     assert "have no value or were left out" in repr(shaped("part-failed").table("bias"))
-    assert "estimate > 0.5, a replicate is left out" in repr(
+    assert "the rule 'estimate > 0.5', it is left out" in repr(
         shaped("single").exclude("estimate > 0.5").table()
     )
 
