@@ -61,7 +61,7 @@ def mean_and_variance(x: Column) -> tuple[Estimate, Estimate]:
     n, average, m2, m4 = np.float64(s.n), s.mean, np.float64(s.m2), s.m4
     variance = m2 * n / (n - 1)
     mcse = np.sqrt(np.maximum(m4 - variance**2 * (n - 3) / (n - 1), 0) / n)
-    is_heavy = m4 > 10 * m2**2 and not s.is_binary
+    is_heavy = m4 / m2 > 10 * m2 and not s.is_binary  # the square of m2 may overflow
     weight = 1 / (n - 1)
     of_variance = statistic(
         variance,
