@@ -80,8 +80,7 @@ class Part:
 
     def read(self) -> pa.RecordBatch:
         """The outcomes, and `status` and `message` if any replicate is not ok."""
-        file = mapped(self.source) if isinstance(self.source, Path) else self.source
-        return pa.ipc.open_file(file).get_batch(0)
+        return _open(self.source).read_next_batch()
 
     def content(self) -> bytes:
         return self.source.read_bytes() if isinstance(self.source, Path) else self.source
@@ -171,8 +170,15 @@ def to_bytes(header: dict[str, Any], columns: dict[str, pa.Array]) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
+def _open(source: Path | bytes) -> pa.RecordBatchStreamReader:
+    """An IPC file holds a stream after its first 8 bytes. `open_file` would wait on a thread."""
+    file = mapped(source) if isinstance(source, Path) else pa.BufferReader(source)
+    file.seek(8)
+    return pa.ipc.open_stream(file)
+
+
 def header_of(content: bytes) -> dict[str, Any]:
-    return json.loads(pa.ipc.open_file(content).schema.metadata[b"part"])
+    return json.loads(_open(content).schema.metadata[b"part"])
 
 
 def decode(content: bytes) -> Part:

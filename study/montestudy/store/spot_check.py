@@ -223,7 +223,8 @@ def _blocks_to_check(stored: Sequence[Part], block: int) -> list[int]:
         marks = {name: _marks(name, x) for name, x in columns.items() if x.dtype != object}
         if marks:
             table = np.column_stack([*marks.values()])
-            _, first_rows = np.unique(table, axis=0, return_index=True)
+            changes = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
+            first_rows = changes[np.unique(table[changes], axis=0, return_index=True)[1]]
             for row in sorted(first_rows.tolist())[:MOST_BLOCKS]:
                 kind = tuple(pair for pair in zip(marks, table[row], strict=True) if pair[1])
                 kinds.setdefault(kind, part.start + row)
