@@ -1,6 +1,8 @@
+import compileall
 import os
 import shutil
 import signal
+import sys
 from contextlib import ExitStack
 from functools import cache
 
@@ -11,6 +13,13 @@ from montestudy.runs import repeatability
 
 # A shell starts a background job with Ctrl-C ignored, which the runs that tests stop would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure(config):
+    """Where Python keeps no bytecode, each process that a test starts would compile our source."""
+    if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
+        for folder in ("study", "analysis"):
+            compileall.compile_dir(config.rootpath / folder, quiet=2)
 
 
 @pytest.fixture(autouse=True)

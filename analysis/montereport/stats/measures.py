@@ -159,7 +159,7 @@ def interval_width(cell: Cell, outcome: str) -> Estimate:
         (spread,) = spreads([widths])
     unbounded, backward = 0, spread.least < 0
     for chunk in widths.chunks() if spread.n < widths.length else ():
-        unbounded, backward = unbounded + np.isinf(chunk).sum(), backward or (chunk < 0).any()
+        unbounded, backward = unbounded + np.isinf(chunk).sum(), backward or bool(np.any(chunk < 0))
     if backward:
         return formulas.mean(widths, spread, note=BACKWARD)
     if unbounded:
