@@ -15,6 +15,50 @@ from typer import Argument, Option
 
 import montestudy
 from montestudy import catalog
+from montestudy.cli.options import (
+    Across,
+    By,
+    Decimal,
+    Encoding,
+    Errors,
+    Estimates,
+    Fallback,
+    Freedom,
+    HeaderRow,
+    Jobs,
+    KeepAll,
+    Level,
+    Levels,
+    Lower,
+    MeasureName,
+    MethodColumns,
+    Methods,
+    Null,
+    Out,
+    OutcomeName,
+    Pool,
+    PValues,
+    Reference,
+    RepColumns,
+    Reps,
+    Rules,
+    Seed,
+    Separator,
+    Sheet,
+    Targets,
+    Timeout,
+    To,
+    Truths,
+    Upper,
+    Variances,
+    Where,
+    Wide,
+    formula,
+    split_levels,
+    split_names,
+    split_ranges,
+    table_options,
+)
 from montestudy.errors import InputError, RunError, unknown
 
 app = typer.Typer(
@@ -26,87 +70,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Targets = Annotated[list[str] | None, Argument(metavar="[NAME|FILE.py]...", show_default=False)]
-Out = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
-Seed = Annotated[int | None, Option(metavar="S", help="The root seed.")]
-Reps = Annotated[int | None, Option(metavar="N", help="Replicates for each scenario.")]
-Jobs = Annotated[
-    int | None, Option(metavar="J", help="Worker processes. Default: one for each core.")
-]
-Methods = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these methods.")]
-Levels = Annotated[
-    list[str] | None,
-    Option("--set", metavar="FACTOR=V1,V2", help="Replace a factor's levels. May be repeated."),
-]
-Timeout = Annotated[
-    float | None, Option(metavar="SECONDS", help="Make a longer call of a method an error.")
-]
-MeasureName = Annotated[str | None, Option(metavar="NAME", help="Default: the main measure.")]
-OutcomeName = Annotated[str | None, Option(metavar="NAME", help="Default: the main outcome.")]
-To = Annotated[Path, Option(metavar="DIR", help="Where the report goes.")]
-Separator = Annotated[str | None, Option(metavar="C", help="Between fields. Default: detected.")]
-Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark. Default: detected.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file. Default: utf-8.")]
-HeaderRow = Annotated[
-    int | None, Option(metavar="K", help="The row of column names, from 1. Default: detected.")
-]
-Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="Of a workbook or R file. Default: detected.")
-]
-Where = Annotated[
-    list[str] | None,
-    Option(
-        metavar="FACTOR=V1,V2",
-        help="Only these levels or methods, or a range such as n=20..100. May be repeated.",
-    ),
-]
-Rules = Annotated[
-    list[str] | None,
-    Option(
-        "--exclude",
-        metavar="RULE",
-        help="Leave out replicates: 'warning', 'wild', or a condition such as 'se > 100'.",
-    ),
-]
-Across = Annotated[
-    bool,
-    Option("--across-methods", help="Leave a failed or excluded replicate out for all methods."),
-]
-Fallback = Annotated[
-    str | None, Option(metavar="METHOD", help="Take a failed or excluded replicate from this one.")
-]
-KeepAll = Annotated[bool, Option("--keep-all", help="Set aside the study's own rule to exclude.")]
-# The options that describe a table from another tool
-Columns = list[str] | None
-Estimates = Annotated[Columns, Option(metavar="COL", help="A table's estimates.")]
-Truths = Annotated[Columns, Option(metavar="X|COL", help="Their true value.")]
-Errors = Annotated[Columns, Option(metavar="COL", help="Their standard errors.")]
-Variances = Annotated[Columns, Option(metavar="COL", help="Their variances, in place of --se.")]
-Freedom = Annotated[Columns, Option(metavar="X|COL", help="Degrees of freedom, for t intervals.")]
-Lower = Annotated[Columns, Option(metavar="COL", help="Intervals' lower bounds.")]
-Upper = Annotated[Columns, Option(metavar="COL", help="Intervals' upper bounds.")]
-PValues = Annotated[Columns, Option(metavar="COL", help="P-values, for power.")]
-MethodColumns = Annotated[Columns, Option(metavar="COL", help="Each row's method.")]
-RepColumns = Annotated[
-    Columns, Option(metavar="COL", help="Each row's replicate, which pairs the methods.")
-]
-By = Annotated[Columns, Option(metavar="COL,COL", help="The scenarios' factors.")]
-Pool = Annotated[
-    Columns, Option(metavar="COL,COL", help="Columns that look like factors, and are to be pooled.")
-]
-Wide = Annotated[
-    bool, Option("--wide", help="Those columns are prefixes, and each ending is a method.")
-]
-Reference = Annotated[
-    str | None, Option(metavar="METHOD", help="The method that others are set against.")
-]
-Level = Annotated[float | None, Option(metavar="P", help="Of intervals and tests. Default: 0.95.")]
-Null = Annotated[float | None, Option(metavar="X", help="The value that tests reject. Default: 0.")]
-_OF_TABLES = (
-    *("estimate", "truth", "se", "variance", "df", "lower", "upper", "p_value", "method", "rep"),
-    *("by", "pool", "wide", "reference", "level", "null"),
-    *("separator", "decimal", "encoding", "header_row", "sheet"),
-)
 DATA, OUTPUT = Path("data"), Path("output")
 
 
@@ -155,7 +118,7 @@ def run(
     """Run studies, computing only what is missing. With no name, every built-in one."""
     chosen = targets or list(catalog.TITLES)
     options: dict[str, Any] = {"reps": reps, "seed": seed, "timeout": timeout}
-    options |= {"set": _levels(levels), "methods": _names(methods)}
+    options |= {"set": split_levels(levels), "methods": split_names(methods)}
     if shard is None:
         options |= {"mcse": mcse, "max_reps": max_reps, "scheduler": scheduler, "force": force}
         _check_all(chosen, options)
@@ -197,7 +160,7 @@ def plan(
     from montestudy.cli import console
 
     options: dict[str, Any] = {"reps": reps, "seed": seed, "jobs": jobs, "timeout": timeout}
-    options |= {"out": out, "set": _levels(levels), "methods": _names(methods)}
+    options |= {"out": out, "set": split_levels(levels), "methods": split_names(methods)}
     console.plan(montestudy.plan(study, mcse=mcse, to=to, pilot_reps=pilot_reps, **options), mcse)
     if to:
         print(to)
@@ -217,7 +180,7 @@ def merge(
 ) -> None:
     """Join the work of shards and of other results folders. Give it the options that they had."""
     options: dict[str, Any] = {"reps": reps, "seed": seed, "jobs": jobs, "timeout": timeout}
-    options |= {"out": out, "set": _levels(levels), "methods": _names(methods)}
+    options |= {"out": out, "set": split_levels(levels), "methods": split_names(methods)}
     montestudy.merge(study, *folders or (), **options)
 
 
@@ -236,7 +199,7 @@ def sbatch(
     from montestudy.cli import templates
     from montestudy.targets import find
 
-    source = find(study).configure(reps, seed, _levels(levels), _names(methods), timeout)
+    source = find(study).configure(reps, seed, split_levels(levels), split_names(methods), timeout)
     print(templates.slurm_script(source, shards, out))
 
 
@@ -266,13 +229,13 @@ def solve(
     methods: Methods = None,
 ) -> None:
     """Find the level of a factor at which a measure meets a target, such as n for 80% power."""
-    from montestudy.cli import console, loading
+    from montestudy.cli import console
 
-    factors = _names(factor) or []
+    factors = split_names(factor) or []
     named = [x if "=" in x else f"{factors[0]}={x}" for x in between]
     options: dict[str, Any] = {"outcome": outcome, "reps": reps, "seed": seed, "jobs": jobs}
-    options |= {"out": out, "set": _levels(levels), "methods": _names(methods)}
-    options |= {"between": _ranges(named, "--between"), "cost": cost and loading.formula(cost)}
+    options |= {"out": out, "set": split_levels(levels), "methods": split_names(methods)}
+    options |= {"between": split_ranges(named, "--between"), "cost": cost and formula(cost)}
     table = montestudy.solve(study, factors, measure=measure, target=target, **options)
     console.found(table, measure) if cost else console.solutions(table, factors[0])
 
@@ -301,8 +264,8 @@ def worst(
     from montestudy.cli import console
 
     options: dict[str, Any] = {"outcome": outcome, "reps": reps, "seed": seed, "jobs": jobs}
-    options |= {"out": out, "set": _levels(levels), "methods": _names(methods)}
-    options |= {"over": _ranges(over, "--over") if over else None, "direction": direction}
+    options |= {"out": out, "set": split_levels(levels), "methods": split_names(methods)}
+    options |= {"over": split_ranges(over, "--over") if over else None, "direction": direction}
     console.found(montestudy.worst(study, measure, **options), measure)
     print("These are the worst scenarios that the search found. Worse ones may exist.")
 
@@ -355,7 +318,7 @@ def summary(
     sheet: Sheet = None,
 ) -> None:
     """Print the performance measures of a run, or of a table that another tool made."""
-    options = _table_options(locals())
+    options = table_options(locals())
     from montestudy import reporting
     from montestudy.cli import console, loading
 
@@ -368,7 +331,7 @@ def summary(
         results = loading.load_table(paths, options, view)
         if to:
             reporting.save(results, to)
-        print(to) if to else console.summary(results, _names(measures))
+        print(to) if to else console.summary(results, split_names(measures))
     elif to:
         if not targets or len(targets) > 1:
             raise InputError("--to writes the results of one study, so name one.")
@@ -376,7 +339,7 @@ def summary(
         print(to)
     else:
         for name in targets or list(catalog.TITLES):
-            console.summary(loading.load(name, out, partial or None, view), _names(measures))
+            console.summary(loading.load(name, out, partial or None, view), split_names(measures))
 
 
 @app.command()
@@ -457,18 +420,18 @@ def compare(
 
     if format not in (formats := (None, "html", "pdf", "none")):
         raise unknown("format", format, formats[1:])
-    if not all(n.isdecimal() for n in _names(sizes) or ()):
+    if not all(n.isdecimal() for n in split_names(sizes) or ()):
         raise InputError(
             f"--sizes takes whole numbers, such as 50,100, not {','.join(sizes or ())}."
         )
     study = declare_comparison(
         table,
         target=target,
-        features=_names(features) or (),
-        categorical=_names(categorical) or (),
-        exclude=_names(exclude) or (),
+        features=split_names(features) or (),
+        categorical=split_names(categorical) or (),
+        exclude=split_names(exclude) or (),
         group=group,
-        sizes=[int(n) for n in _names(sizes) or ()],
+        sizes=[int(n) for n in split_names(sizes) or ()],
         reps=reps,
         seed=seed,
         name=name,
@@ -606,7 +569,7 @@ def explore(
     sheet: Sheet = None,
 ) -> None:
     """Write one offline page for plotting and filtering all the measures of a run or a table."""
-    options = _table_options(locals())
+    options = table_options(locals())
     from montereport import ResultsError
     from montereport.present.naming import file_stem
     from montestudy import reporting
@@ -643,7 +606,7 @@ def replay(
     """Rebuild the data of one replicate, and run the methods on it in the foreground."""
     from montestudy.cli import console
 
-    changes, some = _levels(levels), _names(methods)
+    changes, some = split_levels(levels), split_names(methods)
     faulthandler.enable(2, all_threads=False)  # so that a crash shows its line
     with warnings.catch_warnings(record=True) as caught:
         replayed = montestudy.replay(
@@ -732,44 +695,7 @@ def _check_all(chosen: list[str], options: dict[str, Any]) -> None:
             raise InputError(f"{target}: {error}") from None
 
 
-def _names(given: str | list[str] | None) -> list[str] | None:
-    """From one option, or from each time that it was repeated."""
-    if given is None:
-        return None
-    text = given if isinstance(given, str) else ",".join(given)
-    pieces = re.split(r",(?![^(),]+=[^()]*\))", text)  # not within `lasso(penalty=1, ratio=0.5)`
-    if not (names := [name.strip() for name in pieces if name.strip()]):
-        raise InputError(f"Expected names with commas between them, not '{text}'.")
-    return names
-
-
-def _table_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those of a command's options for a table that were given."""
-    options = {name: arguments[name] for name in _OF_TABLES}
-    return {name: x for name, x in options.items() if x is not None and x is not False}
-
-
 def _view(where: list[str] | None, rules: list[str] | None, *how: Any) -> Any:
     from montestudy.cli.loading import ViewOptions
 
-    return ViewOptions(_levels(where, "--where"), rules or [], *how)
-
-
-def _levels(settings: list[str] | None, flag: str = "--set") -> dict[str, list[str]]:
-    levels: dict[str, list[str]] = {}
-    for setting in settings or ():
-        name, _, values = setting.partition("=")
-        if not values.strip(" ,"):
-            raise InputError(f"{flag} takes FACTOR=V1,V2, such as n=10,100, not '{setting}'.")
-        levels.setdefault(name.strip(), []).extend(_names(values) or ())
-    return levels
-
-
-def _ranges(settings: list[str], flag: str) -> dict[str, tuple[float, float]]:
-    from montestudy.cli.loading import ends
-
-    if any("=" not in setting for setting in settings):
-        raise InputError(f"{flag} takes FACTOR=LOW,HIGH, such as n=10,500.")
-    return {
-        name.strip(): ends(text, flag) for name, _, text in (x.partition("=") for x in settings)
-    }
+    return ViewOptions(split_levels(where, "--where"), rules or [], *how)

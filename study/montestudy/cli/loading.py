@@ -1,10 +1,9 @@
 """Open results for a command: warn if they are out of date, and apply the options for a view."""
 
-import math
 import re
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from montereport.results import Results
 from montereport.stats.exclusions import STATUSES
 from montestudy import api, catalog, targets
 from montestudy.cli import console
+from montestudy.cli.options import ends
 from montestudy.declare import design
 from montestudy.declare.space import interval
 from montestudy.errors import InputError
@@ -66,32 +66,6 @@ class ViewOptions(NamedTuple):
         return design.rejoin(levels, set(known)) + (
             [None] if len(given) < len(self.where[name]) else []
         )
-
-
-def ends(text: str, flag: str) -> tuple[float, float]:
-    """Those of a range that is written `low..high` or `low,high`. Integers stay integers."""
-    try:
-        low, high = (
-            int(x) if re.fullmatch(r"\s*-?\d+\s*", x) else float(x)
-            for x in re.split(r"\.\.|,", text)
-        )
-    except ValueError:
-        raise InputError(
-            f"{flag} takes two numbers, such as 10,500 or 10..500, not '{text}'."
-        ) from None
-    return low, high
-
-
-def formula(text: str) -> Callable[..., Any]:
-    """Arithmetic in Python's notation, as a function of the factors that it names."""
-    try:
-        code = compile(text.strip(), "--cost", "eval")
-    except SyntaxError:
-        raise InputError(f"--cost takes a formula such as '200*k + k*n', not '{text}'.") from None
-    if "^" in text:
-        raise InputError("In --cost, write a power as n**2, and not with ^.")
-    known = {name: getattr(math, name) for name in ("sqrt", "log", "exp", "ceil", "floor")}
-    return lambda **levels: eval(code, known | levels)
 
 
 def load(
