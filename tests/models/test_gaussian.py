@@ -125,6 +125,13 @@ def test_an_estimator_is_scored_like_our_own_learner():
     assert error.std() < 0.1 * ours["risk"].std()
 
 
+@pytest.mark.parametrize("d", [2, 7])
+def test_the_training_loss_of_a_quadratic_rule_counts_its_wrong_predictions(d):
+    sample = two_classes("unequal_covariance", d).draw(np.random.default_rng(6), 60, 20)
+    wrong = qda(sample.x, sample.y).predict(sample.x) != sample.y
+    np.testing.assert_allclose(scored(qda)(sample)["train_loss"], wrong.mean(axis=1))
+
+
 def test_a_randomised_estimator_is_seeded_by_its_replicate():
     sample = two_classes().draw(np.random.default_rng(7), 30)
     method = scored(RandomForestClassifier(3))

@@ -6,15 +6,16 @@ and sets one of the rule's `flags`.
 """
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
-from scipy import special
 
 from montestudy.models import kernels
 from montestudy.models.kernels import as_labels, by_feature
 from montestudy.models.margin import take_ridge_limit
+from montestudy.models.penalised import fit_best_penalty
 from montestudy.models.rules import BINARY, Boundary, Generative
 
 # Maximum likelihood
@@ -134,7 +135,7 @@ def naive_bayes(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Generati
     [[0.5, 0.5]]
     """
     labels, counts, means, scatters = _moments(x, y, classes, pooled=False)
-    return from_moments(labels, counts, means, scatters * np.eye(x.shape[-1]))
+    return from_moments(labels, counts, means, scatters * np.eye(x.shape[-1]), _invert_diagonal)
 
 
 def logistic(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Boundary:
@@ -198,19 +199,21 @@ def logistic(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Boundary:
 
 
 def from_moments(
-    classes: ndarray, counts: ndarray, means: ndarray, scatters: ndarray
+    classes: ndarray,
+    counts: ndarray,
+    means: ndarray,
+    scatters: ndarray,
+    invert: Callable[[ndarray], tuple[ndarray, ndarray, ndarray]] = kernels.invert,
 ) -> Generative:
     """The model with these class weights, means and scatters (one for each class, or their sum)."""
     size, count, d, _ = scatters.shape
     total = counts.sum(axis=1)
-    pooled = kernels.invert(scatters.sum(axis=1) / total[:, None, None])
+    pooled = invert(scatters.sum(axis=1) / total[:, None, None])
     precisions, log_dets, ranks = (part[:, None] for part in pooled)
     singular = ranks[:, 0] < d
     if count > 1:
         covariances = scatters / np.where(counts > 0, counts, 1)[..., None, None]
-        class_precisions, class_log_dets, class_ranks = kernels.invert(
-            covariances.reshape(-1, d, d)
-        )
+        class_precisions, class_log_dets, class_ranks = invert(covariances.reshape(-1, d, d))
         is_deficient = class_ranks.reshape(size, count) < ranks
         use_pooled = (is_deficient & (counts > 0)).any(axis=1, keepdims=True)
         class_precisions = class_precisions.reshape(scatters.shape)
@@ -219,6 +222,15 @@ def from_moments(
         singular |= is_deficient.any(axis=1)
     flags = {"singular": singular, "missing_class": (counts == 0).any(axis=1)}
     return Generative(classes, counts / total[:, None], means, precisions, log_dets, flags)
+
+
+def _invert_diagonal(covariances: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    """What `kernels.invert` gives, for diagonal matrices."""
+    variances, inverses = np.einsum("bjj->bj", covariances), np.zeros_like(covariances)
+    is_kept = variances > 0
+    kept = np.where(is_kept, variances, 1)
+    np.einsum("bjj->bj", inverses)[:] = is_kept / kept
+    return inverses, np.log(kept).sum(axis=1), is_kept.sum(axis=1)
 
 
 def _moments(
@@ -240,9 +252,6 @@ def _moments(
 
 
 # Shrinkage and penalties
-
-DECREMENT = 1e-9  # Newton's method stops when it expects the objective to fall by less
-MAX_STEPS = 100
 
 
 def shrunken_lda(x: ndarray, y: ndarray, classes: ArrayLike = BINARY) -> Generative:
@@ -348,75 +357,10 @@ def penalised_logistic(
     has_both = counts.all(axis=1)
     centre = x[has_both].mean(axis=1, keepdims=True)
     signed = y[has_both, :, None] * np.insert(x[has_both] - centre, 0, 1, axis=2)
-    theta = _fit_best_penalty(signed, c_values)
+    theta, has_converged = fit_best_penalty(by_feature(signed), c_values)
+    if not has_converged:
+        warnings.warn("Newton's method did not converge", RuntimeWarning, stacklevel=2)
     slope, intercept = np.zeros(x.shape[::2]), np.sign(counts[:, 1] - counts[:, 0])
     slope[has_both] = theta[:, 1:]
     intercept[has_both] = theta[:, 0] - np.sum(centre[:, 0] * theta[:, 1:], axis=1)
     return Boundary(slope, intercept, flags={"missing_class": ~has_both})
-
-
-def _fit_best_penalty(z: ndarray, c_values: ndarray) -> ndarray:
-    """θ for each sample, with the C that has the least leave-one-out loss.
-
-    z holds y·(1, x), so that z·θ is positive for a point on its own side.
-    """
-    size, _, columns = z.shape
-    theta = best = np.zeros((size, columns))
-    least = np.full(size, np.inf)
-    for C in c_values:  # each fit starts from the one before
-        penalty = np.append(0, np.full(columns - 1, 1 / C))
-        theta = _minimise(z, penalty, theta)
-        loss = _left_out_loss(z, penalty, theta) if len(c_values) > 1 else np.zeros(size)
-        best, least = np.where((loss >= least)[:, None], best, theta), np.fmin(loss, least)
-    return best
-
-
-def _minimise(z: ndarray, penalty: ndarray, start: ndarray) -> ndarray:
-    """Newton's method. Each sample stops when it has converged, so none depends on the others."""
-    theta, active = start.copy(), np.arange(len(z))
-    for _ in range(MAX_STEPS):
-        p_wrong = special.expit(-np.einsum("bnj,bj->bn", z, theta[active]))
-        gradient = np.einsum("bn,bnj->bj", p_wrong, z) - penalty * theta[active]
-        step = np.linalg.solve(_hessian(z, p_wrong, penalty), gradient[..., None])[..., 0]
-        decrement = np.sum(gradient * step, axis=1)
-        theta[active] += _step_length(z, penalty, theta[active], step, decrement)[:, None] * step
-        if (is_done := decrement < DECREMENT).all():
-            return theta
-        if is_done.any():
-            z, active = z[~is_done], active[~is_done]
-    warnings.warn("Newton's method did not converge", RuntimeWarning, stacklevel=4)
-    return theta
-
-
-def _step_length(
-    z: ndarray, penalty: ndarray, theta: ndarray, step: ndarray, decrement: ndarray
-) -> ndarray:
-    """Halve each step until the objective falls. One that moves no score by 1 is sure to do so."""
-    length, moves = np.ones(len(z)), np.einsum("bnj,bj->bn", z, step)
-    far = np.flatnonzero(abs(moves).max(axis=1) > 1)
-    score = np.einsum("bnj,bj->bn", z[far], theta[far])
-
-    def objective(fraction: ndarray) -> ndarray:
-        losses = np.logaddexp(0, -score - fraction[:, None] * moves[far])
-        return losses.sum(axis=1) + (theta[far] + fraction[:, None] * step[far]) ** 2 @ penalty / 2
-
-    before = objective(np.zeros(len(far)))
-    for _ in range(50):
-        is_accepted = objective(length[far]) <= before - 0.1 * length[far] * decrement[far]
-        if is_accepted.all():
-            break
-        length[far[~is_accepted]] /= 2
-    return length
-
-
-def _hessian(z: ndarray, p_wrong: ndarray, penalty: ndarray) -> ndarray:
-    return (z * (p_wrong * (1 - p_wrong))[..., None]).swapaxes(1, 2) @ z + np.diag(penalty)
-
-
-def _left_out_loss(z: ndarray, penalty: ndarray, theta: ndarray) -> ndarray:
-    """The leave-one-out log loss, with one Newton step in place of each refit."""
-    score = np.einsum("bnj,bj->bn", z, theta)
-    p_wrong = special.expit(-score)
-    leverage = np.einsum("bnj,bnj->bn", z @ np.linalg.inv(_hessian(z, p_wrong, penalty)), z)
-    left_out = score - p_wrong * leverage / (1 - p_wrong * (1 - p_wrong) * leverage)
-    return np.logaddexp(0, -left_out).sum(axis=1)

@@ -10,14 +10,13 @@ We start near the saddle point and walk downhill, where the integrand dies quick
 oscillates. The error is about 1e-9.
 """
 
-import cmath
 import math
 
 import numpy as np
 from numpy import ndarray
 from scipy.special import ndtr
 
-from montestudy.models.kernels import helper, kernel
+from montestudy.models.kernels import helper, kernel, linear_combination
 from montestudy.models.rules import Boundary
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(7)
@@ -35,6 +34,27 @@ def probability_positive(rule: Boundary, mean: ndarray, factor: ndarray) -> ndar
 
 
 @kernel
+def quadratic_training_errors(
+    x: ndarray, y: ndarray, quadratic: ndarray, slope: ndarray, intercept: ndarray
+) -> ndarray:
+    """The share of each sample that its quadratic rule gets wrong."""
+    size, d, n = x.shape
+    shares, score, gradient = np.empty(size), np.empty(n), np.empty(n)
+    for b in range(size):
+        score[:] = intercept[b]
+        for j in range(d):
+            linear_combination(x[b], quadratic[b, j], slope[b, j], gradient)
+            values = x[b, j]
+            for i in range(n):
+                score[i] += gradient[i] * values[i]
+        labels, wrong = y[b], 0
+        for i in range(n):
+            wrong += (score[i] >= 0) != (labels[i] > 0)
+        shares[b] = wrong / n
+    return shares
+
+
+@kernel
 def _probabilities(lam: ndarray, b: ndarray, c: ndarray) -> ndarray:
     """P(Q ≥ 0) for each row of the coefficients."""
     probabilities = np.empty(len(c))
@@ -49,22 +69,49 @@ def _probabilities(lam: ndarray, b: ndarray, c: ndarray) -> ndarray:
     return probabilities
 
 
+# The library's complex functions guard against overflow, which takes longer than the arithmetic.
+# Our numbers stay far from it.
+
+
+@helper
+def _size(z: complex) -> float:
+    return math.sqrt(z.real * z.real + z.imag * z.imag)
+
+
+@helper
+def _reciprocal(z: complex) -> complex:
+    scale = 1 / (z.real * z.real + z.imag * z.imag)
+    return complex(z.real * scale, -z.imag * scale)
+
+
+@helper
+def _root(z: complex) -> complex:
+    """The square root whose real part is positive."""
+    larger = math.sqrt((_size(z) + abs(z.real)) / 2)
+    smaller = z.imag / (2 * larger)
+    if z.real >= 0:
+        return complex(larger, smaller)
+    return complex(abs(smaller), math.copysign(larger, z.imag))
+
+
 @helper
 def _integrand(s: complex, lam: ndarray, b2: ndarray, c: float) -> complex:
-    exponent, divisor = c * s, s
+    total, factor = 0j, _reciprocal(s)
     for j in range(len(lam)):
-        u = 1 - 2 * lam[j] * s
-        exponent += b2[j] * s * s / (2 * u)
-        divisor *= cmath.sqrt(u)
-    return cmath.exp(exponent) / divisor
+        v = _reciprocal(1 - 2 * lam[j] * s)
+        total += b2[j] * v
+        factor *= _root(v)
+    exponent = s * (c + 0.5 * s * total)
+    turn = complex(math.cos(exponent.imag), math.sin(exponent.imag))
+    return math.exp(exponent.real) * turn * factor
 
 
 @helper
 def _derivatives(s: complex, lam: ndarray, b2: ndarray, c: float) -> tuple[complex, complex]:
     """The first two derivatives of K(s) − log s."""
-    first, second = c - 1 / s, 1 / (s * s)
+    first, second = c - _reciprocal(s), _reciprocal(s) * _reciprocal(s)
     for j in range(len(lam)):
-        v = 1 / (1 - 2 * lam[j] * s)
+        v = _reciprocal(1 - 2 * lam[j] * s)
         first += lam[j] * v + b2[j] * s * (1 - lam[j] * s) * v * v
         second += 2 * lam[j] ** 2 * v * v + b2[j] * v * v * v
     return first, second
@@ -82,19 +129,20 @@ def _tail(lam: ndarray, b2: ndarray, c: float) -> float:
             high = middle
     s, direction, total = complex(low), 1j, 0j
     for _ in range(300):
-        if abs(_integrand(s, lam, b2, c) * s) < 1e-11:
+        if _size(_integrand(s, lam, b2, c) * s) < 1e-11:
             break
         first, second = _derivatives(s, lam, b2, c)
         if s.imag:  # downhill, but within 30° of straight up, to keep clear of the real axis
-            angle = math.atan2(-first.real, first.imag)
-            direction = 1j * cmath.exp(-1j * min(max(angle, -math.pi / 6), math.pi / 6))
-        to_singularity = abs(s)
+            direction = complex(-first.real, first.imag) * (1 / _size(first))
+            if not direction.imag > math.sqrt(0.75):
+                direction = complex(math.copysign(0.5, -first.real), math.sqrt(0.75))
+        to_singularity = _size(s)
         for j in range(len(lam)):
             to_singularity = min(
-                to_singularity, abs(1 - 2 * lam[j] * s) / (2 * abs(lam[j]) + 1e-300)
+                to_singularity, _size(1 - 2 * lam[j] * s) / (2 * abs(lam[j]) + 1e-300)
             )
         half_step = direction * min(
-            0.4 * to_singularity, 2.5 / (abs(first) + math.sqrt(2 * abs(second)))
+            0.4 * to_singularity, 2.5 / (_size(first) + math.sqrt(2 * _size(second)))
         )
         for k in range(len(_NODES)):
             total += (

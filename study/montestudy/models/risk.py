@@ -12,6 +12,7 @@ from montestudy.models.gaussian import GaussianClasses
 from montestudy.models.kernels import as_labels, by_feature, training_errors
 from montestudy.models.losses import Costs, LogLoss, Loss
 from montestudy.models.problems import Sample
+from montestudy.models.quadratic import quadratic_training_errors
 from montestudy.models.rules import Boundary
 
 Outcomes = dict[str, Any]
@@ -168,6 +169,9 @@ def _exact_risk(rule: Boundary, sample: Sample, loss: Costs, options: _Options) 
         return outcomes
     if rule.quadratic is None and loss.matrix is None:
         train = training_errors(by_feature(x), as_labels(y), rule.slope, rule.intercept)
+    elif loss.matrix is None:
+        terms = rule.quadratic, rule.slope, rule.intercept
+        train = quadratic_training_errors(by_feature(x), as_labels(y), *terms)
     else:
         train = loss((y > 0).view(np.int8), (rule.score(x) >= 0).view(np.int8)).mean(axis=1)
     return outcomes | {"train_loss": train}
