@@ -35,7 +35,7 @@ LAYERS = [
 MODELS = [
     *("fits", "fit_kernels"),
     *("risk", "gaussian", "quadratic", "problems", "losses", "distributions", "checks"),
-    *("smoothers", "robust", "learners", "rules", "kernels"),
+    *("smoothers", "network", "robust", "learners", "penalised", "rules", "kernels"),
 ]
 
 

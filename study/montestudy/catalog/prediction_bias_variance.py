@@ -37,12 +37,12 @@ from scipy.special import ndtr
 from sklearn import config_context
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, below, equals, grid
 from montestudy.catalog._common import NAMES, Outcomes
 from montestudy.models import NadarayaWatson, checks
+from montestudy.models.network import Network
 
 CHAPTER = 7
 TITLE = "Bias and variance in prediction"
@@ -197,13 +197,9 @@ def monotonic(data: Data, complexity: int, n: int) -> Outcomes:
 
 
 def network(data: Data, complexity: int, n: int) -> Outcomes:
-    model = MLPRegressor(
-        hidden_layer_sizes=[SETTINGS["network"][complexity - 1]],
-        activation="tanh", alpha=0.03, solver="lbfgs", tol=2e-3, max_iter=2000,
-    )  # fmt: skip
-    x = 6 * design_points(n)[:, None] - 3
+    units, x = SETTINGS["network"][complexity - 1], 6 * design_points(n)[:, None] - 3
     fits = [
-        model.set_params(random_state=seed).fit(x, y).predict(x)
+        Network(units, alpha=0.03, tol=2e-3, max_iter=2000, random_state=seed).fit(x, y).predict(x)
         for y, seed in zip(data.y, data.seed, strict=True)
     ]
     return evaluate_fit(np.array(fits), data)

@@ -34,7 +34,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -59,6 +58,7 @@ from montestudy.catalog.consistency.numerics import (
     threshold_train_losses,
 )
 from montestudy.models import NadarayaWatsonClassifier, Sample, checks, lda, scored
+from montestudy.models.network import Network
 from montestudy.models.risk import fit_estimator
 from montestudy.models.rules import Boundary
 
@@ -75,9 +75,7 @@ GROWING: dict[str, Callable[[int], Any]] = {
     "nadaraya_watson": lambda n: NadarayaWatsonClassifier(bandwidth=2 * n ** (-1 / 6)),
     "cart": lambda n: DecisionTreeClassifier(min_samples_leaf=round(math.sqrt(n) / 2)),
     "svm": lambda n: SVC(gamma=0.25, C=10 * n ** (-1 / 4)),
-    "network": lambda n: MLPClassifier(
-        [round(n ** (1 / 3))], "tanh", solver="lbfgs", alpha=1, tol=1e-3, max_iter=1000
-    ),
+    "network": lambda n: Network(round(n ** (1 / 3)), 1, tol=1e-3, max_iter=1000, classifies=True),
 }
 SCHEDULES = GROWING | {
     "full_tree": lambda n: DecisionTreeClassifier(),
@@ -92,6 +90,11 @@ METHODS_OF = {
     "mixture": ["lda", "knn_1", "knn_3", "full_tree", *GROWING, "honest_tree"],
     "many_features": ["lda", "fixed_rule", "best_threshold"],
 }
+
+
+def reps(problem: str, n: int) -> int:
+    """The flexible rules are slow to fit to the largest samples, where their risks vary little."""
+    return 200 if problem in ("spherical", "mixture") and n >= SIZES[-1] else 400
 
 
 def validate(problem: str, n: int) -> None:
@@ -283,7 +286,7 @@ study = Study(
         "honest_tree": honest_tree,
     },
     skip=skip,
-    reps=400,
+    reps=reps,
     truth=truth,
     theory=theory,
     reference="lda",
