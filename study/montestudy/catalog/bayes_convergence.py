@@ -50,6 +50,12 @@ def sweep(**levels: Any) -> list[dict[str, Any]]:
     return grid(**DEFAULTS | levels)
 
 
+def reps(problem: str, n: int, d: int, sampling: str) -> int:
+    """It takes the most to measure a small excess: that of a right model with many cases."""
+    has_large_excess = problem == "mixture" or (problem != "spherical" and n < 1000)
+    return 2000 if has_large_excess or (sampling == "fixed" and d >= 5) else 5000
+
+
 def validate(problem: str, n: int, d: int, delta: float, prior: float, sampling: str) -> None:
     checks.one_of("sampling", sampling, ("random", "fixed"))
     checks.sample_size(n, d)
@@ -510,7 +516,7 @@ study = Study(
     batched=True,
     block=lambda n, d: checks.block_for(n * d),
     methods={name: scored(learner, coefficients=True) for name, learner in LEARNERS.items()},
-    reps=5000,
+    reps=reps,
     theory=exact_risk,
     reference="lda",
     main=("risk", "mean"),

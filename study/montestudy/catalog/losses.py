@@ -35,7 +35,6 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 from scipy.special import logit, ndtr
-from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from montestudy import Cell, Check, Claims, Estimate, Results, Study, above, below, equals, grid
@@ -85,6 +84,12 @@ REGRESSIONS = ("equal_noise", "unequal_noise", "skewed_noise")
 COSTS = {2: [[0, 1], [100, 0]], 3: [[0, 1, 3], [2, 0, 2], [30, 10, 0]]}
 CLASS_LOSSES, REGRESSION_LOSSES = ("zero_one", "costs", "log"), ("squared", "absolute", "huber")
 N = 500  # the usual size of a training sample
+
+
+def reps(problem: str, n: int) -> int:
+    """It takes the most to count costly misses, to test an exact risk or to fill a histogram."""
+    needs_few = problem in ("three_classes", *NOISELESS) or (problem == "unequal_noise" and n > 20)
+    return 400 if needs_few else 1000
 
 
 def validate(problem: str, loss: str, n: int) -> None:
@@ -241,8 +246,7 @@ def fitted(data: Data, problem: str, loss: str) -> Outcomes:
         learner = DecisionTreeClassifier() if problem in NOISELESS else lda
         return scored(learner, loss_function, points=512)(sample)
     if loss == "squared":
-        model = LinearRegression().fit(sample.x, sample.y)
-        line = np.append(model.intercept_, model.coef_)
+        line = np.polynomial.polynomial.polyfit(sample.x[:, 0], sample.y, 1)
     else:
         line = least_loss_line(sample.x[:, 0], sample.y, loss_function)
     actions = line[0] + line[1] * data.x[:, 0], loss_function.best(data.law)
@@ -589,7 +593,7 @@ study = Study(
     shared=["loss", "n"],
     methods={"bayes": bayes, "rivals": rivals, "fitted": fitted, "varying_costs": varying_costs},
     skip=skip,
-    reps=1000,
+    reps=reps,
     theory=theory,
     reference="bayes",
     main=("test_loss", "mean"),

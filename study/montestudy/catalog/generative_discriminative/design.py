@@ -219,6 +219,13 @@ EXPERIMENTS = {
 }
 
 
+def reps(experiment: str, n: int) -> int:
+    """Where fits are slow and the claims are about wide gaps, fewer replicates are enough."""
+    has_wide_gaps = experiment in ("misleading", "misleading_equal", "right_model", "wrong_model")
+    has_wide_gaps |= experiment.startswith("binary")
+    return 400 if experiment == "linear" or (has_wide_gaps and n >= 100) else 1000
+
+
 def validate(experiment: str, n: int, d: int) -> None:
     checks.one_of("experiment", experiment, EXPERIMENTS)
     checks.sample_size(n, d)
@@ -348,7 +355,7 @@ study = Study(
     block=lambda n, d: min(checks.block_for(n * d), 100),
     methods={name: partial(measure_learner, learner) for name, learner in LEARNERS.items()},
     skip=skip,
-    reps=1_000,
+    reps=reps,
     theory=theory,
     reference="logistic",
     main=("risk", "mean"),
