@@ -13,7 +13,7 @@ book:
   appendices: [ledger.qmd, tables.qmd, solutions.qmd, works.qmd]
 
 lang: en-GB
-filters: [assets/ledger.lua, assets/floats.lua]
+filters: [{at: pre-ast, path: assets/words.lua}, assets/ledger.lua, assets/floats.lua]
 number-depth: 2
 bibliography: assets/references.yml
 citeproc: true
@@ -25,6 +25,7 @@ format:
     linkcolor: "#0072b2"
     fontsize: 16.5px
     html-math-method: mathml  # MathJax would load from a CDN
+    search: false  # or Quarto would still make an index
     toc: true
     toc-depth: 2
     citations-hover: false

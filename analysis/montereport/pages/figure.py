@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -21,11 +24,24 @@ NARROW = 3.7  # inches, at which a phone shows the lettering at its full size
 Series = dict[str, Any]  # a `name`, a `kind`, and columns of numbers such as `x` and `y`
 
 
+class _Canvas(FigureCanvasBase):
+    """Measures text with one renderer for all figures, which remembers what it has measured."""
+
+    def get_renderer(self) -> RendererAgg:
+        return _renderer(self.figure.dpi)
+
+
+@cache
+def _renderer(dpi: float) -> RendererAgg:
+    return RendererAgg(1, 1, dpi)
+
+
 class BookFigure(Picture):
     """Plain lines and dots are read back from the axes. Other marks must be given to `record`."""
 
     def __init__(self, **options: Any):
         super().__init__(**options)
+        _Canvas(self)
         self.recorded: list[tuple[Axes, Series]] = []
         self.recorded_lines: set[Line2D] = set()  # which are not to be read back as well
         self.legend_entries: dict[str, Any] = {}
