@@ -26,10 +26,6 @@ class Missing(ResultsError):
     """The run has no such scenario, method, outcome or measure."""
 
 
-class NoScenario(Missing):
-    """A measure needs another scenario, which the run lacks."""
-
-
 class RenderError(RuntimeError):
     """A report could not be rendered, because Quarto is absent or failed.
 

@@ -426,9 +426,9 @@ class Results(Published):
         >>> results = montestudy.run(study, jobs=1, quiet=True)
         >>> results.explain("mean")[["term", "share", "mcse"]].round(2)
           term  share  mcse
-        0    b    0.8  0.01
-        1    a    0.2  0.01
-        2  a:b    0.0  0.00
+        0    b   0.81  0.01
+        1    a   0.19  0.01
+        2  a:b   0.00  0.00
         """
         from montereport.present.explanation import table_of_shares
 

@@ -108,6 +108,9 @@ def solve(
     ranges = between if isinstance(between, Mapping) else dict.fromkeys(factors[:1], between)
     if not is_number(target):
         raise InputError(f"target must be a number, not {target!r}.")
+    is_rate = str(measure).startswith(("power", "coverage", "type_i_error"))
+    if is_rate and measure not in source.study.measures and not 0 <= target <= 1:
+        raise InputError(f"The {measure} is a share, so its target is from 0 to 1, not {target}.")
     if not factors or sorted(ranges) != sorted(factors):
         example = dict.fromkeys(factors or ["n"], (10, 500))
         raise InputError(f"between needs a range for each factor and no other, as in {example}.")

@@ -32,7 +32,7 @@ def estimate(value, mcse, n=10_000):
     ],
 )
 def test_the_digits_give_the_rounding(printed, value, rounding):
-    check = reproduces(estimate(0, 1), printed, mcse=0, margin=1)
+    check = reproduces(estimate(0, 1), printed, mcse=0, margin=0.9)
     assert (check.theory, check.allowance) == (value, rounding)
 
 
@@ -106,3 +106,8 @@ def test_both_figures_are_kept_and_shown(tmp_path, capsys):
     assert f"| 51.0 ± 3% | {ours} | {gap} | 30% |".replace("-", "−") in page
     assert console.check([results], every=True, strict=True)
     assert f"{ours}, published 51.0 ± 3%; share" in capsys.readouterr().out
+
+
+def test_a_margin_in_percentage_points_is_refused():
+    with pytest.raises(ValueError, match="as shares"):
+        reproduces(estimate(0.92, 0.01), "60.0%", mcse=0.3, margin=3)

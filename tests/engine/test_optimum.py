@@ -117,6 +117,18 @@ def test_a_row_for_each_method_and_other_level_within_the_ranges_of_a_space(out)
     assert len(found) == 4 and np.allclose(found.a, found.peak, atol=0.05)
 
 
+def test_a_row_without_the_measure_costs_only_its_first_round(out):
+    study = NOISE.replace(
+        scenarios=space(32, a=interval(0, 1), effect=[0, 1]),
+        draw=lambda rng, size, a, effect: rng.normal(effect, 1 + a, size),
+        methods={"z": lambda x: {"estimate": x, "se": 1 + 0 * x}},
+        truth=lambda effect: effect,
+    )
+    found = worst(study, "type_i_error", out, reps=5000).set_index("effect")
+    assert found.a[0] > 0.9 and "no type_i_error" in found.note[1]
+    assert rows_in(parts(out)) == found.n_reps.sum() < 7000
+
+
 def test_scenarios_that_are_left_out_or_fail_are_avoided_and_named(out):
     def brittle(x, a):
         if a < 0.2:
@@ -134,7 +146,7 @@ def test_a_failed_fit_does_not_cover(out):
 
     row = worst(NOISE.replace(methods={"x": gives_up}), "coverage", out).iloc[0]
     assert row.a > 0.9 and row.value == pytest.approx(1 - 0.5 * row.a, abs=4 * row.mcse)
-    assert row.share_failed == pytest.approx(1 - row.value)
+    assert row.share_failed == pytest.approx(1 - row.value) and "of the fits fail" in row.note
 
 
 @pytest.mark.parametrize(
@@ -183,6 +195,7 @@ def test_a_target_that_no_design_meets_gives_no_design(out):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"target": 80}, "from 0 to 1"),
         ({"cost": None}, "Give a cost"),
         ({"between": (4, 60)}, "a range for each factor"),
         ({"cost": lambda price: price}, "'price' of cost names no factor"),

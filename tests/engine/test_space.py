@@ -32,9 +32,9 @@ def declared(points):
 
 def test_the_scenarios_are_those_that_every_release_gives():
     assert space(3, **FACTORS) == [
-        {"n": 21, "rho": 0.35871, "law": "a"},
-        {"n": 214, "rho": 0.80871, "law": "b"},
-        {"n": 682, "rho": 0.13371, "law": "a"},
+        {"n": 132, "rho": 0.10042, "law": "a"},
+        {"n": 60, "rho": 0.59343, "law": "b"},
+        {"n": 610, "rho": 0.14343, "law": "b"},
     ]
 
 
@@ -58,6 +58,14 @@ def test_a_space_is_far_more_even_than_random_points():
     assert space(256, **dict(reversed(FACTORS.items()))) == scenarios
 
 
+def test_each_combination_of_levels_fills_the_ranges_evenly():
+    unit = interval(0, 1)
+    scenarios = space(128, a=unit, b=unit, law=["x", "y"], effect=[0, 1])
+    for name in "ab":
+        cells = {(x["law"], x["effect"], min(int(16 * x[name]), 15)) for x in scenarios}
+        assert len(cells) == 2 * 2 * 16
+
+
 def test_a_larger_space_computes_only_its_new_scenarios(out):
     few, many = run(declared(8), out), run(declared(16), out)
     assert rows_in(parts(out)) == 16 * 4
@@ -76,7 +84,7 @@ def test_where_takes_a_range_and_replay_a_number(out):
         results.where(rho=interval(2, 3))
     replayed = montestudy.replay(study, rep=3, scenario=17, out=out)
     assert replayed.scenario == study.scenarios[17] and replayed.is_in_last_run
-    assert replayed.data == results.at(**study.scenarios[17]).values("estimate")[3]
+    assert replayed.data == results.at(scenario=17).values("estimate")[3]
     with pytest.raises(InputError, match=r"no scenario 32\. They go from 0 to 31"):
         montestudy.replay(study, rep=0, scenario=32, out=out)
 
@@ -108,6 +116,7 @@ def test_the_ranges_follow_filters_joins_and_set_levels(out):
         (lambda: interval(0.5, 3, whole=True), "must be integers"),
         (lambda: space(0, **FACTORS), "number of points"),
         (lambda: space(10**6, **FACTORS), "The limit is"),
+        (lambda: space(8, x=interval(0, 1), p=(0.1, 0.5)), r"p=interval\(0.1, 0.5\) for a range"),
         (lambda: space(8, n=[1, 2]), "use grid"),
         (lambda: space(8, value=interval(0, 1)), "cannot be called"),
         (lambda: space(2, x=interval(0, 1), k=[1, 2, 3]), "too few"),

@@ -181,7 +181,7 @@ def _of_measure(outline: Outline, quantity: Quantity) -> ReportFigure:
     caption = definition if is_named else sentences(f"{title}.", definition)
     if (target := outline.names.target(quantity)) is not None:
         caption = sentences(caption, f"The dotted line marks the target of {target:g}.")
-    elif frame.rows.is_null.any():
+    elif frame.rows.is_null.any() and not outline.is_space:
         caption = sentences(
             caption,
             "Where the null hypothesis holds, the figure shows the type I error instead, and the "

@@ -109,13 +109,14 @@ class Report:
             names = joined([outline.names.quantity(quantity) for quantity in met], "or")
             targets.append(f"No value of the {names} clearly differs from its target.")
         untargeted = [x for x in outline.featured if outline.names.target(x) is None]
+        untargeted.sort(key=lambda x: (x not in outline.main, x == ("p_value", "mean")))
         factors = {
             x: [
                 *describe_factors(
                     outline, x, [row.method for row in findings.departures.get(x, ())]
                 )
             ]
-            for x in untargeted[:1] + missed[:1]
+            for x in sorted(untargeted[:1] + missed[:1], key=lambda x: x not in outline.main)
         }
         named = [*missed, *met, *ranked, *(x for x, words in factors.items() if any(words))]
         performance = (
@@ -415,8 +416,9 @@ class Report:
         if self._outline.is_space:
             size.append(
                 "The scenarios fill ranges of the factors, so the findings are averages along one "
-                "factor at a time. A method may do worse in a corner than any average shows, and "
-                "`study worst` searches for such a place."
+                "factor at a time. A corner may be worse than any average, while the most extreme "
+                "of many noisy scenarios tends to overstate. `study worst` finds the worst case "
+                "without that bias."
             )
         if manifest.built_in and not manifest.as_declared:
             size.append("The design differs from the one that the study's own chapter describes.")

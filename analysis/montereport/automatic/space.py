@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from montereport.automatic.findings import MOST_METHODS, MOST_WINNERS, Findings
@@ -49,9 +50,10 @@ class SpaceFindings(Findings):
         """Where the averages miss the target, and how many single scenarios do."""
         target, name = self._target(quantity), self._names.quantity(quantity)
         misses, singles = self._misses[quantity], self.departures[quantity]
-        worst = misses.iloc[(-(misses.value - target).abs()).argsort()].drop_duplicates("method")
+        surely = np.maximum(misses.lower - target, target - misses.upper)  # the least it misses by
+        worst = misses.iloc[np.argsort(-surely)].drop_duplicates("method")
         clauses = [
-            f"{self._outline.method(row.method)} (at worst {self._average(row, False)})"
+            f"{self._outline.method(row.method)} (as with {self._average(row, False)})"
             for row in worst.head(MOST_METHODS).itertuples()
         ]
         clauses += [f"{len(worst) - MOST_METHODS} more"] if len(worst) > MOST_METHODS else []
@@ -60,9 +62,12 @@ class SpaceFindings(Findings):
         else:
             verdict = f"does not clearly miss its target of {plain(target)}"
         parts, missing = [f"{self._basis}, the {name} {verdict}."], set(worst.method)
-        if alone := [row for row in singles if row.method not in missing]:
-            clearest = self._value(alone[0])
-            parts.append(f"Some single scenarios miss it clearly, as with {clearest}.")
+        farthest: dict[str, Any] = {}
+        for row in sorted(singles, key=lambda row: -abs(row.value - target)):
+            farthest.setdefault(row.method, row)
+        if farthest:
+            values = [self._value(row) for row in [*farthest.values()][:MOST_WINNERS]]
+            parts.append(f"In single scenarios it reaches {joined(values)}.")
         missing |= {row.method for row in singles}
         others = [x for x in self.rows(quantity).method.unique() if x not in missing]
         if missing and 0 < len(others) <= MOST_METHODS:

@@ -76,8 +76,9 @@ class Along:
         if not len(codes) or ABSENT in codes:
             return pd.DataFrame()
         if interval is None:
-            levels = [x.levels[code] for code in np.unique(codes)]
-            averages = [self._smoother(x.name, codes).averages(y, np.unique(codes)) for y in both]
+            distinct, nearest = np.unique(codes, return_inverse=True)
+            levels = [x.levels[code] for code in distinct]
+            averages = [self._smoother(x.name, codes).averages(y, distinct) for y in both]
         elif len(codes) >= smoothing.FEWEST and codes.min() < codes.max():
             own = np.array(x.levels)[codes]
             interval = interval.filled_by(set(own.tolist()))
@@ -86,12 +87,20 @@ class Along:
             else:
                 levels = _round_levels(interval, count)
             places, at = interval.positions(own), interval.positions(levels)
+            nearest = np.searchsorted((at[1:] + at[:-1]) / 2, places)
             averages = [
                 self._smoother(x.name, places).averages(y, at, self._may_be_log) for y in both
             ]
         else:
             return pd.DataFrame()
-        return self._table(averages, z).assign(level=pd.Series(levels, dtype=object))
+        counts = {  # of the scenarios that are nearest to each level
+            name: np.bincount(nearest, self.rows[name], len(levels)).astype(int)
+            for name in ("n_reps", "n_failed")
+        }
+        return self._table(averages, z).assign(level=pd.Series(levels, dtype=object), **counts)
+
+    def varies(self, x: Dimension) -> bool:
+        return len(np.unique(x.codes[self.rows.index])) > 1
 
     def overall(self, z: float = Z) -> Any:
         """The average over all the scenarios, as a row."""
@@ -157,8 +166,7 @@ class AveragedFrame(Frame):
         for _, group in rows.groupby(columns, sort=False):
             own = Along(frame, group)
             common = group.iloc[0][["scenario", *columns]].to_dict()
-            common |= {name: int(group[name].sum()) for name in ("n_reps", "n_failed")}
-            for x in along:
+            for x in along if self._is_one else (x for x in along if own.varies(x)):
                 yield own.at(x, TABLE_LEVELS, z).assign(factor=x.name, **common)
 
     def dimensions(self, named: Collection[str] = ()) -> dict[str, Dimension]:

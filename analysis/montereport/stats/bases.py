@@ -57,6 +57,8 @@ def independent_bases(levels: pd.DataFrame, ranges: Mapping[str, Interval]) -> d
     simple = [_orthonormal(x, [1] * x.shape[1], count).columns for x in simple]
     correlations = np.array([[np.abs(a.T @ b).max() / count for a in simple] for b in simple])
     by_chance = (1 + len(bases) / 4) / math.sqrt(count)  # about what a full space may have
+    if count < 16 * math.prod(levels[name].nunique() for name in levels if name not in ranges):
+        by_chance = max(by_chance, 3.5 / math.sqrt(count))  # so few at each level are like random
     _, labels = connected_components(correlations > max(0.08, by_chance))
     merged = {}
     for label in dict.fromkeys(labels):

@@ -263,6 +263,8 @@ def reproduces(
     'contradicted'
     """
     value, rounding = read_printed(printed)
+    if "%" in printed and abs(value) <= 1 <= max(margin, mcse or 0, allowance or 0):
+        raise ValueError(f"For {printed}, give the margin and errors as shares: 0.03 for 3 points.")
     check = equals(
         estimate,
         value,

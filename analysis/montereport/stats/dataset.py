@@ -150,6 +150,10 @@ class Dataset:
     def find(self, where: Mapping[str, Any]) -> list[Place]:
         """The cells with the given levels and method."""
         manifest = self.manifest
+        if "scenario" in where and "scenario" not in self._levels:
+            others = {name: given for name, given in where.items() if name != "scenario"}
+            numbers, wanted = manifest.numbers(), np.ravel(where["scenario"]).tolist()
+            return [place for place in self.find(others) if numbers[place[0]] in wanted]
         allowed = {name: self._levels_meant(name, given) for name, given in where.items()}
         self.unknown_levels |= dict.fromkeys(self._describe_unknown(allowed))
         methods = self._methods(allowed)
@@ -174,7 +178,8 @@ class Dataset:
         asked = ", ".join(f"{name}={level}" for name, level in where.items())
         if places:
             raise Missing(f"The run has {len(places)} cells, not one, at {asked}.")
-        causes = self._describe_unknown({name: [level] for name, level in where.items()})
+        known = {name: [x] for name, x in where.items() if name in self._levels}
+        causes = self._describe_unknown(known)
         raise Missing(" ".join([f"The run has no results at {asked}.", *causes]))
 
     def neighbours(self, index: int, method: str) -> list[int]:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from montereport.errors import Missing, NoScenario
+from montereport.errors import Missing
 from montereport.io.manifest import Manifest
 from montereport.stats import formulas
 from montereport.stats.cells import Cell
@@ -217,7 +217,7 @@ def null_scenario(cell: Cell, outcome: str) -> Cell:
     if len(factors) == 1 and not isinstance(cell[name := factors.pop()], str):
         nulls = [min(nulls, key=lambda other: abs(other[name] - cell[name]))]  # the null's edge
     if len(nulls) != 1:
-        raise NoScenario(
+        raise Missing(
             f"Size-adjusted power needs one scenario where the null hypothesis holds that differs "
             f"in one factor from {cell}, and there are {len(nulls)}."
         )

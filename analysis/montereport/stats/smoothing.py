@@ -64,17 +64,17 @@ class Smoother:
             self._models.append(_Model(functions, basis, fit, np.minimum(leverage, 0.99)))
 
     def averages(self, values: Values, at: np.ndarray, may_be_log: bool = False) -> Averages:
-        """A curve's knots are two steps more than cross-validation chooses.
+        """A curve's knots are two steps more than the fewest that cross-validation cannot fault.
 
         Those that predict best leave a bias of the order of the error, which a band would not show.
         """
         y = values.value
         is_log = may_be_log and 0 < 10 * y.min() < y.max()
         working = np.log(y) if is_log else y
-        misses = [
-            np.square(self._residuals(m, working) / (1 - m.leverage)).sum() for m in self._models
-        ]
-        model = self._models[min(int(np.argmin(misses)) + 2, len(self._models) - 1)]
+        misses = np.square([self._residuals(x, working) / (1 - x.leverage) for x in self._models])
+        excess = misses - misses[misses.sum(axis=1).argmin()]
+        is_as_good = excess.sum(axis=1) <= np.sqrt(np.square(excess).sum(axis=1))
+        model = self._models[min(int(is_as_good.argmax()) + 2, len(self._models) - 1)]
         weights = model.functions(at) @ model.fit
         if not is_log:
             errors = _error(weights, self._residuals(model, y), model.leverage, values)
@@ -121,7 +121,7 @@ def _error(
     """
     squares = np.square(weights)
     own = squares @ np.square(values.mcse)
-    scatter = squares @ (np.square(residuals) / np.maximum(1 - leverage, 1e-6))
+    scatter = squares @ (np.square(residuals) / (1 - leverage) ** 1.5)
     variance = np.maximum(own, scatter)
     # By Satterthwaite's formula. The scenarios' own part rests on many replicates.
     uncertain = np.divide(variance - own, variance, out=np.zeros(len(own)), where=variance > 0)

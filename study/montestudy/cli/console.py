@@ -38,6 +38,9 @@ def summary(results: Results, measures: Sequence[str] | None = None) -> None:
     """One table for each outcome and measure, with a row a scenario and a column a method."""
     factors = [name for name, levels in results.factors.items() if len(levels) > 1]
     fixed = {name: levels[0] for name, levels in results.factors.items() if len(levels) == 1}
+    for name, interval in results.record.ranges.items():
+        if interval != results.data.manifest.ranges[name]:
+            fixed[name] = f"{shown(interval.low)}..{shown(interval.high)}"
     print(f"{results.name}{f' ({label(fixed)})' if fixed else ''}: value ± MCSE [theory]")
     for remark in results.record.warnings:
         if remark.startswith(PARTIAL):
@@ -120,9 +123,7 @@ def plan(table: pd.DataFrame, mcse: float | None) -> None:
     lines = [*map(list, zip(*columns.values(), strict=True))]
     if len(lines) > MOST_PLANNED:
         by_need = table.reps_needed if mcse else table.mcse
-        lines = [
-            lines[k] for k in sorted(np.argsort(-by_need.fillna(np.inf).to_numpy())[:MOST_PLANNED])
-        ]
+        lines = [lines[k] for k in sorted(np.argsort(-by_need.fillna(0).to_numpy())[:MOST_PLANNED])]
         print(f"These are the {MOST_PLANNED} least precise of {len(table):,} scenarios.")
     _print_table([list(columns), *lines])
     which = "the replicates that are needed" if mcse else "these replicates"

@@ -1,6 +1,7 @@
 """Designs that fill ranges of factors evenly."""
 
 import hashlib
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,8 @@ def space(points: int, /, **factors: Any) -> Grid:
         The number of scenarios. A power of 2, such as 256, is the most even. There are fewer if
         some would be the same, as in a short range of whole numbers.
     **factors
-        For each factor an `interval`, a list of levels or a single level. The levels in a list
-        share the scenarios equally. Up to 20 factors may vary.
+        For each factor an `interval`, a list of levels or a single level. Each combination of the
+        listed levels gets an equal part of the scenarios. Up to 20 factors may vary.
 
     Returns
     -------
@@ -77,7 +78,7 @@ def space(points: int, /, **factors: Any) -> Grid:
     --------
     >>> from montestudy import interval, space
     >>> space(2, n=interval(20, 2000, log=True, whole=True), law=["normal", "t"])
-    [{'n': 21, 'law': 'normal'}, {'n': 214, 'law': 't'}]
+    [{'n': 132, 'law': 'normal'}, {'n': 60, 'law': 't'}]
     """
     design.limit(whole_number("The number of points", points, 1))
     ranges = {name: x for name, x in factors.items() if isinstance(x, Interval)}
@@ -87,29 +88,46 @@ def space(points: int, /, **factors: Any) -> Grid:
             "use grid."
         )
     listed = {name: design.listed(name, x) for name, x in factors.items() if name not in ranges}
-    varying = [*sorted(ranges), *sorted(name for name in listed if len(listed[name]) > 1)]
-    if len(varying) > MOST_FACTORS:
-        raise InputError(f"{len(varying)} factors vary, and the limit is {MOST_FACTORS}.")
-    positions = dict(zip(varying, even_positions(points, len(varying)).T, strict=True))
-    columns = {name: ranges[name].levels(positions[name]) for name in ranges}
-    for name, levels in listed.items():
-        if len(levels) > points:
-            raise InputError(f"'{name}' has {len(levels)} levels, so {points} points are too few.")
-        chosen = positions.get(name, np.zeros(points)) * len(levels)
-        columns[name] = [levels[int(k)] for k in chosen]
+    varying = sorted(name for name in listed if len(listed[name]) > 1)
+    if (count := len(ranges) + len(varying)) > MOST_FACTORS:
+        raise InputError(f"{count} factors vary, and the limit is {MOST_FACTORS}.")
+    for name in varying:
+        _check_levels(name, factors[name], len(listed[name]), points)
+    sizes = [len(listed[name]) for name in varying]
+    codes = (even_positions(points, len(varying) or 1)[:, : len(varying)] * sizes).astype(int)
+    columns = {name: levels * points for name, levels in listed.items() if name not in varying}
+    for name, own in zip(varying, codes.T, strict=True):
+        columns[name] = [listed[name][code] for code in own]
+    positions = np.empty((points, len(ranges)))
+    members = defaultdict(list)
+    for k, combination in enumerate(codes.tolist()):
+        members["".join(f", {code}" for code in combination)].append(k)
+    for key, places in members.items():  # so that any choice of levels fills the ranges evenly
+        positions[places] = even_positions(len(places), len(ranges), key)
+    for name, own in zip(sorted(ranges), positions.T, strict=True):
+        columns[name] = ranges[name].levels(own)
     rows = ({name: columns[name][k] for name in factors} for k in range(points))
     return design.normalise(Grid(rows, ranges=ranges))
 
 
-def even_positions(points: int, dimensions: int) -> np.ndarray:
+def _check_levels(name: str, given: Any, count: int, points: int) -> None:
+    if isinstance(given, tuple) and count == 2 and all(map(is_number, given)):
+        raise InputError(
+            f"Write {name}=interval{given} for a range, or {name}={list(given)} for two levels."
+        )
+    if count > points:
+        raise InputError(f"'{name}' has {count} levels, so {points} points are too few.")
+
+
+def even_positions(points: int, dimensions: int, key: str = "") -> np.ndarray:
     """The first points of a Sobol' sequence in the unit cube, a row for each.
 
     SciPy's scrambling may change between its releases, so the digits of each coordinate are flipped
-    in a fixed pattern instead. That keeps the evenness, and moves the points off the diagonals.
+    in a pattern that the `key` fixes. That keeps them even, and moves them off the diagonals.
     """
     from scipy.stats import qmc
 
     plain = qmc.Sobol(dimensions, scramble=False, bits=BITS).random_base2((points - 1).bit_length())
-    digests = (hashlib.sha256(f"dimension {k}".encode()).digest() for k in range(dimensions))
+    digests = (hashlib.sha256(f"dimension {k}{key}".encode()).digest() for k in range(dimensions))
     flips = np.array([int.from_bytes(digest) % 2**BITS for digest in digests])
     return ((plain[:points] * 2**BITS).astype(np.int64) ^ flips) / 2**BITS

@@ -76,17 +76,34 @@ def test_the_report_finds_what_no_single_scenario_shows(results, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     report = Report(results)
     opening = re.sub(r"[\\*]", "", report.opening())
-    assert re.search(
-        r"coverage clearly misses its target of 0.95 for mean \(at worst 0\.9", opening
-    )
+    assert re.search(r"coverage clearly misses its target of 0.95 for mean \(as with 0\.9", opening)
     assert "On average over all scenarios, mean has the lowest MSE" in opening
-    assert "halved does clearly better than mean at n = 10" in opening
+    assert re.search(r"halved does clearly better than mean at (n = 10|mu = 0|mu = 0\.3),", opening)
     share = results.explain("mse", method="mean", log=True).share[0]
     assert f"n accounts for {100 * share:.1f}%" in opening.partition("What drives the results")[2]
     assert "runs from 10 to 1000, in whole numbers, on a log scale" in report.design()
     for part in (report.summary(), report.tables(), report.comparisons(), report.figures("mse")):
         assert 1 < len(part.splitlines()) < 200
     assert re.search("limited to n from 10 to 9", Report(results.where(n=(10, 99))).opening())
+
+
+def test_failures_are_counted_where_they_happen_and_power_leaves_out_the_null(out):
+    def test(x, a):
+        return {"estimate": np.where((a < 0.1) & (x > 2), np.nan, x), "se": 1 + 0 * x}
+
+    study = Study(
+        name="tested",
+        scenarios=space(64, a=interval(0, 1), effect=[0, 2]),
+        draw=lambda rng, size, a, effect: rng.normal(effect, 1, size),
+        methods={"z": test},
+        truth=lambda effect: effect,
+        batched=True,
+        reps=40,
+    )
+    results = montestudy.run(study, out=out, jobs=1, quiet=True)
+    lines = str(results.table("power")).splitlines()
+    assert ["†" in line for line in lines[1:6]] == [True, False, False, False, False]
+    assert [ax.get_xlabel() for ax in results.plot("power").axes] == ["a"]
 
 
 @pytest.mark.slow

@@ -99,6 +99,9 @@ def draw_measures(frame: Frame, options: PlotOptions) -> Plot:
     if not frame.rows.value.notna().any():
         raise Missing(_NO_VALUES)
     is_space = averages.is_space(frame.names, frame.rows)
+    if is_space and frame.rows.is_null.any():  # a type I error is no part of an average power
+        frame = Frame(frame.names, frame.rows[~frame.rows.is_null], frame.versus)
+        return draw_measures(frame, options)
     if is_space and options.kind not in (None, "line"):
         raise ResultsError(
             f"The {options.kind} plot needs a few levels of each factor, and these scenarios fill "
@@ -110,7 +113,7 @@ def draw_measures(frame: Frame, options: PlotOptions) -> Plot:
     along = []
     if is_space:  # a factor with no place of its own is averaged over
         free = [dimensions.pop(x) for x in frame.names.varying_factors if x not in named]
-        along = [dimensions[options.x]] if options.x else free
+        along = [dimensions[options.x]] if options.x else [x for x in free if x.varies]
         dimensions = {name: averages.in_bands(frame, x) for name, x in dimensions.items()}
         if not along:
             raise ResultsError("Every factor has another place, so give one of them as x.")

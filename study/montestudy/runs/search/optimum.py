@@ -15,6 +15,7 @@ import pandas as pd
 from montereport.io.manifest import Better
 from montereport.io.ranges import Interval
 from montereport.stats.estimates import Z
+from montereport.stats.rounding import plain
 from montestudy.declare import design
 from montestudy.declare.checks import is_number, span, whole
 from montestudy.declare.signatures import Function, adapt
@@ -236,8 +237,11 @@ def _on_failures(
 ) -> list[str]:
     """Where fits fail, a method may be worse than any value shows."""
     notes, readings = [], search.readings
-    if row.get("share_failed") and not counts_failures(reader.measure, reader.own_measures):
-        notes.append(f"Some fits fail here, and the {reader.measure} is that of the others.")
+    if failed := row.get("share_failed"):
+        effect = f"the {reader.measure} is that of the others"
+        if counts_failures(reader.measure, reader.own_measures):
+            effect = f"they count against the {reader.measure}"
+        notes.append(f"Here {plain(100 * failed, 2)}% of the fits fail, and {effect}.")
     if "value" in row and (lacking := [x for x in readings if readings[x].estimate is None]):
         point = max(lacking, key=lambda x: readings[x].failed)
         where, cause = design.label(dict(zip(ranges, point, strict=True))), readings[point].cause
@@ -250,7 +254,7 @@ def _on_failures(
 
 def _on_ends(ranges: Mapping[str, Interval], row: Mapping[str, Any], better: str) -> list[str]:
     notes = []
-    if at_ends := [name for name, x in ranges.items() if row[name] in (x.low, x.high)]:
+    if at_ends := [name for name, x in ranges.items() if _is_at_end(x, row[name])]:
         notes.append(
             f"It lies at an end of the range of {', '.join(at_ends)}, and {better} may lie beyond."
         )
@@ -260,6 +264,13 @@ def _on_ends(ranges: Mapping[str, Interval], row: Mapping[str, Any], better: str
             "with decimals."
         )
     return notes
+
+
+def _is_at_end(interval: Interval, level: float) -> bool:
+    return (
+        level in (interval.low, interval.high)
+        or abs(float(interval.positions(level)) - 0.5) > 0.495
+    )
 
 
 def _table(prober: Prober, rows: list[dict[str, Any]], first: dict[str, type]) -> pd.DataFrame:

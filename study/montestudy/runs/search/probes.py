@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from montereport.errors import Missing, NoScenario, ResultsError
+from montereport.errors import Missing, ResultsError
 from montereport.io.tables import with_factor_columns
 from montereport.stats import exclusions, measures
 from montereport.stats.cells import Cell
@@ -99,7 +99,7 @@ def open_prober(
             raise InputError(str(error)) from error
         job.stop_workers()
         seconds = time.perf_counter() - began
-        job.progress.say(f"solved ({job.computed:,} rows computed, {seconds:.1f} s)")
+        job.progress.say(f"searched ({job.computed:,} rows computed, {seconds:.1f} s)")
 
 
 def _with_factor(asked: Study, everything: Study, name: str) -> tuple[Study, Study]:
@@ -127,6 +127,10 @@ class Prober:
     def __init__(self, job: Job, plan: Plan, study: Study, factors: Sequence[str], reader: Reader):
         self.study, self.factors, self.reader, self.request = study, factors, reader, job.request
         self._job, self._plan = job, plan
+        self._may_need = [SCENARIOS] if reader.measure.startswith("size_adjusted") else [METHODS]
+        if reader.measure in study.measures:  # it may ask for anything
+            self._may_need = [METHODS, SCENARIOS]
+        self._with_levels = [name for name in factors if name not in ranges_of(study.scenarios)]
         rows = {
             (identity(scenario, without=factors), method): (in_tables(scenario), method)
             for scenario, names in keys.cells(study)
@@ -235,12 +239,7 @@ class Prober:
                 try:
                     estimates[k] = read(self._cell(probes[k], cells))
                 except Missing as error:
-                    order = (
-                        [SCENARIOS, METHODS]
-                        if isinstance(error, NoScenario)
-                        else [METHODS, SCENARIOS]
-                    )
-                    if untried := [need for need in order if need not in given[k]]:
+                    if untried := [need for need in self._may_need if need not in given[k]]:
                         self._needs[self._row(probes[k])].add(untried[0])
                     else:
                         estimates[k] = error
@@ -282,7 +281,9 @@ class Prober:
         if SCENARIOS in needs:
             others = (each | level for each in study.scenarios)
             scenarios += [at for at in others if sum(at[f] != scenarios[0][f] for f in at) == 1]
-            scenarios += [scenarios[0] | {x: at[x]} for at in study.scenarios for x in self.factors]
+            scenarios += [
+                scenarios[0] | {x: at[x]} for at in study.scenarios for x in self._with_levels
+            ]
         cells = keys.cells(study.replace(scenarios=scenarios))
         if METHODS not in needs:
             cells = [(at, [probe.method]) for at, names in cells if probe.method in names]
