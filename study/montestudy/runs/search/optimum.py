@@ -98,17 +98,14 @@ class Cheapest:
 def find_worst(
     source: Source, over: Any, reader: Reader, direction: str | None, reps: int, options: Options
 ) -> pd.DataFrame:
-    ranges = _ranges(
-        source.study, design.ranges_of(source.study.scenarios) if over is None else over, "over"
-    )
-    goal = Worst(reader, direction)
+    over = design.ranges_of(source.study.scenarios) if over is None else over
+    ranges, goal = _ranges(source.study, over, "over"), Worst(reader, direction)
     with open_prober(source, list(ranges), reader, options) as prober:
         searches = [_search(prober, row, ranges, goal, reps) for row in range(len(prober.rows))]
         rows = _run(prober, ranges, searches)
         for row, search in zip(rows, searches, strict=True):
-            row["note"] += _on_failures(search, ranges, reader, row) + _on_ends(
-                ranges, row, "a worse case"
-            )
+            row["note"] += _on_failures(search, ranges, reader, row)
+            row["note"] += _on_ends(ranges, row, "a worse case")
     return _table(prober, rows, dict.fromkeys(ranges, float))
 
 
@@ -147,14 +144,15 @@ def find_cheapest(
         chosen = {name: row[name] for name in ranges}
         if goal.shortfall(np.clip(target, *estimate.interval(surrogate.DOUBT))) > 0:
             row["note"].append(
-                f"No design was found that meets the target. The best has a {reader.measure} of "
-                f"{estimate}, at {design.label(chosen)}. Widen the ranges."
+                f"No design was found that meets the target. At {design.label(chosen)}, which "
+                f"seemed best, the {reader.measure} is {estimate}. Widen the ranges, or allow more "
+                "replicates."
             )
             row |= dict.fromkeys([*ranges, "value", "mcse", *prober.request.bounds], math.nan)
             continue
         row["cost"] = goal.cost(tuple(chosen.values()))
         if goal.shortfall(np.clip(target, *estimate.interval(Z))) > 0:
-            row["note"].append("The fresh replicates fall just short of the target. Allow more.")
+            row["note"].append("The fresh replicates fall just short of the target.")
         row["note"] += _on_ends(ranges, row, "a cheaper design")
     return _table(prober, rows, dict.fromkeys([*ranges, "cost"], float))
 
@@ -217,17 +215,10 @@ def _run(
                 f"The {prober.reader.measure} has no value at {where}. {next(causes, '')}".strip()
             )
         else:
-            failed = search.fresh.failed
-            row |= dict(zip(ranges, end, strict=True)) | {
-                "value": estimate.value,
-                "mcse": estimate.mcse,
-            }
-            row |= dict(zip(prober.request.bounds, estimate.interval(Z), strict=True))
-            row |= dict(
-                zip(
-                    FAILED, (failed, math.sqrt(failed * (1 - failed) / search.n_fresh)), strict=True
-                )
-            )
+            failed, names = search.fresh.failed, ["value", "mcse", *prober.request.bounds, *FAILED]
+            numbers = [estimate.value, estimate.mcse, *estimate.interval(Z), failed]
+            numbers.append(math.sqrt(failed * (1 - failed) / search.n_fresh))
+            row |= dict(zip([*ranges, *names], [*end, *numbers], strict=True))
         rows.append(row)
     return rows
 

@@ -111,9 +111,8 @@ def _with_factor(asked: Study, everything: Study, name: str) -> tuple[Study, Stu
         scenarios = with_level(study.scenarios, name, level)
         return study.with_parts(methods, scenarios=scenarios, shared=[*study.shared, name])
 
-    return changed(asked, freed), changed(
-        everything, families.fixed(everything.methods, name) | freed
-    )
+    others = families.fixed(everything.methods, name)
+    return changed(asked, freed), changed(everything, others | freed)
 
 
 class Prober:
@@ -140,9 +139,7 @@ class Prober:
         self.rows = list(rows.values())
         self._declared = protect.declared_plan(plan)
         self._rules = exclusions.as_rules(plan.study.exclude)
-        self._scenarios: dict[
-            str, tuple[dict[str, Any], list[str]] | None
-        ] = {}  # with their methods
+        self._scenarios: dict[str, tuple[dict[str, Any], list[str]] | None] = {}
         self._broken: dict[tuple[str, str | None], str] = {}  # why, by scenario and method
         always = {METHODS} if any(rule.fallback for rule in self._rules) else set()
         self._needs: dict[tuple[str, str], set[str]] = defaultdict(always.copy)
