@@ -114,7 +114,7 @@ def test_replay_chooses_among_the_scenarios_that_were_run(out):
     study = uniform(grid(n=10, d=[1, 2]) + grid(n=20, d=5))
     results = run(study, out)
     assert montestudy.replay(study, 0, set={"n": 20}, out=out).data == results.at(d=5).values()[0]
-    with pytest.raises(InputError, match=r"one of the 2 scenarios, as in: --set n=10 --set d=1$"):
+    with pytest.raises(InputError, match=r"one of the 2 scenarios, as in: --set n=10 --set d=1\n"):
         montestudy.replay(study, 0, set={"n": 10}, out=out)
     for rep, options in (
         (0, {"set": {"n": 20, "d": 1}}),

@@ -152,7 +152,7 @@ def methods(outline: Outline) -> str:
     families = defaultdict(list)
     for variant in map(manifest.variant, outline.methods):
         families[variant.family].append(variant.levels)
-    items = []
+    items, undescribed = [], []
     for family, members in families.items():
         description = literal(manifest.method_prose.get(family, ""))
         parameters = [
@@ -162,7 +162,13 @@ def methods(outline: Outline) -> str:
         if parameters:
             description = sentences(description, f"It is run with {'; '.join(parameters)}.")
         name = _italic(names.of(family))
-        items.append(f"{name}: {as_markdown(description)}" if description else f"{name}.")
+        if description:
+            items.append(f"{name}: {as_markdown(description)}")
+        else:
+            undescribed.append(name)
+    if undescribed:
+        opening = f"The study {'also ' if items else ''}runs"
+        items.append(f"{opening} {joined(undescribed, most=len(undescribed))}.")
     for stage, methods in manifest.stages.items():
         users = joined(
             [names.of(x) for x in dict.fromkeys(manifest.variant(m).family for m in methods)]

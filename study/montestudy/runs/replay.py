@@ -99,7 +99,7 @@ def choose_levels(study: Study, last: Manifest | None, given: Mapping[str, Any])
         flags = [word for f in shown for word in ("--set", f"{f}={first[f]}")]
         raise InputError(
             f"Choose one of the {len(matches)} scenarios, as in: {join_command(flags)}\n"
-            "Or give its number, as in: --scenario 0"
+            "Or give its number with --scenario."
         )
     named = {name: levels[0] for name, levels in wanted.items() if isinstance(levels[0], Named)}
     return matches[0] | named | parameters

@@ -43,6 +43,10 @@ def test_any_study_is_described_in_ademp_order(any_results):
     assert "nan ±" not in page
 
 
+def test_methods_without_a_description_are_named_in_one_sentence(shaped):
+    assert "Methods\n: The study runs *x* and *y*." in Report(shaped("imported")).design()
+
+
 def test_the_tables_hold_every_measure_with_its_mcse(shaped):
     results = shaped("curves")
     page = Report(results).tables()
