@@ -121,8 +121,10 @@ def page():
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--window-size=1200,900"):
+    for argument in ("--headless", "--window-size=1200,900"):
         options.add_argument(argument)
+    if os.geteuid() == 0:  # Chromium's sandbox does not start as root
+        options.add_argument("--no-sandbox")
     with sides() as both:
         for side in both:
             side("run", *_large(2500, 4, 100))
