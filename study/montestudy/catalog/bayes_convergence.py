@@ -50,10 +50,10 @@ def sweep(**levels: Any) -> list[dict[str, Any]]:
     return grid(**DEFAULTS | levels)
 
 
-def reps(problem: str, n: int, d: int, sampling: str) -> int:
+def reps(problem: str, n: int, d: int, prior: float) -> int:
     """It takes the most to measure a small excess: that of a right model with many cases."""
     has_large_excess = problem == "mixture" or (problem != "spherical" and n < 1000)
-    return 2000 if has_large_excess or (sampling == "fixed" and d >= 5) else 5000
+    return 2000 if has_large_excess or d >= 5 or prior != 0.5 else 5000
 
 
 def validate(problem: str, n: int, d: int, delta: float, prior: float, sampling: str) -> None:

@@ -30,6 +30,11 @@ def estimator(x: np.ndarray, n: int, offset: int) -> dict[str, np.ndarray]:
 METHODS = {name: partial(estimator, offset=offset) for name, offset in OFFSETS.items()}
 
 
+def reps(n: int) -> int:
+    """The variance of a variance needs many, above all in small samples, where its tail is long."""
+    return 300_000 if n < 50 else 100_000
+
+
 def validate(law: str, n: int, sigma: float) -> None:
     checks.one_of("law", law, FINITE_VARIANCE)
     checks.count("n", n, 2)
@@ -220,7 +225,7 @@ study = Study(
     batched=True,
     block=lambda n: checks.block_for(n),
     methods=METHODS,
-    reps=300_000,  # the variance of a variance has a long tail, and needs so many
+    reps=reps,
     truth=lambda sigma: sigma**2,
     theory=theory,
     reference="unbiased",

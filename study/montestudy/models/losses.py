@@ -5,6 +5,7 @@ axis. For a real response it is a `Response`.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -275,12 +276,17 @@ class Huber(Loss):
         return squares - 2 * c * (law.mean - action) - c**2
 
     def best(self, law: Response) -> np.ndarray:
-        # By bisection. For each of our noises the answer lies between the median and the mean.
         sds, position = np.unique(law.sd, return_inverse=True)
-        centred = Response(np.zeros(len(sds)), sds, law.noise)
-        c, low, high = self.threshold, centred.median, centred.mean
-        for _ in range(30 if np.any(low != high) else 0):
-            middle = (low + high) / 2
-            is_low = centred.upper_moment(middle - c, 1) - centred.upper_moment(middle + c, 1) > c
-            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
-        return law.mean + ((low + high) / 2)[position]
+        return law.mean + _huber_locations(self.threshold, law.noise, tuple(sds.tolist()))[position]
+
+
+@lru_cache(maxsize=8)  # most problems have one SD, and ask again in every replicate
+def _huber_locations(c: float, noise: str, sds: tuple[float, ...]) -> np.ndarray:
+    """By bisection. For each of our noises the answer lies between the median and the mean, 0."""
+    centred = Response(np.zeros(len(sds)), np.array(sds), noise)
+    low, high = centred.median, centred.mean
+    for _ in range(30 if np.any(low != high) else 0):
+        middle = (low + high) / 2
+        is_low = centred.upper_moment(middle - c, 1) - centred.upper_moment(middle + c, 1) > c
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    return (low + high) / 2

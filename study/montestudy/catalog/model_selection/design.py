@@ -281,7 +281,9 @@ EXPERIMENTS = {
 
 
 def reps(experiment: str, n: int) -> int:
-    """On the real tables, fits to many rows are costly, and their error rates vary little."""
+    """Screening, and fits to many rows of a real table, are costly and show wide gaps."""
+    if experiment == "screening":
+        return 1000
     return 600 if experiment in ("breast_cancer", "digits") and n >= 50 else 2000
 
 
