@@ -50,7 +50,7 @@ $(STUDIES): $(READY)
 check: run  ## print the verdict on every claim
 	$(STUDY) check
 
-confirm: $(READY)  ## judge every claim again on three other seeds (15 to 30 minutes)
+confirm: $(READY)  ## judge every claim again on three other seeds (6 to 20 minutes)
 	for seed in 2 3 4; do \
 	  $(STUDY) run --seed $$seed --out output/_confirm && $(STUDY) check --strict --out output/_confirm || exit 1; \
 	done
@@ -88,7 +88,7 @@ lint: $(READY)  ## run ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(READY)  ## measure speed and memory against peers (about 35 minutes, on an idle machine)
+bench: $(READY)  ## measure speed and memory against peers (about an hour, on an idle machine)
 	$(BIN)/python benchmarks/solving.py
 	$(BIN)/python benchmarks/searching.py
 	$(BIN)/python benchmarks/planning.py
