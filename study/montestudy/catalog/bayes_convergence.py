@@ -51,9 +51,12 @@ def sweep(**levels: Any) -> list[dict[str, Any]]:
 
 
 def reps(problem: str, n: int, d: int, prior: float) -> int:
-    """It takes the most to measure a small excess: that of a right model with many cases."""
-    has_large_excess = problem == "mixture" or (problem != "spherical" and n < 1000)
-    return 2000 if has_large_excess or d >= 5 or prior != 0.5 else 5000
+    """It takes the most to measure a small excess: that of a right model with many cases.
+
+    With unequal priors only the coefficients are checked, and they need fewer.
+    """
+    has_large_excess = d >= 5 or problem == "mixture" or (problem != "spherical" and n < 1000)
+    return 2000 if has_large_excess or prior != 0.5 else 5000
 
 
 def validate(problem: str, n: int, d: int, delta: float, prior: float, sampling: str) -> None:

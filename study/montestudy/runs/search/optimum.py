@@ -215,10 +215,11 @@ def _run(
                 f"The {prober.reader.measure} has no value at {where}. {next(causes, '')}".strip()
             )
         else:
-            failed, names = search.fresh.failed, ["value", "mcse", *prober.request.bounds, *FAILED]
-            numbers = [estimate.value, estimate.mcse, *estimate.interval(Z), failed]
-            numbers.append(math.sqrt(failed * (1 - failed) / search.n_fresh))
-            row |= dict(zip([*ranges, *names], [*end, *numbers], strict=True))
+            failed = search.fresh.failed
+            failed_mcse = math.sqrt(failed * (1 - failed) / search.n_fresh)
+            row.update(zip(ranges, end, strict=True), value=estimate.value, mcse=estimate.mcse)
+            row.update(zip(prober.request.bounds, estimate.interval(Z), strict=True))
+            row.update(zip(FAILED, (failed, failed_mcse), strict=True))
         rows.append(row)
     return rows
 
